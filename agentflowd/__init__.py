@@ -1,0 +1,1 @@
+"""The daemon that drives coding agents through an approved task graph."""

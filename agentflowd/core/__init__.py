@@ -1,0 +1,1 @@
+"""The rules. No I/O, clock or randomness: those arrive as arguments."""

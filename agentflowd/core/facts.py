@@ -1,0 +1,108 @@
+"""What the adapters observe. The core decides what each observation means."""
+
+from typing import Literal
+
+from agentflowd.core.base import Prose, Value
+
+MAX_RESULT_BYTES = 1 << 20
+MAX_OUTPUT_CHARS = 16_000
+
+
+class Change(Value):
+    """One path of a diff. A rename is a deletion and an addition."""
+
+    path: str
+    kind: Literal["added", "modified", "deleted"]
+
+
+class Merge(Value):
+    """A commit that combines two lines of work. Conflicted files hold markers."""
+
+    commit: str
+    tree: str
+    conflicts: tuple[str, ...] = ()
+
+
+class CommandRun(Value):
+    """One confined run of a check, or of the `setup` before it."""
+
+    ending: Literal["exited", "timed-out", "not-started", "setup-failed"] = "exited"
+    status: int | None = None
+    output: str = ""  # The last MAX_OUTPUT_CHARS of both streams, without secrets.
+
+    @property
+    def passed(self) -> bool:
+        return self.ending == "exited" and self.status == 0
+
+
+class Usage(Value):
+    """A session's running total: providers count on after a resume."""
+
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    list_price_usd: float | None = None
+
+
+class Trouble(Value):
+    """A failure of the provider, taken from the CLI's own error events."""
+
+    kind: Literal["usage-limit", "outage", "login", "unknown-model"]
+    resets_at: float | None = None
+    detail: Prose = ""
+
+
+class Exit(Value):
+    """How one run of a worker ended. None of its processes is left."""
+
+    # "lost": no exit was recorded, as after a reboot or with a dead node.
+    ending: Literal["exited", "timed-out", "silent", "stopped", "lost", "not-started"]
+    status: int | None = None
+    session: str | None = None  # The provider's own id, if there is a session to resume.
+    served_model: str | None = None  # Only where the provider reports what really served.
+    usage: Usage | None = None
+    trouble: Trouble | None = None
+    last_words: Prose = ""  # The readable end of the output, without secrets.
+
+
+class Delivery(Value):
+    """What a finished worker left behind."""
+
+    commit: str  # Its worktree, already on a kept ref.
+    result: bytes | None = None  # None: the inbox has no result.json.
+    unreadable: Literal["oversized", "symlink", "not-a-file"] | None = None
+    contract_changed: bool = False
+    holds_secret: bool = False  # The result holds the value of a variable that was passed on.
+
+
+class Bench(Value):
+    """A worktree that is prepared for one launch."""
+
+    slot: int
+    head: str
+    clean: bool = True
+    foreign_processes: tuple[int, ...] = ()
+    missing_tools: tuple[str, ...] = ()
+    pane: str | None = None
+
+
+class SkillPin(Value):
+    name: str
+    entry: str  # The entry point's path in the repository.
+    entry_digest: str
+    package_digest: str
+
+
+class SentFile(Value):
+    path: str
+    size: int
+    digest: str
+
+
+class Node(Value):
+    """One entry of a complete listing of the task graph."""
+
+    id: str
+    parent: str | None
+    closed: bool
+    changed: bool = False  # It no longer says what was approved.

@@ -1,0 +1,86 @@
+"""A policy: who may do the work, with what, and within which limits."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from agentflowd.core.base import Value
+from agentflowd.core.fields import (
+    Count,
+    Duration,
+    Glob,
+    Identifier,
+    Line,
+    ProviderName,
+    Role,
+    RunnerName,
+    Text,
+    VariableName,
+)
+
+
+class Route(Value):
+    provider: ProviderName
+    model: Line | None = None
+    effort: Line | None = None
+    roles: tuple[Role, ...] = ("coding", "research", "review")
+    command: tuple[str, ...] = ()
+    env: tuple[VariableName, ...] = ()
+    args: tuple[str, ...] = ()
+    fallback: Identifier | None = Field(
+        None, description="The route that takes over when the provider does not know this model."
+    )
+
+
+class Permissions(Value):
+    push: bool = False
+    merge: bool = False
+    hosted_tests: bool = False
+    hosted_mutation: bool = False
+
+
+class Sandbox(Value):
+    mode: Literal["auto", "bubblewrap", "landlock", "seatbelt", "off"] = "auto"
+    writable: tuple[Line, ...] = ()
+    readable: tuple[Line, ...] = Field(
+        (), description="Folders to show that are hidden by default."
+    )
+    sockets: tuple[Line, ...] = ()
+    env: tuple[VariableName, ...] = ()
+    hosted_env: tuple[VariableName, ...] = Field(
+        (), description="Credentials for tasks with hosted_mutation and for hosted-runtime checks."
+    )
+
+
+class Limits(Value):
+    launch_multiplier: Annotated[float, Field(ge=1, le=1000)] = 2
+    same_approach_failures: Count = 2
+    rotate_after_tasks: Count = 4
+    rotate_after_phases: Count = 2
+    timeout: Duration = 2 * 3600
+    silence: Duration = 15 * 60
+    check_timeout: Duration = 3600
+    continuations: Count = 12
+    spend_usd: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+
+
+class Policy(Value):
+    max_workers: Count = 4
+    max_checks: Count = 2
+    setup: Text | None = None
+    verify: Text | None = None
+    shared: tuple[Glob, ...] = ()
+    regenerate: Text | None = Field(None, description="Rebuilds shared files after a conflict.")
+    copy_ignored: tuple[Glob, ...] = Field(
+        (), description="Ignored files of the checkout that every worktree needs."
+    )
+    runner: RunnerName = "local"
+    check_lanes: tuple[Literal["architecture-specific", "manual-ui"], ...] = Field(
+        (), description="Lanes, beyond the local ones, in which a check counts as evidence."
+    )
+    remote: Line = "origin"
+    routes: dict[Identifier, Route] = {}
+    permissions: Permissions = Permissions()
+    sandbox: Sandbox = Sandbox()
+    limits: Limits = Limits()
+    package_limits: dict[str, Count] = Field({}, description='Bytes, by "class/provider".')

@@ -1,0 +1,1 @@
+"""Who holds a root's task graph: a plan file or Beads."""

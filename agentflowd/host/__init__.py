@@ -1,0 +1,1 @@
+"""The machine around the daemon: service managers, notifications, sleep."""

@@ -1,0 +1,59 @@
+"""Where things live under $AGENTFLOW_HOME."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentflowd.core.base import digest
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def from_environment(cls) -> "Home":
+        named = os.environ.get("AGENTFLOW_HOME") or "~/.local/state/agentflow"
+        return cls(Path(named).expanduser().resolve())
+
+    @property
+    def run(self) -> Path:
+        return self.path / "run"
+
+    @property
+    def socket(self) -> Path:
+        return self.run / "agentflowd.sock"
+
+    @property
+    def state(self) -> Path:
+        return self.path / "state"
+
+    @property
+    def owner_key(self) -> Path:
+        return self.state / "owner.key"
+
+    @property
+    def roots(self) -> Path:
+        return self.state / "roots"
+
+    @property
+    def work(self) -> Path:
+        return self.path / "work"
+
+    def root_state(self, key: str) -> Path:
+        return self.roots / key
+
+    def root_work(self, key: str) -> Path:
+        return self.work / "roots" / key
+
+    def login(self, provider: str) -> Path:
+        return self.work / "logins" / provider
+
+
+def root_key(git_dir: str, root_id: str) -> str:
+    """A root's folder name: two repositories may each have a root with one id."""
+    return f"{root_id}-{digest(os.fsencode(git_dir))[-10:]}"
+
+
+def user_config() -> Path:
+    return Path("~/.config/agentflow").expanduser()

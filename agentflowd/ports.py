@@ -1,0 +1,191 @@
+"""What the supervisor asks of the outside world. Every call can be repeated after a crash.
+
+An adapter raises `Refusal` when the owner must mend something, and `Unavailable` when trying again
+later may do.
+"""
+
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from agentflowd.core.base import Value
+from agentflowd.core.facts import (
+    Bench,
+    Change,
+    CommandRun,
+    Delivery,
+    Exit,
+    Merge,
+    Node,
+    SentFile,
+    SkillPin,
+)
+from agentflowd.core.fields import Role
+from agentflowd.core.policy import Policy, Route
+
+
+class Unavailable(Exception):
+    """No answer, or a partial one. It proves nothing either way."""
+
+
+class Clock(Protocol):
+    def now(self) -> float: ...
+
+    async def sleep_until(self, moment: float) -> None: ...
+
+
+class Git(Protocol):
+    """One repository's objects and refs. Refs are full names, commits are full hashes."""
+
+    async def resolve(self, name: str) -> str | None:
+        """The commit that a ref or a revision names, if any."""
+
+    async def tree(self, commit: str) -> str: ...
+
+    async def contains(self, commit: str, ancestor: str) -> bool: ...
+
+    async def count(self, base: str, commit: str) -> int:
+        """How many commits `commit` has that `base` lacks."""
+
+    async def move(self, ref: str, new: str, old: str | None) -> None:
+        """Compare and swap, durably. With `old` None the ref must not exist."""
+
+    async def changes(self, base: str, commit: str) -> list[Change]: ...
+
+    async def markers(self, base: str, commit: str) -> list[str]:
+        """The paths to which `commit` adds conflict markers."""
+
+    async def combine(self, tip: str, work: str, message: str, parents: Sequence[str]) -> Merge:
+        """The three-way merge of two commits, as a new commit with exactly these parents."""
+
+    async def revert(self, tip: str, landed: str, message: str) -> Merge:
+        """A child of `tip` without what `landed` changed."""
+
+    async def restore(self, commit: str, source: str, paths: Sequence[str]) -> str:
+        """`commit` again, with `paths` as they are in `source`."""
+
+    def diff(self, base: str, commit: str) -> AsyncIterator[bytes]: ...
+
+    async def read(self, commit: str, path: str) -> bytes | None: ...
+
+    async def measure(self, commit: str, globs: Sequence[str]) -> list[SentFile]:
+        """The files that the globs cover. Refuses a glob that covers none."""
+
+    async def skill(self, commit: str, name: str) -> tuple[SkillPin, list[SentFile]]:
+        """A skill's whole package. Refuses a missing, escaping, cyclic or symlinked reference."""
+
+    async def fast_forward(self, branch: str, commit: str) -> None:
+        """Move an owner's branch, and its checkout if it has one. Never over uncommitted work."""
+
+
+class Site(Value):
+    """What a runner knows of a root. A new approval makes a new one."""
+
+    key: str
+    git_dir: str
+    checkout: str
+    base: str  # The approved commit: a `command` route's program is taken from it.
+    path: str  # The approver's PATH.
+    policy: Policy  # With the plan's own `setup` and `verify` already in place.
+
+
+class Placement(Value):
+    """What a launch's worktree must be."""
+
+    launch: str
+    start: str  # The commit to check out.
+    base: str
+    tools: tuple[str, ...] = ()
+
+
+class Job(Value):
+    """One run of a launch. A launch that continues after an interruption runs again."""
+
+    launch: str
+    run: int  # From 1.
+    role: Role
+    route: Route
+    base: str
+    contract: str  # The JSON for $AGENTFLOW_CONTRACT.
+    prompt: str
+    answer_schema: dict[str, Any]
+    home: (
+        str  # Names the agent's private home. A session resumes only in the home that it began in.
+    )
+    session: str  # A UUID for a new session, where the CLI lets us choose.
+    resume: str | None = None  # A session to go on with, as `Exit.session` gave it.
+    skills: tuple[SkillPin, ...] = ()
+    timeout: float
+    hosted: bool = False  # Also gets `sandbox.hosted_env`.
+
+
+class Check(Value):
+    commit: str
+    base: str
+    command: str
+    hosted: bool = False
+
+
+class Runner(Protocol):
+    """Runs one root's workers and checks, confined. Workers outlive the daemon; checks do not."""
+
+    async def blockers(self, routes: Mapping[str, Route], tools: Collection[str]) -> list[str]:
+        """Everything that would stop a launch, each with its fix. Repairs nothing."""
+
+    async def prepare(self, placement: Placement) -> Bench | CommandRun:
+        """Give the launch a worktree of its own. A failed `setup` comes back as its run."""
+
+    async def run(self, job: Job) -> Exit:
+        """Start this run unless it ever was started, and wait. Cancelling leaves it running."""
+
+    async def stop(self, job: Job) -> Exit:
+        """End this run's processes, or make sure that it never starts."""
+
+    async def collect(self, launch: str, ref: str, parents: Sequence[str]) -> Delivery:
+        """Commit the launch's worktree to `ref`, with these parents, and read its inbox."""
+
+    def retain(self, launches: Collection[str]) -> None:
+        """Free the worktree and slot of every other launch. Cheap: called on each transition."""
+
+    async def check(self, check: Check) -> CommandRun:
+        """Run `sh -c` in a clean worktree where no worker has run. The caller limits how many."""
+
+    async def regenerate(self, check: Check, paths: Sequence[str]) -> str | CommandRun:
+        """Run a check, and give its commit again with `paths` as the command left them."""
+
+    async def await_login(self, route: Route, since: float) -> None:
+        """Return once the route's login has changed after that time."""
+
+    def log(self, launch: str, *, follow: bool, raw: bool) -> AsyncIterator[str]: ...
+
+    def activity(self, launch: str) -> str:
+        """One line on what the worker last did. Cheap, and empty when unknown."""
+
+    async def clean(self) -> None:
+        """Remove the root's worktrees, caches and homes. No launch is live."""
+
+    async def aclose(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Something to write to the graph's own record. `key` makes a replay harmless."""
+
+    key: str
+    task: str | None  # None: the root.
+    text: str
+    closes: bool = False
+    reopens: bool = False
+
+
+class Graph(Protocol):
+    """The authority on a root's tasks and their dispositions."""
+
+    async def listing(self) -> list[Node]:
+        """One complete read of the root and everything under it."""
+
+    async def claim(self, task: str, actor: str) -> None:
+        """Claim exactly this task for this actor. Refuses a task that is not ready, or taken."""
+
+    async def record(self, entry: Entry) -> None:
+        """Write the entry, and return only when it has been read back."""

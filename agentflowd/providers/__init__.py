@@ -1,0 +1,1 @@
+"""The agent CLIs: a command line in, typed observations out."""

@@ -1,0 +1,1 @@
+"""Where and how confined a worker or a check runs."""

@@ -1,0 +1,1 @@
+"""Git, worktrees and the files that a worker is sent."""
