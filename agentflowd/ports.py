@@ -5,7 +5,6 @@ later may do.
 """
 
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from agentflowd.core.base import Value
@@ -14,6 +13,7 @@ from agentflowd.core.facts import (
     Change,
     CommandRun,
     Delivery,
+    Entry,
     Exit,
     Merge,
     Node,
@@ -96,6 +96,7 @@ class Placement(Value):
     start: str  # The commit to check out.
     base: str
     tools: tuple[str, ...] = ()
+    despite_setup: bool = False  # Earlier work may have broken `setup`; its writer must mend that.
 
 
 class Job(Value):
@@ -165,17 +166,6 @@ class Runner(Protocol):
         """Remove the root's worktrees, caches and homes. No launch is live."""
 
     async def aclose(self) -> None: ...
-
-
-@dataclass(frozen=True)
-class Entry:
-    """Something to write to the graph's own record. `key` makes a replay harmless."""
-
-    key: str
-    task: str | None  # None: the root.
-    text: str
-    closes: bool = False
-    reopens: bool = False
 
 
 class Graph(Protocol):

@@ -106,3 +106,21 @@ class Node(Value):
     parent: str | None
     closed: bool
     changed: bool = False  # It no longer says what was approved.
+
+
+class Entry(Value):
+    """Something to write to the graph's own record. `key` makes a replay harmless."""
+
+    key: str
+    task: str | None  # None: the root.
+    text: str
+    closes: bool = False
+    reopens: bool = False
+
+
+class Notice(Value):
+    key: str
+    kind: Literal["request", "halt", "completion"]
+    root: str
+    title: str
+    body: str

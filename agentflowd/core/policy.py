@@ -61,6 +61,7 @@ class Limits(Value):
     silence: Duration = 15 * 60
     check_timeout: Duration = 3600
     continuations: Count = 12
+    backoff: Duration = Field(30, description="The first wait after an outage; it then doubles.")
     spend_usd: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
 
@@ -79,7 +80,7 @@ class Policy(Value):
         (), description="Lanes, beyond the local ones, in which a check counts as evidence."
     )
     remote: Line = "origin"
-    routes: dict[Identifier, Route] = {}
+    routes: dict[Identifier, Route] = Field(default_factory=dict)
     permissions: Permissions = Permissions()
     sandbox: Sandbox = Sandbox()
     limits: Limits = Limits()
