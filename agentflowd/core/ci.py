@@ -1,0 +1,158 @@
+"""What a listing of workflow runs says about one commit. Acting on it is another rule's job."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+from agentflowd.core.base import Value
+
+# The first state that any workflow is in is the state of the whole observation.
+State = Literal[
+    "failed", "drifted", "duplicate", "deadline", "unavailable", "missing", "pending", "passed"
+]
+
+_UNFINISHED = ("queued", "in_progress", "waiting", "requested", "pending")
+_BROKEN = ("failure", "timed_out", "startup_failure")
+_WITHOUT_VERDICT = ("cancelled", "neutral", "stale")
+
+
+class Run(Value):
+    """One attempt of a workflow run. A re-run keeps the id and raises the attempt."""
+
+    id: int
+    attempt: int = 1
+    workflow_id: int
+    path: str
+    name: str = ""
+    event: str
+    branch: str = ""
+    commit: str
+    status: str | None
+    conclusion: str | None
+    url: str
+
+    @property
+    def state(self) -> State:
+        # "action_required" waits for a maintainer to let it start.
+        if self.status in _UNFINISHED or self.conclusion == "action_required":
+            return "pending"
+        if self.status == "completed" and self.conclusion == "success":
+            return "passed"
+        if self.status == "completed" and self.conclusion in _BROKEN + _WITHOUT_VERDICT:
+            return "failed"
+        return "unavailable"
+
+    @property
+    def broken(self) -> bool:
+        """The code is at fault, as it is not when someone cancels the run."""
+        return self.state == "failed" and self.conclusion in _BROKEN
+
+    @property
+    def trigger(self) -> tuple[str, str]:
+        return self.event, self.branch
+
+    def belongs_to(self, workflow: str) -> bool:
+        return workflow in (
+            self.path,
+            self.path.rpartition("/")[2],
+            str(self.workflow_id),
+            self.name,
+        )
+
+
+class Pull(Value):
+    number: int
+    node_id: str
+    url: str
+    head: str
+    base: str  # The branch that it would be merged into.
+    state: Literal["open", "closed", "merged", "unknown"]
+    draft: bool = False
+
+
+class Finding(Value):
+    """What is known of one required workflow."""
+
+    workflow: str
+    state: State
+    detail: str = ""
+    runs: tuple[Run, ...] = ()
+
+
+class Observation(Value):
+    repository: str
+    commit: str
+    pull: int | None = None
+    findings: tuple[Finding, ...]
+
+    @property
+    def state(self) -> State:
+        states = {finding.state for finding in self.findings}
+        return next((state for state in get_args(State) if state in states), "unavailable")
+
+    @property
+    def settled(self) -> bool:
+        """Only a person can change the answer now."""
+        return self.state not in ("unavailable", "missing", "pending")
+
+    @property
+    def runs(self) -> list[Run]:
+        return list(dict.fromkeys(run for finding in self.findings for run in finding.runs))
+
+    @property
+    def summary(self) -> str:
+        return "; ".join(
+            f"{finding.workflow}: {finding.state}" + (finding.detail and f" ({finding.detail})")
+            for finding in self.findings
+        )
+
+
+def judge(workflow: str, commit: str, listing: Sequence[Run], *, expired: bool = False) -> Finding:
+    """The state of one workflow on one commit. The listing's order and repeats do not matter."""
+    listed = [run for run in _last_attempts(listing) if run.belongs_to(workflow)]
+    ours = [run for run in listed if run.commit == commit]
+    runs = tuple(run for run in ours if run.conclusion != "skipped" and not _replaced(run, ours))
+    state, detail = _verdict(runs)
+    if ours and not runs:
+        detail = "every run was skipped"
+    elif listed and not ours:
+        state, detail = "drifted", f"GitHub lists only a run on {listed[-1].commit[:12]}"
+    if expired and state in ("missing", "pending"):
+        state, detail = "deadline", f"still {state}: {detail}"
+    return Finding(workflow=workflow, state=state, detail=detail, runs=runs)
+
+
+def _verdict(runs: Sequence[Run]) -> tuple[State, str]:
+    if not runs:
+        return "missing", "no run has started"
+    if len(paths := {run.path for run in runs}) > 1:
+        return "duplicate", f"the name fits {' and '.join(sorted(paths))}: give the file's name"
+    by_state = {run.state: run for run in runs}
+    # A push and a pull request may each start a run. Two from one trigger leave open which counts.
+    (event, _), count = Counter(run.trigger for run in runs).most_common(1)[0]
+    if count > 1 and "pending" not in by_state:
+        return "duplicate", f"{count} runs for one {event}: " + ", ".join(map(_told, runs))
+    if count == 1 and (run := by_state.get("failed")):
+        return "failed", _told(run)
+    if run := by_state.get("unavailable"):
+        return "unavailable", f"unknown status {run.status!r} with conclusion {run.conclusion!r}"
+    if run := by_state.get("pending"):
+        return "pending", _told(run)
+    return "passed", ", ".join(run.url for run in runs)
+
+
+def _told(run: Run) -> str:
+    return f"{run.conclusion or run.status} at {run.url}"
+
+
+def _last_attempts(listing: Sequence[Run]) -> list[Run]:
+    """A listing that changes between its pages can show one run twice."""
+    ordered = sorted(listing, key=lambda run: (run.id, run.attempt, run.status == "completed"))
+    return list({run.id: run for run in ordered}.values())
+
+
+def _replaced(run: Run, others: Sequence[Run]) -> bool:
+    """A concurrency group cancels a run when a newer one starts."""
+    return run.conclusion == "cancelled" and any(
+        other.id > run.id and other.path == run.path for other in others
+    )

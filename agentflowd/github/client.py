@@ -1,0 +1,136 @@
+"""One repository on GitHub. A write whose reply is lost is read back once, never assumed."""
+
+from collections.abc import Callable, Mapping
+
+from agentflowd.core.base import Refusal
+from agentflowd.core.ci import Pull, Run
+from agentflowd.core.facts import MAX_OUTPUT_CHARS
+from agentflowd.github import replies
+from agentflowd.github.address import Address
+from agentflowd.github.logs import failing_end
+from agentflowd.github.replies import read
+from agentflowd.github.session import Rejected, Session
+from agentflowd.ports import Unavailable
+
+_MAX_LOGS = 4  # The jobs of a matrix mostly fail alike.
+_READY = """mutation($id: ID!) {
+  markPullRequestReadyForReview(input: {pullRequestId: $id}) { pullRequest { isDraft } }
+}"""
+
+
+class GitHub:
+    def __init__(self, address: Address, env: Mapping[str, str], now: Callable[[], float]) -> None:
+        self.repository = address.repository
+        self._url = f"{address.api}/repos/{address.repository}"
+        self._graphql = address.graphql
+        self._session = Session(address, env, now)
+
+    async def runs(self, commit: str) -> list[Run]:
+        contents = await self._session.pages(f"{self._url}/actions/runs", head_sha=commit)
+        pages = [read(replies.RunsReply, content) for content in contents]
+        runs = [run.fact() for page in pages for run in page.workflow_runs]
+        listed, total = len(set(runs)), max(page.total_count for page in pages)
+        # The listing stops at 1,000 runs, and shifts when one starts between two pages.
+        if listed < total:
+            raise Unavailable(f"GitHub listed only {listed} of the commit's {total} runs.")
+        return runs
+
+    async def failing_log(self, run: Run) -> str:
+        url = f"{self._url}/actions/runs/{run.id}/attempts/{run.attempt}/jobs"
+        pages = [read(replies.JobsReply, page) for page in await self._session.pages(url)]
+        failed = [
+            job for page in pages for job in page.jobs if job.conclusion in ("failure", "timed_out")
+        ][:_MAX_LOGS]
+        ends = [await self._job_log(job, MAX_OUTPUT_CHARS // len(failed)) for job in failed]
+        return "\n\n".join(ends) or "No job failed: the workflow file itself may be at fault."
+
+    async def _job_log(self, job: replies.JobReply, size: int) -> str:
+        url = f"{self._url}/actions/jobs/{job.id}/logs"
+        try:
+            async with self._session.request("GET", url) as response:
+                end = await failing_end(response.aiter_text(), size)
+        except Rejected as refusal:
+            # Logs expire, and a runner that died leaves none.
+            end = f"Its log is not to be had ({refusal.status})."
+        return f"Job {job.name}:\n{end}"
+
+    async def pull(self, number: int) -> Pull:
+        content = await self._session.get(f"{self._url}/pulls/{number}")
+        return read(replies.PullReply, content).fact()
+
+    async def find_pull(self, branch: str) -> Pull | None:
+        # The owner as GitHub has it now: the remote may name one from before a transfer.
+        head = f"{(await self._settings()).owner}:{branch}"
+        pages = await self._session.pages(f"{self._url}/pulls", head=head, state="all")
+        pulls = [
+            pull.fact()
+            for page in pages
+            for pull in read(replies.PullsReply, {"pulls": page}).pulls
+        ]
+        return max(pulls, key=lambda pull: (pull.state == "open", pull.number), default=None)
+
+    async def open_pull(self, branch: str, base: str, title: str, body: str) -> Pull | None:
+        if pull := await self._still_open(branch):
+            return pull
+        try:
+            return await self._create({"head": branch, "base": base, "title": title, "body": body})
+        except (Unavailable, Rejected) as error:
+            if "No commits between" in str(error):
+                return None
+            if pull := await self._still_open(branch):
+                return pull
+            raise
+
+    async def _still_open(self, branch: str) -> Pull | None:
+        pull = await self.find_pull(branch)
+        return pull if pull and pull.state == "open" else None
+
+    async def _create(self, fields: Mapping[str, str]) -> Pull:
+        url = f"{self._url}/pulls"
+        try:
+            content = await self._session.write("POST", url, {**fields, "draft": True})
+        except Rejected as refusal:
+            # Some plans have no drafts in private repositories.
+            if "Draft pull requests are not supported" not in refusal.message:
+                raise
+            content = await self._session.write("POST", url, fields)
+        return read(replies.PullReply, content).fact()
+
+    async def describe(self, pull: Pull, body: str) -> None:
+        await self._session.write("PATCH", f"{self._url}/pulls/{pull.number}", {"body": body})
+
+    async def ready(self, pull: Pull) -> None:
+        """The REST API cannot take a pull request out of draft."""
+        if not pull.draft:
+            return
+        mutation = {"query": _READY, "variables": {"id": pull.node_id}}
+        try:
+            content = await self._session.write("POST", self._graphql, mutation)
+        except Unavailable:
+            if (await self.pull(pull.number)).draft:
+                raise
+            return
+        if errors := read(replies.GraphReply, content).errors:
+            raise Refusal("github-refused", f"{pull.url} stays a draft: {errors[0].message}")
+
+    async def merge(self, pull: Pull, head: str) -> None:
+        order = {"sha": head, "merge_method": (await self._settings()).merge_method}
+        url = f"{self._url}/pulls/{pull.number}/merge"
+        try:
+            read(replies.MergeReply, await self._session.write("PUT", url, order))
+        except (Unavailable, Rejected) as error:
+            now = await self.pull(pull.number)
+            if now.head != head:
+                raise Refusal(
+                    "head-moved",
+                    f"{pull.url} was not merged by this order: its head is {now.head[:12]}, "
+                    f"not the proven {head[:12]}. Review what was pushed to it.",
+                ) from error
+            if now.state != "merged":
+                raise
+
+    async def _settings(self) -> replies.RepositoryReply:
+        return read(replies.RepositoryReply, await self._session.get(self._url))
+
+    async def aclose(self) -> None:
+        await self._session.aclose()

@@ -1,0 +1,115 @@
+"""The parts of GitHub's replies that are used. A reply of another shape proves nothing."""
+
+from typing import Any, Literal, TypeVar
+
+from pydantic import AliasPath, BaseModel, Field, ValidationError
+
+from agentflowd.core.ci import Pull, Run
+from agentflowd.ports import Unavailable
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+
+def read(shape: type[Reply], content: Any) -> Reply:
+    try:
+        return shape.model_validate(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"])) or "its top"
+        raise Unavailable(f"GitHub's reply is malformed at {place}: {fault['msg']}.") from error
+
+
+class RunReply(BaseModel):
+    id: int
+    run_attempt: int = 1
+    workflow_id: int
+    path: str
+    name: str | None = None
+    event: str
+    head_branch: str | None
+    head_sha: str
+    status: str | None
+    conclusion: str | None
+    html_url: str
+
+    def fact(self) -> Run:
+        return Run(
+            id=self.id,
+            attempt=self.run_attempt,
+            workflow_id=self.workflow_id,
+            path=self.path.partition("@")[0],  # GitHub may append the ref that the file came from.
+            name=self.name or "",
+            event=self.event,
+            branch=self.head_branch or "",
+            commit=self.head_sha,
+            status=self.status,
+            conclusion=self.conclusion,
+            url=self.html_url,
+        )
+
+
+class RunsReply(BaseModel):
+    total_count: int
+    workflow_runs: list[RunReply]
+
+
+class JobReply(BaseModel):
+    id: int
+    name: str
+    conclusion: str | None
+
+
+class JobsReply(BaseModel):
+    jobs: list[JobReply]
+
+
+class PullReply(BaseModel):
+    number: int
+    node_id: str
+    html_url: str
+    head: str = Field(validation_alias=AliasPath("head", "sha"))
+    base: str = Field(validation_alias=AliasPath("base", "ref"))
+    state: str
+    merged_at: str | None
+    draft: bool = False
+
+    def fact(self) -> Pull:
+        known: dict[str, Literal["open", "closed"]] = {"open": "open", "closed": "closed"}
+        return Pull(
+            number=self.number,
+            node_id=self.node_id,
+            url=self.html_url,
+            head=self.head,
+            base=self.base,
+            state="merged" if self.merged_at else known.get(self.state, "unknown"),
+            draft=self.draft,
+        )
+
+
+class PullsReply(BaseModel):
+    pulls: list[PullReply]
+
+
+class RepositoryReply(BaseModel):
+    owner: str = Field(validation_alias=AliasPath("owner", "login"))
+    allow_merge_commit: bool = True
+    allow_rebase_merge: bool = True
+
+    @property
+    def merge_method(self) -> str:
+        """The permitted method that keeps most of the proven commits."""
+        if self.allow_merge_commit:
+            return "merge"
+        return "rebase" if self.allow_rebase_merge else "squash"
+
+
+class MergeReply(BaseModel):
+    merged: Literal[True]
+
+
+class GraphError(BaseModel):
+    message: str
+
+
+class GraphReply(BaseModel):
+    errors: list[GraphError] = []
