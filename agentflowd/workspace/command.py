@@ -1,0 +1,217 @@
+"""Runs git so that nothing a worker wrote can make it run anything else.
+
+The owner's configuration is trusted, since no worker can write it. But a tree's `.gitattributes`
+selects among the commands that it defines, and those often name a script in the tree, so they are
+all replaced.
+
+Calls block, and belong in a thread. They are not cancelled: a git that is cut short leaves locks.
+"""
+
+import errno
+import functools
+import os
+import subprocess
+from collections.abc import Callable, Collection, Coroutine, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import anyio.to_thread
+
+from agentflowd.core.base import Refusal
+from agentflowd.ports import Unavailable
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_ALWAYS = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.fsync": "objects,pack-metadata,reference",
+    "core.fsyncMethod": "fsync",
+    "core.safecrlf": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "submodule.recurse": "false",
+    "i18n.commitEncoding": "UTF-8",
+}
+_TEXT_MERGE = "git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B"
+_DISK_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "Out of diskspace")
+
+
+def threaded(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    @functools.wraps(function)
+    async def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        return await anyio.to_thread.run_sync(functools.partial(function, *args, **kwargs))
+
+    return call
+
+
+def text(raw: bytes) -> str:
+    """Git's bytes as text that JSON can carry."""
+    return raw.decode(errors="backslashreplace")
+
+
+def fields(output: bytes) -> list[bytes]:
+    return output.split(b"\0")[:-1]
+
+
+@dataclass(frozen=True)
+class Output:
+    status: int
+    stdout: bytes
+    stderr: str
+
+    @property
+    def line(self) -> str:
+        return text(self.stdout).strip()
+
+
+def environment() -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    # A relative entry would find programs in the worktree.
+    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+    return inherited | {
+        "PATH": path,
+        "LC_ALL": "C",
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_NO_REPLACE_OBJECTS": "1",
+    }
+
+
+def failure(command: str, status: int, stderr: str) -> Exception:
+    message = f"git {command} failed: {stderr.strip()[-4000:] or f'exit status {status}'}"
+    if status < 0 or any(sign in stderr for sign in _DISK_FULL):
+        return Unavailable(message)
+    return Refusal("git-failed", message)
+
+
+def spawn(argv: list[str], **options: Any) -> Output:
+    try:
+        # Without a terminal, nothing that git starts can wait for a passphrase.
+        done = subprocess.run(argv, capture_output=True, start_new_session=True, **options)
+    except subprocess.TimeoutExpired as late:
+        raise Unavailable(f"git gave no answer in {late.timeout:g} s") from None
+    except FileNotFoundError as error:
+        if error.filename == argv[0]:
+            raise Refusal("git-missing", "git is not on the daemon's PATH: install it") from None
+        raise Refusal("folder-missing", f"{error.filename} is gone: put it back") from None
+    return Output(done.returncode, done.stdout, text(done.stderr))
+
+
+class Settings:
+    """A repository's configuration, read again whenever one of its files changes."""
+
+    def __init__(self, git_dir: str) -> None:
+        self._git_dir = git_dir
+        self._known: tuple[dict[str, object], dict[str, str]] | None = None
+
+    def read(self) -> dict[str, str]:
+        known = self._known
+        if not known or any(_stamp(file) != stamp for file, stamp in known[0].items()):
+            known = self._known = self._load()
+        return known[1]
+
+    def enabled(self, key: str) -> bool:
+        return self.read().get(key, "").lower() not in ("", "false", "no", "off", "0")
+
+    def _load(self) -> tuple[dict[str, object], dict[str, str]]:
+        xdg = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+        usual = (f"{self._git_dir}/config", "~/.gitconfig", f"{xdg}/git/config")
+        stamps = {file: _stamp(file) for file in map(os.path.expanduser, usual)}
+        argv = ["git", f"--git-dir={self._git_dir}", "config", "--list", "--show-origin", "-z"]
+        output = spawn(argv, env=environment(), cwd=self._git_dir, input=b"")
+        if output.status:
+            raise failure("config", output.status, output.stderr)
+        values = {}
+        listed = list(map(os.fsdecode, fields(output.stdout)))
+        for origin, entry in zip(listed[::2], listed[1::2], strict=True):
+            file = origin.removeprefix("file:")
+            stamps.setdefault(file, _stamp(file))
+            key, has_value, value = entry.partition("\n")
+            values[key] = value if has_value else "true"
+        return stamps, values
+
+    def overrides(self) -> dict[str, str]:
+        found = dict(_ALWAYS)
+        for key in self.read():
+            section, _, name = key.rpartition(".")
+            if section == "filter.lfs":
+                found |= self._local_lfs()
+            elif section.startswith("filter."):
+                found[key] = "false" if name == "required" else ""
+            elif section.startswith("merge.") and name == "driver":
+                found[key] = _TEXT_MERGE
+            elif section.startswith("hook.") and name == "command":
+                found[f"{section}.enabled"] = "false"
+        return found
+
+    def _local_lfs(self) -> dict[str, str]:
+        # A tree's `.lfsconfig` could name any server, so LFS gets only the repository's own store.
+        return {
+            "filter.lfs.process": "git-lfs filter-process",
+            "filter.lfs.required": "true",
+            "lfs.url": Path(self._git_dir).as_uri(),
+            "lfs.fetchinclude": "",
+            "lfs.fetchexclude": "",
+            "lfs.skipdownloaderrors": "false",
+        }
+
+
+def _stamp(file: str) -> object:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+@dataclass(frozen=True)
+class Git:
+    """Git, bound to one git directory, work tree and index."""
+
+    settings: Settings
+    git_dir: str
+    work_tree: str
+    index: str
+    config: Mapping[str, str] = field(default_factory=dict)
+    hold: tuple[int, ...] = ()  # Locks that must last as long as git does, should the daemon die.
+    umask: int = -1
+
+    @classmethod
+    def for_objects(cls, git_dir: str) -> "Git":
+        """Sees no checkout and no index, and so no tree's attributes."""
+        return cls(Settings(git_dir), git_dir, git_dir, f"{git_dir}/agentflow-no-index")
+
+    def argv(self, *args: str) -> list[str]:
+        return ["git", f"--git-dir={self.git_dir}", f"--work-tree={self.work_tree}", *args]
+
+    def environment(self) -> dict[str, str]:
+        config = {**self.settings.overrides(), **self.config}
+        env = environment() | {"GIT_INDEX_FILE": self.index, "GIT_CONFIG_COUNT": str(len(config))}
+        for number, (key, value) in enumerate(config.items()):
+            env[f"GIT_CONFIG_KEY_{number}"] = key
+            env[f"GIT_CONFIG_VALUE_{number}"] = value
+        return env
+
+    def __call__(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        ok: Collection[int] = (0,),
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> Output:
+        output = spawn(
+            self.argv(*args),
+            input=stdin,
+            env={**self.environment(), **(env or {})},
+            cwd=self.work_tree,
+            pass_fds=self.hold,
+            umask=self.umask,
+            timeout=timeout,
+        )
+        if output.status not in ok:
+            raise failure(args[0], output.status, output.stderr)
+        return output

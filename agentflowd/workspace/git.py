@@ -1,0 +1,152 @@
+"""One repository's objects and refs: the `ports.Git` adapter."""
+
+import os
+import re
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import anyio
+
+from agentflowd.core.facts import Change, Merge, SentFile, SkillPin
+from agentflowd.workspace import branches, objects, packages
+from agentflowd.workspace.command import Git, Output, failure, fields, text, threaded
+from agentflowd.workspace.objects import Commit
+
+_KINDS: dict[str, Literal["added", "deleted"]] = {"A": "added", "D": "deleted"}
+_PLAIN_DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+# A line of "=" alone is also how Markdown and reStructuredText underline a heading.
+_MARKER = "^(<<<<<<<|>>>>>>>) "
+
+
+class Repository:
+    def __init__(self, git_dir: str) -> None:
+        self.git_dir = git_dir
+        self.git = Git.for_objects(git_dir)
+
+    @threaded
+    def run(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        ok: Collection[int] = (0,),
+        config: Mapping[str, str] | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> Output:
+        """Any git command that needs no checkout. `config` stays off the command line.
+
+        A status outside `ok` is a `Refusal` with git's error; a timeout is `Unavailable`.
+        """
+        git = replace(self.git, config=config or {})
+        return git(*args, stdin=stdin, ok=ok, env=env, timeout=timeout)
+
+    @threaded
+    def resolve(self, name: str) -> str | None:
+        return objects.resolve(self.git, name)
+
+    @threaded
+    def tree(self, commit: str) -> str:
+        return self.git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}").line
+
+    @threaded
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return branches.contains(self.git, commit, ancestor)
+
+    @threaded
+    def count(self, base: str, commit: str) -> int:
+        return int(self.git("rev-list", "--count", f"{base}..{commit}", "--").line)
+
+    @threaded
+    def refs(self, prefix: str) -> dict[str, str]:
+        """The ref of that name and every ref in the folder of that name."""
+        listed = self.git("for-each-ref", "--format=%(refname) %(objectname)", "--", prefix)
+        return dict(line.split(" ") for line in listed.line.split("\n") if line)
+
+    async def delete_refs(self, prefix: str) -> None:
+        await threaded(branches.delete)(self.git, await self.refs(prefix))
+
+    @threaded
+    def move(self, ref: str, new: str, old: str | None) -> None:
+        branches.move(self.git, ref, new, old)
+
+    @threaded
+    def fast_forward(self, branch: str, commit: str) -> None:
+        branches.fast_forward(self.git, branch, commit)
+
+    @threaded
+    def changes(self, base: str, commit: str) -> list[Change]:
+        return [
+            Change(path=text(change.new.path), kind=_KINDS.get(change.status, "modified"))
+            for change in objects.differences(self.git, base, commit)
+        ]
+
+    @threaded
+    def markers(self, base: str, commit: str) -> list[str]:
+        search = (*_PLAIN_DIFF, "-z", "--name-only", "--find-renames", "--diff-filter=d")
+        suspects = fields(self.git(*search, f"-G{_MARKER}", base, commit, "--").stdout)
+        return [
+            text(path)
+            for path in suspects
+            if self._count_markers(commit, path) > self._count_markers(base, path)
+        ]
+
+    def _count_markers(self, commit: str, path: bytes) -> int:
+        content = self._read(commit, os.fsdecode(path)) or b""
+        return len(re.findall(_MARKER.encode(), content, re.MULTILINE))
+
+    @threaded
+    def combine(self, tip: str, work: str, message: str, parents: Sequence[str]) -> Merge:
+        return self._combine(tip, work, message, parents)
+
+    @threaded
+    def revert(self, tip: str, landed: str, message: str) -> Merge:
+        # Two children of `landed` make it the merge base, which git before 2.40 cannot be told.
+        ours, theirs = (
+            objects.write_commit(self.git, Commit(tree, [landed], message), may_land=False)
+            for tree in (f"{tip}^{{tree}}", f"{landed}^^{{tree}}")
+        )
+        return self._combine(ours, theirs, message, [tip])
+
+    def _combine(self, ours: str, theirs: str, message: str, parents: Sequence[str]) -> Merge:
+        options = ("--write-tree", "-z", "--name-only", "--no-messages")
+        git = replace(self.git, config={"merge.directoryRenames": "false"})
+        merged = git("merge-tree", *options, ours, theirs, ok=(0, 1))
+        if not merged.stdout:
+            raise failure("merge-tree", merged.status, merged.stderr)
+        tree, *conflicts = map(text, fields(merged.stdout))
+        commit = objects.write_commit(self.git, Commit(tree, list(parents), message), may_land=True)
+        return Merge(commit=commit, tree=tree, conflicts=tuple(filter(None, conflicts)))
+
+    @threaded
+    def restore(self, commit: str, source: str, paths: Sequence[str]) -> str:
+        return objects.restore(self.git, commit, source, paths)
+
+    async def diff(self, base: str, commit: str) -> AsyncIterator[bytes]:
+        argv = self.git.argv(*_PLAIN_DIFF, "--patch", "--find-renames", base, commit, "--")
+        env = await threaded(replace(self.git, config={"core.quotePath": "false"}).environment)()
+        async with await anyio.open_process(argv, env=env, cwd=self.git_dir) as process:
+            assert process.stdout and process.stderr
+            async for chunk in process.stdout:
+                yield chunk
+            errors = b"".join([chunk async for chunk in process.stderr])
+            if status := await process.wait():
+                raise failure("diff-tree", status, text(errors))
+
+    @threaded
+    def read(self, commit: str, path: str) -> bytes | None:
+        return self._read(commit, path)
+
+    def _read(self, commit: str, path: str) -> bytes | None:
+        request = os.fsencode(f"{commit}:{path}\0")
+        answer = self.git("cat-file", "--batch", "-z", stdin=request).stdout
+        header = re.match(rb"[0-9a-f]+ blob \d+\n", answer)
+        return answer[header.end() : -1] if header else None
+
+    @threaded
+    def measure(self, commit: str, globs: Sequence[str]) -> list[SentFile]:
+        return packages.measure(self.git, commit, globs)
+
+    @threaded
+    def skill(self, commit: str, name: str) -> tuple[SkillPin, list[SentFile]]:
+        return packages.skill(self.git, commit, name)

@@ -1,0 +1,138 @@
+"""Reads and writes git's objects and refs. Everything here blocks."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from agentflowd.core import globs
+from agentflowd.workspace.command import Git, fields, text
+
+GITLINK = "160000"
+SYMLINK = "120000"
+_SIGNING_TIMEOUT = 60
+
+
+class Entry(NamedTuple):
+    mode: str
+    oid: str
+    path: bytes
+
+
+class Difference(NamedTuple):
+    status: str
+    old_mode: str
+    new: Entry
+
+
+class Commit(NamedTuple):
+    tree: str
+    parents: list[str]
+    message: str
+
+
+def resolve(git: Git, name: str, kind: str = "commit") -> str | None:
+    revision = f"{name}^{{{kind}}}"
+    return git("rev-parse", "-q", "--verify", "--end-of-options", revision, ok=(0, 1)).line or None
+
+
+def entries(git: Git, commit: str) -> list[Entry]:
+    found = []
+    for record in fields(git("ls-tree", "-r", "-z", "--full-tree", commit).stdout):
+        head, _, path = record.partition(b"\t")
+        mode, _, oid = head.decode().split()
+        found.append(Entry(mode, oid, path))
+    return found
+
+
+def differences(git: Git, old: str, new: str) -> list[Difference]:
+    options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
+    listed = fields(git("diff-tree", *options, old, new, "--").stdout)
+    found = []
+    for head, path in zip(listed[::2], listed[1::2], strict=True):
+        old_mode, mode, _, oid, status = head[1:].decode().split()
+        found.append(Difference(status, old_mode, Entry(mode, oid, path)))
+    return found
+
+
+def read_commit(git: Git, commit: str) -> Commit:
+    head, _, message = text(git("cat-file", "commit", commit).stdout).partition("\n\n")
+    lines = head.split("\n")
+    parents = [line.removeprefix("parent ") for line in lines if line.startswith("parent ")]
+    return Commit(lines[0].removeprefix("tree "), parents, message)
+
+
+def write_commit(git: Git, commit: Commit, *, may_land: bool) -> str:
+    """What may land is signed, if the owner signs commits."""
+    signed = may_land and git.settings.enabled("commit.gpgsign")
+    return git(
+        "commit-tree",
+        "-S" if signed else "--no-gpg-sign",
+        *(word for parent in dict.fromkeys(commit.parents) for word in ("-p", parent)),
+        commit.tree,
+        stdin=commit.message.replace("\0", "").rstrip().encode(errors="replace") + b"\n",
+        env=_identity(git),
+        timeout=_SIGNING_TIMEOUT if signed else None,
+    ).line
+
+
+def _identity(git: Git) -> dict[str, str]:
+    config = git.settings.read()
+    stand_in = {"name": "agentflowd", "email": os.environ.get("EMAIL") or "agentflowd@localhost"}
+    return {
+        f"GIT_{role}_{part}".upper(): value
+        for role in ("author", "committer")
+        for part, value in stand_in.items()
+        if not (config.get(f"{role}.{part}") or config.get(f"user.{part}"))
+    }
+
+
+def write_ref(git: Git, ref: str, new: str, *expected: str) -> None:
+    git("update-ref", "--no-deref", "-m", "agentflowd", "--", ref, new, *expected)
+    # Git syncs the ref's content but not the rename that publishes it.
+    top = Path(git.git_dir)
+    for folder in (top / "reftable", *(top / parent for parent in Path(ref).parents[:-1])):
+        if folder.is_dir():
+            sync(folder)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def scratch_index(git: Git, commit: str) -> Iterator[Git]:
+    with tempfile.TemporaryDirectory(prefix="agentflow-") as folder:
+        config = {**git.config, "core.splitIndex": "false", "core.sparseCheckout": "false"}
+        scratch = replace(git, index=f"{folder}/index", config=config)
+        scratch("read-tree", commit)
+        yield scratch
+
+
+def tree_with(git: Git, commit: str, changed: Iterable[Entry]) -> str:
+    """The commit's tree with these entries put in. Mode 0 takes one out."""
+    lines = (b"%s %s\t%s\0" % (mode.encode(), oid.encode(), path) for mode, oid, path in changed)
+    with scratch_index(git, commit) as scratch:
+        scratch("update-index", "-z", "--index-info", stdin=b"".join(lines))
+        return scratch("write-tree").line
+
+
+def restore(git: Git, commit: str, source: str, paths: Sequence[str]) -> str:
+    """`commit` again, with these paths, folders or globs as they are in `source`."""
+    exact = set(paths)
+    taken = [
+        change.new
+        for change in differences(git, commit, source)
+        if (path := text(change.new.path)) in exact or globs.covers(paths, path)
+    ]
+    if not taken:
+        return commit
+    again = read_commit(git, commit)._replace(tree=tree_with(git, commit, taken))
+    return write_commit(git, again, may_land=True)

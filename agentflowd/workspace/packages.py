@@ -1,0 +1,219 @@
+"""Measures what a worker is sent, and pins skills. Only git's objects are read."""
+
+import hashlib
+import json
+import posixpath
+import re
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from graphlib import CycleError, TopologicalSorter
+from typing import IO
+from urllib.parse import unquote
+
+from agentflowd.core import globs
+from agentflowd.core.base import Refusal, digest
+from agentflowd.core.facts import SentFile, SkillPin
+from agentflowd.workspace import objects
+from agentflowd.workspace.command import Git, text
+
+# The canonical folder first, then those where Claude Code, Copilot and Codex look for adapters.
+SKILL_FOLDERS = (".agents/skills", ".claude/skills", ".github/skills", ".codex/skills")
+_DIGEST_VERSION = "skill-package/v1"
+_CHUNK = 1 << 20
+
+_IN_SKILL_FOLDER = "|".join(map(re.escape, SKILL_FOLDERS))
+_PACKAGE = re.compile(rf"(?:{_IN_SKILL_FOLDER})/[^/]+")
+_LINK = re.compile(
+    r"(?:\]\([ \t]*|^ {0,3}\[[^\]\n^]+\]:[ \t]*)"
+    r"(?:<([^<>\n]+)>|((?:[^\s()\[\]]|\([^\s()\[\]]*\))+))"
+    r"(?=[ \t]*(?:[)\"']|\r?$))",
+    re.MULTILINE,
+)
+# Outside a link, only a path into another skill counts: prose names many files that it never needs.
+_MENTION = re.compile(
+    rf"(?<![\w./~-])(?:(?:\.\.?/)*(?:{_IN_SKILL_FOLDER})/[\w./-]*\w|(?:\.\./)+[\w./-]*SKILL\.md)"
+    r"(?![\w./-]*[\w<{*$])"
+)
+_CODE_SPAN = re.compile(r"`[^`\n]*`")
+_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
+_ELSEWHERE = re.compile(r"(?!file:)[A-Za-z][A-Za-z0-9+.-]*:|//|#")
+
+
+class _Snapshot:
+    """A commit's files, read through one git process."""
+
+    def __init__(self, git: Git, commit: str, requests: IO[bytes], answers: IO[bytes]) -> None:
+        self.entries = {text(entry.path): entry for entry in objects.entries(git, commit)}
+        self._requests, self._answers = requests, answers
+
+    def chunks(self, path: str) -> Iterator[bytes]:
+        self._requests.write(f"{self.entries[path].oid}\n".encode())
+        self._requests.flush()
+        header = self._answers.readline().split()
+        left = int(header[2]) if header[1:2] == [b"blob"] else -1
+        while left > 0 and (chunk := self._answers.read(min(left, _CHUNK))):
+            left -= len(chunk)
+            yield chunk
+        if left or not self._answers.read(1):
+            raise Refusal("unreadable-file", f"Git cannot read {path}: run `git fsck`")
+
+    def measure(self, path: str) -> SentFile:
+        content, size = hashlib.sha256(), 0
+        for chunk in self.chunks(path):
+            content.update(chunk)
+            size += len(chunk)
+        return SentFile(path=path, size=size, digest=f"sha256:{content.hexdigest()}")
+
+
+@contextmanager
+def _snapshot(git: Git, commit: str) -> Iterator[_Snapshot]:
+    with subprocess.Popen(
+        git.argv("cat-file", "--batch"),
+        env=git.environment(),
+        cwd=git.work_tree,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    ) as reader:
+        assert reader.stdin and reader.stdout
+        yield _Snapshot(git, commit, reader.stdin, reader.stdout)
+
+
+def measure(git: Git, commit: str, wanted: Sequence[str]) -> list[SentFile]:
+    if not wanted:
+        return []
+    with _snapshot(git, commit) as snapshot:
+        paths = [path for path, entry in snapshot.entries.items() if entry.mode != objects.GITLINK]
+        covered = [path for path in paths if globs.covers(wanted, path)]
+        for glob in wanted:
+            if not any(globs.covers([glob], path) for path in covered):
+                raise Refusal(
+                    "context-missing",
+                    f"{glob!r} covers no file in commit {commit[:12]}: commit it, or mend the path",
+                )
+        return [snapshot.measure(path) for path in covered]
+
+
+def skill(git: Git, commit: str, name: str) -> tuple[SkillPin, list[SentFile]]:
+    with _snapshot(git, commit) as snapshot:
+        return _Skill(snapshot, name).pin()
+
+
+class _Skill:
+    """A skill's own folders, and every package or file that their Markdown leads to."""
+
+    def __init__(self, snapshot: _Snapshot, name: str) -> None:
+        self._snapshot = snapshot
+        self._name = name
+        self._below: dict[str, list[str]] = defaultdict(list)
+        for path in snapshot.entries:
+            folder = path
+            while folder := posixpath.dirname(folder):
+                self._below[folder].append(path)
+
+    def pin(self) -> tuple[SkillPin, list[SentFile]]:
+        homes = [f"{folder}/{self._name}" for folder in SKILL_FOLDERS]
+        entries = [f"{home}/SKILL.md" for home in homes if home in self._below]
+        if not entries:
+            for home in homes:
+                self._refuse_links(f"{home}/SKILL.md")
+            raise self._refusal("missing", f"commit {homes[0]}/SKILL.md, or mend the name")
+        for entry in entries:
+            if entry not in self._snapshot.entries:
+                raise self._refusal("missing", f"commit {entry}")
+        sent = {path: self._snapshot.measure(path) for path in self._reach(entries)}
+        listing = [(path, self._snapshot.entries[path].mode, sent[path].digest) for path in sent]
+        pin = SkillPin(
+            name=self._name,
+            entry=entries[0],
+            entry_digest=sent[entries[0]].digest,
+            package_digest=digest(json.dumps([_DIGEST_VERSION, listing])),
+        )
+        return pin, list(sent.values())
+
+    def _reach(self, entries: list[str]) -> list[str]:
+        pending = [posixpath.dirname(entry) for entry in entries]
+        queued, reached = set(pending), set()
+        needs: dict[str, set[str]] = defaultdict(set)
+        while pending:
+            unit = pending.pop()
+            for path in self._below.get(unit, [unit]):
+                if path in reached:
+                    continue
+                reached.add(path)
+                self._refuse_links(path)
+                # A project's own documents are pinned, but link on to the whole project.
+                source = _package_of(path)
+                for target in self._references(path) if source else ():
+                    package = _package_of(target)
+                    if source and package and package != source:
+                        needs[source].add(package)
+                    if (package or target) not in queued:
+                        queued.add(package or target)
+                        pending.append(package or target)
+        try:
+            TopologicalSorter(needs).prepare()
+        except CycleError as error:
+            circle = " -> ".join(reversed(error.args[1]))
+            raise self._refusal("cyclic", f"{circle}: remove one of these references") from None
+        return sorted(reached)
+
+    def _references(self, path: str) -> Iterator[str]:
+        if not path.lower().endswith(".md"):
+            return
+        try:
+            prose = _outside_fences(b"".join(self._snapshot.chunks(path)).decode())
+        except UnicodeDecodeError:
+            raise self._refusal("unreadable", f"save {path} as UTF-8") from None
+        folder = posixpath.dirname(path)
+        for match in _LINK.finditer(_CODE_SPAN.sub("", prose)):
+            if not _ELSEWHERE.match(link := match[1] or match[2]):
+                yield self._target(path, folder, unquote(re.split("[#?]", link)[0]))
+        for mention in _MENTION.findall(_LINK.sub("", prose)):
+            yield self._target(path, folder, mention.removeprefix("./"))
+
+    def _target(self, source: str, folder: str, written: str) -> str:
+        start = "" if _PACKAGE.match(written) else folder
+        target = posixpath.normpath(posixpath.join(start, written))
+        if written.startswith(("/", "~", "file:")) or target.split("/")[0] in ("..", "."):
+            raise self._refusal(
+                "escaping", f"{source} refers to {written}: name a file inside the repository"
+            )
+        self._refuse_links(target)
+        if target not in self._snapshot.entries and target not in self._below:
+            raise self._refusal(
+                "missing", f"{source} refers to {written}: commit {target}, or mend the reference"
+            )
+        return target
+
+    def _refuse_links(self, path: str) -> None:
+        while path:
+            entry = self._snapshot.entries.get(path)
+            if entry and entry.mode == objects.SYMLINK:
+                raise self._refusal("symlinked", f"{path} is a symbolic link: commit real files")
+            if entry and entry.mode == objects.GITLINK:
+                raise self._refusal("unreadable", f"{path} is a submodule: commit real files")
+            path = posixpath.dirname(path)
+
+    def _refusal(self, fault: str, detail: str) -> Refusal:
+        return Refusal(f"skill-{fault}", f"Cannot pin the skill {self._name!r} ({fault}): {detail}")
+
+
+def _package_of(path: str) -> str | None:
+    match = _PACKAGE.match(path)
+    return match[0] if match else None
+
+
+def _outside_fences(markdown: str) -> str:
+    kept, fence = [], ""
+    for line in markdown.split("\n"):
+        mark = match[1] if (match := _FENCE.match(line)) else ""
+        if not fence and not mark:
+            kept.append(line)
+        elif not fence:
+            fence = mark
+        elif mark.startswith(fence):
+            fence = ""
+    return "\n".join(kept)

@@ -1,0 +1,76 @@
+"""Submodules as plain files, taken from the clones that the owner already has."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from agentflowd.core.base import Refusal
+from agentflowd.workspace import objects
+from agentflowd.workspace.command import Git, fields
+
+# Settings of the owner's own checkout that would leave ours partial, or hide a change to it.
+WHOLE_TREE = {
+    "core.bare": "false",
+    "core.sparseCheckout": "false",
+    "core.splitIndex": "false",
+    "core.untrackedCache": "false",
+    "core.ignoreStat": "false",
+    "core.checkStat": "default",
+    "core.trustctime": "true",
+    "core.fileMode": "true",
+    "core.symlinks": "true",
+    "core.logAllRefUpdates": "false",
+}
+
+
+class Submodule(NamedTuple):
+    path: str
+    commit: str
+    git: Git
+
+
+def find(git: Git, commit: str, prefix: str = "") -> Iterator[Submodule]:
+    """Every submodule that the owner has initialised, each before those inside it."""
+    query = ("--blob", f"{commit}:.gitmodules", "--get-regexp", r"^submodule\..*\.path$")
+    declared = map(os.fsdecode, fields(git("config", "-z", *query, ok=(0, 1, 128)).stdout))
+    names = {path: key[10:-5] for key, _, path in (item.partition("\n") for item in declared)}
+    for mode, oid, raw in objects.entries(git, commit) if names else ():
+        name = names.get(os.fsdecode(raw))
+        if mode != objects.GITLINK or not name or not (clones := _clones(git, name)):
+            continue
+        path = prefix + os.fsdecode(raw)
+        clone = next((clone for clone in clones if objects.resolve(clone, oid)), None)
+        if clone is None:
+            raise Refusal(
+                "submodule-missing",
+                f"The submodule {path} lacks commit {oid[:12]}: "
+                "run `git submodule update --init --recursive`",
+            )
+        yield Submodule(path, oid, clone)
+        yield from find(clone, oid, f"{path}/")
+
+
+def _clones(git: Git, name: str) -> list[Git]:
+    if name.startswith("/") or ".." in name.split("/"):
+        return []
+    common = Path(git.git_dir)
+    folders = (holder / "modules" / name for holder in (common, *common.glob("worktrees/*")))
+    return [Git.for_objects(str(folder)) for folder in folders if (folder / "HEAD").is_file()]
+
+
+def unpack(git: Git, commit: str, folder: Path) -> None:
+    """Write a commit's files into a folder that is then no repository."""
+    folder.mkdir(parents=True, exist_ok=True)
+    there = replace(git, work_tree=str(folder), config=WHOLE_TREE)
+    with objects.scratch_index(there, commit) as scratch:
+        scratch("checkout-index", "--all", "--force")
+
+
+def fill(git: Git, commit: str, top: Path) -> list[str]:
+    """Unpack the submodules of a commit that is checked out at `top`, and give their paths."""
+    found = list(find(git, commit)) if (top / ".gitmodules").exists() else []
+    for submodule in found:
+        unpack(submodule.git, submodule.commit, top / submodule.path)
+    return [submodule.path for submodule in found]
