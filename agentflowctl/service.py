@@ -1,0 +1,175 @@
+"""`service install`, `service uninstall` and `service status`."""
+
+import json
+import os
+import signal
+import socket
+import struct
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from agentflowctl.autostart import answers, socket_path, start_daemon
+from agentflowctl.units import log_path, open_log, service_for
+
+app = typer.Typer(help="Run the daemon under systemd or launchd.", no_args_is_help=True)
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+# Without these, a daemon behind a proxy reaches nothing, and its workers mangle accents.
+_AMBIENT = (
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
+    *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "LANG", "LC_ALL"),
+)
+
+
+def _home() -> str:
+    named = os.environ.get("AGENTFLOW_HOME") or "~/.local/state/agentflow"
+    return os.path.realpath(os.path.expanduser(named))
+
+
+@app.command(epilog="Example: agentflowctl service install --env ANTHROPIC_API_KEY")
+def install(
+    env: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Also save this variable of your shell for the daemon."),
+    ] = None,
+    root: Annotated[
+        Path, typer.Option(help="The repository whose policy names variables.")
+    ] = Path(),
+    as_json: Json = False,
+) -> None:
+    """Install or refresh the service, and start it. Running workers carry on."""
+    if unset := [name.partition("=")[0] for name in env or () if name not in os.environ]:
+        raise SystemExit(
+            f"--env takes the name of an exported variable: export {', '.join(unset)} first."
+        )
+    home = _home()
+    service = service_for(home)
+    unit = service.render()
+    service.reach()
+    try:
+        os.close(open_log(home))
+        wanted = {*(env or ()), *_AMBIENT, *_named_by_policies(root)}
+        values = _saved(home) | {name: os.environ[name] for name in wanted & os.environ.keys()}
+        _replace(_variables_path(home), json.dumps(values, indent=2, sort_keys=True).encode())
+        _replace(service.path, unit)
+    except OSError as error:
+        raise SystemExit(f"Cannot install the service: {error}") from None
+    service.load()
+    service.stop()
+    _stop_unmanaged(home)
+    start_daemon(home)
+    _show(home, as_json)
+
+
+@app.command(epilog="Example: agentflowctl service uninstall")
+def uninstall(as_json: Json = False) -> None:
+    """Stop and remove the service and its saved variables. Running workers carry on."""
+    home = _home()
+    service = service_for(home)
+    if service.installed:
+        service.stop()
+        service.remove()
+    _variables_path(home).unlink(missing_ok=True)
+    _show(home, as_json)
+
+
+@app.command(epilog="Example: agentflowctl service status")
+def status(as_json: Json = False) -> None:
+    """Show the service. Exits 3 when no daemon answers."""
+    _show(_home(), as_json)
+    raise typer.Exit(0 if answers(_home()) else 3)
+
+
+def describe(home: str) -> dict[str, Any]:
+    service = service_for(home)
+    installed = service.installed
+    return {
+        "name": service.name,
+        "installed": installed,
+        "unit": str(service.path),
+        "pid": service.pid() if installed else None,
+        "failed": installed and service.failed(),
+        "answers": answers(home),
+        "log": str(log_path(home)),
+        "variables": sorted(_saved(home)),
+        "advice": service.logout_advice() if installed else None,
+    }
+
+
+def _show(home: str, as_json: bool) -> None:
+    facts = describe(home)
+    print(json.dumps(facts) if as_json else "\n".join(_lines(facts)))
+
+
+def _lines(facts: dict[str, Any]) -> Iterator[str]:
+    name = facts["name"]
+    if not facts["installed"]:
+        yield "No service is installed: commands start the daemon when they need it."
+        return
+    if facts["pid"]:
+        yield f"{name} is running (pid {facts['pid']})."
+    elif facts["answers"]:
+        yield f"A daemon runs outside {name}: `agentflowctl service install` moves it in."
+    else:
+        yield f"{name} has failed: see its log." if facts["failed"] else f"{name} is stopped."
+    yield f"  unit       {facts['unit']}"
+    yield f"  log        {facts['log']}"
+    yield f"  variables  {', '.join(facts['variables']) or 'none'}"
+    if facts["advice"]:
+        yield facts["advice"]
+
+
+def _variables_path(home: str) -> Path:
+    return Path(home, "state", "variables.json")
+
+
+def _saved(home: str) -> dict[str, str]:
+    path = _variables_path(home)
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except FileNotFoundError:
+        return {}
+    except (ValueError, TypeError):
+        raise SystemExit(f"{path} is not a JSON object: mend or delete it.") from None
+
+
+def _named_by_policies(root: Path) -> Iterator[str]:
+    inside = (folder / ".agentflow" for folder in (root.resolve(), *root.resolve().parents))
+    for folder in (Path.home() / ".config/agentflow", *filter(Path.is_dir, inside)):
+        # A policy's faults are for `plan check` to report, and `doctor` names a missing variable.
+        with suppress(OSError, ValueError, TypeError, AttributeError):
+            policy = tomllib.loads((folder / "policy.toml").read_text("utf-8-sig"))
+            for table in (*policy.get("routes", {}).values(), policy.get("sandbox", {})):
+                yield from (n.strip() for n in table.get("env", []) + table.get("hosted_env", []))
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """Whole or not at all, and readable by the owner alone."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
+        draft.write(content)
+    os.replace(draft.name, path)
+
+
+def _stop_unmanaged(home: str) -> None:
+    """End a daemon that a command started, of whatever version, so that the service can follow."""
+    import psutil
+
+    with socket.socket(socket.AF_UNIX) as peer, suppress(OSError, psutil.NoSuchProcess):
+        peer.connect(socket_path(home))
+        # macOS: LOCAL_PEERPID at SOL_LOCAL. Linux: the pid leads the credentials.
+        option = (0, 2) if sys.platform == "darwin" else (socket.SOL_SOCKET, socket.SO_PEERCRED)
+        [pid] = struct.unpack_from("i", peer.getsockopt(*option, 12))
+        peer.close()
+        daemon = psutil.Process(pid)
+        daemon.send_signal(signal.SIGTERM)
+        psutil.wait_procs([daemon], timeout=30)
