@@ -1,6 +1,7 @@
 """Moves branches without surprising anyone who has one checked out. Everything here blocks."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +10,9 @@ from pathlib import Path
 from agentflowd.core.base import Refusal
 from agentflowd.workspace import objects
 from agentflowd.workspace.command import Git, fields, text
+from agentflowd.workspace.discovery import discover
+
+POOLED = "agentflow-"  # Starts the names under which git knows our own worktrees.
 
 
 def contains(git: Git, commit: str, ancestor: str) -> bool:
@@ -73,7 +77,8 @@ def _refuse_if_checked_out(git: Git, ref: str) -> None:
         raise Refusal(
             "branch-checked-out",
             f"{ref.removeprefix('refs/heads/')} is checked out in {_top(git, holder)}, and moving "
-            "it would change that checkout: run `git switch --detach` there",
+            "it would change that checkout: run `git switch --detach` there, or "
+            "`git worktree prune` if it is gone",
         )
 
 
@@ -81,7 +86,8 @@ def _holders(git: Git, ref: str) -> Iterator[Path]:
     """The git directory of each checkout that is on the branch, or will return to it."""
     common = Path(git.git_dir)
     main = [] if git.settings.enabled("core.bare") else [common]
-    for folder in (*main, *common.glob("worktrees/*")):
+    linked = common.glob("worktrees/*")
+    for folder in (*main, *(folder for folder in linked if not _is_pooled(folder))):
         head = _content(folder / "HEAD").removeprefix("ref: ")
         if (common / "reftable").is_dir():
             ask = replace(git, git_dir=str(folder))
@@ -89,6 +95,10 @@ def _holders(git: Git, ref: str) -> Iterator[Path]:
         rebased = (_content(folder / f"rebase-{kind}/head-name") for kind in ("merge", "apply"))
         if ref in (head, *rebased, f"refs/heads/{_content(folder / 'BISECT_START')}"):
             yield folder
+
+
+def _is_pooled(folder: Path) -> bool:
+    return re.fullmatch(f"{POOLED}[0-9a-f]{{12}}", folder.name) is not None
 
 
 def _top(git: Git, folder: Path) -> str:
@@ -99,13 +109,13 @@ def _top(git: Git, folder: Path) -> str:
 
 def _checkout(git: Git, folder: Path) -> Git:
     top = _top(git, folder)
-    if not os.path.lexists(f"{top}/.git"):
+    if not (found := discover(top)) or found.own != str(folder):
         raise Refusal(
             "checkout-unknown",
             f"The checkout that belongs to {folder} is not at {top}: run `git worktree prune` "
             "if it is gone, or else merge the staging branch there yourself",
         )
-    return replace(git, git_dir=str(folder), work_tree=top, index=f"{folder}/index")
+    return Git.for_checkout(top)
 
 
 def _content(file: Path) -> str:

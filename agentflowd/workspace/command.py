@@ -10,8 +10,10 @@ Calls block, and belong in a thread. They are not cancelled: a git that is cut s
 import errno
 import functools
 import os
+import signal
 import subprocess
 from collections.abc import Callable, Collection, Coroutine, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -20,6 +22,7 @@ import anyio.to_thread
 
 from agentflowd.core.base import Refusal
 from agentflowd.ports import Unavailable
+from agentflowd.workspace.discovery import discover
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -35,7 +38,22 @@ _ALWAYS = {
     "submodule.recurse": "false",
     "i18n.commitEncoding": "UTF-8",
 }
+# Settings of the owner's own checkout that would leave ours partial, or hide a change to it.
+WHOLE_TREE = {
+    "core.bare": "false",
+    "core.sparseCheckout": "false",
+    "core.splitIndex": "false",
+    "core.untrackedCache": "false",
+    "core.ignoreStat": "false",
+    "core.checkStat": "default",
+    "core.trustctime": "true",
+    "core.fileMode": "true",
+    "core.symlinks": "true",
+    "core.logAllRefUpdates": "false",
+}
+_WHOLE_LFS = {"lfs.fetchinclude": "", "lfs.fetchexclude": "", "lfs.skipdownloaderrors": "false"}
 _TEXT_MERGE = "git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B"
+_GRACE = 2
 _DISK_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "Out of diskspace")
 
 
@@ -87,17 +105,28 @@ def failure(command: str, status: int, stderr: str) -> Exception:
     return Refusal("git-failed", message)
 
 
-def spawn(argv: list[str], **options: Any) -> Output:
+def spawn(
+    argv: list[str], stdin: bytes = b"", timeout: float | None = None, **options: Any
+) -> Output:
+    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     try:
         # Without a terminal, nothing that git starts can wait for a passphrase.
-        done = subprocess.run(argv, capture_output=True, start_new_session=True, **options)
-    except subprocess.TimeoutExpired as late:
-        raise Unavailable(f"git gave no answer in {late.timeout:g} s") from None
+        process = subprocess.Popen(argv, start_new_session=True, **pipes, **options)
     except FileNotFoundError as error:
         if error.filename == argv[0]:
             raise Refusal("git-missing", "git is not on the daemon's PATH: install it") from None
         raise Refusal("folder-missing", f"{error.filename} is gone: put it back") from None
-    return Output(done.returncode, done.stdout, text(done.stderr))
+    with process:
+        try:
+            stdout, stderr = process.communicate(stdin, timeout)
+        except subprocess.TimeoutExpired:
+            # On SIGTERM git removes its locks. The group holds its ssh or gpg.
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+                    os.killpg(process.pid, number)
+                    process.communicate(timeout=_GRACE)
+            raise Unavailable(f"git gave no answer in {timeout:g} s") from None
+    return Output(process.returncode, stdout, text(stderr))
 
 
 class Settings:
@@ -121,7 +150,7 @@ class Settings:
         usual = (f"{self._git_dir}/config", "~/.gitconfig", f"{xdg}/git/config")
         stamps = {file: _stamp(file) for file in map(os.path.expanduser, usual)}
         argv = ["git", f"--git-dir={self._git_dir}", "config", "--list", "--show-origin", "-z"]
-        output = spawn(argv, env=environment(), cwd=self._git_dir, input=b"")
+        output = spawn(argv, env=environment(), cwd=self._git_dir)
         if output.status:
             raise failure("config", output.status, output.stderr)
         values = {}
@@ -138,7 +167,10 @@ class Settings:
         for key in self.read():
             section, _, name = key.rpartition(".")
             if section == "filter.lfs":
-                found |= self._local_lfs()
+                found |= {
+                    f"{section}.process": "git-lfs filter-process",
+                    f"{section}.required": "true",
+                }
             elif section.startswith("filter."):
                 found[key] = "false" if name == "required" else ""
             elif section.startswith("merge.") and name == "driver":
@@ -146,17 +178,6 @@ class Settings:
             elif section.startswith("hook.") and name == "command":
                 found[f"{section}.enabled"] = "false"
         return found
-
-    def _local_lfs(self) -> dict[str, str]:
-        # A tree's `.lfsconfig` could name any server, so LFS gets only the repository's own store.
-        return {
-            "filter.lfs.process": "git-lfs filter-process",
-            "filter.lfs.required": "true",
-            "lfs.url": Path(self._git_dir).as_uri(),
-            "lfs.fetchinclude": "",
-            "lfs.fetchexclude": "",
-            "lfs.skipdownloaderrors": "false",
-        }
 
 
 def _stamp(file: str) -> object:
@@ -184,11 +205,26 @@ class Git:
         """Sees no checkout and no index, and so no tree's attributes."""
         return cls(Settings(git_dir), git_dir, git_dir, f"{git_dir}/agentflow-no-index")
 
+    @classmethod
+    def for_checkout(cls, folder: str) -> "Git":
+        """For a checkout of the owner's, whose `.git` can be believed."""
+        found = discover(folder)
+        if not found:
+            raise Refusal(
+                "not-a-repository",
+                f"{text(os.fsencode(folder))} is not in the checkout of a git repository: "
+                "run `git init` and commit, or name a checkout with --root",
+            )
+        return cls(Settings(found.own), found.own, found.top, f"{found.own}/index")
+
     def argv(self, *args: str) -> list[str]:
         return ["git", f"--git-dir={self.git_dir}", f"--work-tree={self.work_tree}", *args]
 
     def environment(self) -> dict[str, str]:
         config = {**self.settings.overrides(), **self.config}
+        if self.work_tree != self.git_dir:
+            # A tree's `.lfsconfig` could name any server, so LFS gets only the local store.
+            config |= _WHOLE_LFS | {"lfs.url": Path(self.git_dir).as_uri()}
         env = environment() | {"GIT_INDEX_FILE": self.index, "GIT_CONFIG_COUNT": str(len(config))}
         for number, (key, value) in enumerate(config.items()):
             env[f"GIT_CONFIG_KEY_{number}"] = key
@@ -205,7 +241,7 @@ class Git:
     ) -> Output:
         output = spawn(
             self.argv(*args),
-            input=stdin,
+            stdin=stdin,
             env={**self.environment(), **(env or {})},
             cwd=self.work_tree,
             pass_fds=self.hold,

@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from agentflowd.workspace.objects import sync
-
 
 def walk(top: Path, visit: Callable[[str, os.stat_result], bool]) -> None:
     """Show `visit` each entry by its relative path. It answers whether to enter a folder."""
@@ -48,6 +46,14 @@ def remove(path: Path) -> None:
         if folder != path:
             folder.rmdir()
     path.rmdir()
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def write_durably(path: Path, content: bytes) -> None:

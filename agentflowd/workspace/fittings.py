@@ -39,7 +39,6 @@ class Tracked:
 @dataclass
 class Fittings:
     recipe: str = ""  # The digest of what they were made from. Empty: they are to be made.
-    commit: str = ""
     made: dict[str, str] = field(default_factory=dict)
     submodules: list[str] = field(default_factory=list)
     # Top folders that a run once changed, as builds do. These are kept in spare from then on.
@@ -49,9 +48,12 @@ class Fittings:
         def visit(path: str, status: os.stat_result) -> bool:
             is_folder = stat.S_ISDIR(status.st_mode)
             known = path in tracked.folders or (path in tracked.files and not is_folder)
-            if not known and path != ".git":
+            # Python trusts bytecode by the second and the size, and tracked sources change faster.
+            if path == ".git" or (is_bytecode(path) and os.path.dirname(path) not in self.made):
+                return False
+            if not known:
                 self.made[path] = signature(status)
-            return path != ".git"
+            return True
 
         self.made = {}
         files.walk(top, visit)

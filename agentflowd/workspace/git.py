@@ -9,7 +9,7 @@ from typing import Literal
 import anyio
 
 from agentflowd.core.facts import Change, Merge, SentFile, SkillPin
-from agentflowd.workspace import branches, objects, packages
+from agentflowd.workspace import branches, lfs, objects, packages
 from agentflowd.workspace.command import Git, Output, failure, fields, text, threaded
 from agentflowd.workspace.objects import Commit
 
@@ -40,6 +40,14 @@ class Repository:
         """
         git = replace(self.git, config=config or {})
         return git(*args, stdin=stdin, ok=ok, env=env, timeout=timeout)
+
+    @threaded
+    def upload_lfs(
+        self, remote: str, commit: str, *, timeout: float, config: Mapping[str, str] | None = None
+    ) -> None:
+        """Call before a push. It does the work of LFS's `pre-push` hook, which is never run."""
+        if lfs.in_use(self.git):
+            replace(self.git, config=config or {})("lfs", "push", remote, commit, timeout=timeout)
 
     @threaded
     def resolve(self, name: str) -> str | None:
@@ -92,7 +100,7 @@ class Repository:
         ]
 
     def _count_markers(self, commit: str, path: bytes) -> int:
-        content = self._read(commit, os.fsdecode(path)) or b""
+        content = objects.read(self.git, commit, os.fsdecode(path)) or b""
         return len(re.findall(_MARKER.encode(), content, re.MULTILINE))
 
     @threaded
@@ -135,13 +143,7 @@ class Repository:
 
     @threaded
     def read(self, commit: str, path: str) -> bytes | None:
-        return self._read(commit, path)
-
-    def _read(self, commit: str, path: str) -> bytes | None:
-        request = os.fsencode(f"{commit}:{path}\0")
-        answer = self.git("cat-file", "--batch", "-z", stdin=request).stdout
-        header = re.match(rb"[0-9a-f]+ blob \d+\n", answer)
-        return answer[header.end() : -1] if header else None
+        return objects.read(self.git, commit, path)
 
     @threaded
     def measure(self, commit: str, globs: Sequence[str]) -> list[SentFile]:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentflowd.core import globs
-from agentflowd.workspace.command import Git, fields, text
+from agentflowd.workspace import files
+from agentflowd.workspace.command import WHOLE_TREE, Git, fields, text
 
 GITLINK = "160000"
 SYMLINK = "120000"
@@ -39,13 +40,20 @@ def resolve(git: Git, name: str, kind: str = "commit") -> str | None:
     return git("rev-parse", "-q", "--verify", "--end-of-options", revision, ok=(0, 1)).line or None
 
 
-def entries(git: Git, commit: str) -> list[Entry]:
+def entries(git: Git, commit: str, *within: str) -> list[Entry]:
     found = []
-    for record in fields(git("ls-tree", "-r", "-z", "--full-tree", commit).stdout):
+    for record in fields(git("ls-tree", "-r", "-z", "--full-tree", commit, "--", *within).stdout):
         head, _, path = record.partition(b"\t")
         mode, _, oid = head.decode().split()
         found.append(Entry(mode, oid, path))
     return found
+
+
+def read(git: Git, commit: str, path: str) -> bytes | None:
+    for entry in entries(git, commit, f":(literal){path}"):
+        if entry.path == os.fsencode(path) and entry.mode != GITLINK:
+            return git("cat-file", "blob", entry.oid).stdout
+    return None
 
 
 def differences(git: Git, old: str, new: str) -> list[Difference]:
@@ -96,22 +104,13 @@ def write_ref(git: Git, ref: str, new: str, *expected: str) -> None:
     top = Path(git.git_dir)
     for folder in (top / "reftable", *(top / parent for parent in Path(ref).parents[:-1])):
         if folder.is_dir():
-            sync(folder)
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+            files.sync(folder)
 
 
 @contextmanager
 def scratch_index(git: Git, commit: str) -> Iterator[Git]:
     with tempfile.TemporaryDirectory(prefix="agentflow-") as folder:
-        config = {**git.config, "core.splitIndex": "false", "core.sparseCheckout": "false"}
-        scratch = replace(git, index=f"{folder}/index", config=config)
+        scratch = replace(git, index=f"{folder}/index", config=WHOLE_TREE)
         scratch("read-tree", commit)
         yield scratch
 

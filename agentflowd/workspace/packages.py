@@ -7,7 +7,7 @@ import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import IO
 from urllib.parse import unquote
@@ -15,7 +15,7 @@ from urllib.parse import unquote
 from agentflowd.core import globs
 from agentflowd.core.base import Refusal, digest
 from agentflowd.core.facts import SentFile, SkillPin
-from agentflowd.workspace import objects
+from agentflowd.workspace import lfs, objects
 from agentflowd.workspace.command import Git, text
 
 # The canonical folder first, then those where Claude Code, Copilot and Codex look for adapters.
@@ -33,8 +33,8 @@ _LINK = re.compile(
 )
 # Outside a link, only a path into another skill counts: prose names many files that it never needs.
 _MENTION = re.compile(
-    rf"(?<![\w./~-])(?:(?:\.\.?/)*(?:{_IN_SKILL_FOLDER})/[\w./-]*\w|(?:\.\./)+[\w./-]*SKILL\.md)"
-    r"(?![\w./-]*[\w<{*$])"
+    rf"(?<![\w./~-])(?:(?:\.\.?/)*+(?:{_IN_SKILL_FOLDER})/\w[\w./-]*+(?![<{{*$])"
+    r"|(?:\.\./)++[\w./-]*SKILL\.md)"
 )
 _CODE_SPAN = re.compile(r"`[^`\n]*`")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
@@ -60,10 +60,13 @@ class _Snapshot:
             raise Refusal("unreadable-file", f"Git cannot read {path}: run `git fsck`")
 
     def measure(self, path: str) -> SentFile:
-        content, size = hashlib.sha256(), 0
+        content, size, pointer = hashlib.sha256(), 0, None
         for chunk in self.chunks(path):
+            pointer = None if size else lfs.POINTER.fullmatch(chunk)
             content.update(chunk)
             size += len(chunk)
+        if pointer:
+            return SentFile(path=path, size=int(pointer[2]), digest=pointer[1].decode())
         return SentFile(path=path, size=size, digest=f"sha256:{content.hexdigest()}")
 
 
@@ -116,9 +119,10 @@ class _Skill:
     def pin(self) -> tuple[SkillPin, list[SentFile]]:
         homes = [f"{folder}/{self._name}" for folder in SKILL_FOLDERS]
         entries = [f"{home}/SKILL.md" for home in homes if home in self._below]
+        for home in homes:
+            if not entries or not self._links_to(home, homes[0]):
+                self._refuse_links(home)
         if not entries:
-            for home in homes:
-                self._refuse_links(f"{home}/SKILL.md")
             raise self._refusal("missing", f"commit {homes[0]}/SKILL.md, or mend the name")
         for entry in entries:
             if entry not in self._snapshot.entries:
@@ -132,6 +136,16 @@ class _Skill:
             package_digest=digest(json.dumps([_DIGEST_VERSION, listing])),
         )
         return pin, list(sent.values())
+
+    def _links_to(self, adapter: str, canonical: str) -> bool:
+        """Skill installers link a provider's folder to the canonical one, which is pinned."""
+        while adapter and canonical:
+            entry = self._snapshot.entries.get(adapter)
+            if entry and entry.mode == objects.SYMLINK:
+                target = text(b"".join(self._snapshot.chunks(adapter)))
+                return posixpath.normpath(posixpath.join(adapter, "..", target)) == canonical
+            adapter, canonical = posixpath.dirname(adapter), posixpath.dirname(canonical)
+        return False
 
     def _reach(self, entries: list[str]) -> list[str]:
         pending = [posixpath.dirname(entry) for entry in entries]
@@ -164,7 +178,7 @@ class _Skill:
         if not path.lower().endswith(".md"):
             return
         try:
-            prose = _outside_fences(b"".join(self._snapshot.chunks(path)).decode())
+            prose, code = _split_fences(b"".join(self._snapshot.chunks(path)).decode())
         except UnicodeDecodeError:
             raise self._refusal("unreadable", f"save {path} as UTF-8") from None
         folder = posixpath.dirname(path)
@@ -172,7 +186,10 @@ class _Skill:
             if not _ELSEWHERE.match(link := match[1] or match[2]):
                 yield self._target(path, folder, unquote(re.split("[#?]", link)[0]))
         for mention in _MENTION.findall(_LINK.sub("", prose)):
-            yield self._target(path, folder, mention.removeprefix("./"))
+            yield self._target(path, folder, mention.removeprefix("./").rstrip("."))
+        for mention in _MENTION.findall(code):
+            with suppress(Refusal):  # An example may name what does not exist.
+                yield self._target(path, folder, mention.removeprefix("./"))
 
     def _target(self, source: str, folder: str, written: str) -> str:
         start = "" if _PACKAGE.match(written) else folder
@@ -206,14 +223,16 @@ def _package_of(path: str) -> str | None:
     return match[0] if match else None
 
 
-def _outside_fences(markdown: str) -> str:
-    kept, fence = [], ""
+def _split_fences(markdown: str) -> tuple[str, str]:
+    """The prose, and the fenced code."""
+    prose: list[str] = []
+    code: list[str] = []
+    fence = ""
     for line in markdown.split("\n"):
         mark = match[1] if (match := _FENCE.match(line)) else ""
-        if not fence and not mark:
-            kept.append(line)
-        elif not fence:
+        (code if fence or mark else prose).append(line)
+        if not fence:
             fence = mark
         elif mark.startswith(fence):
             fence = ""
-    return "\n".join(kept)
+    return "\n".join(prose), "\n".join(code)

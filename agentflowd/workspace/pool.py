@@ -2,8 +2,8 @@
 
     tree = pool.take()                       # or pool.claim(name), after a restart
     if await tree.checkout(commit, recipe):
-        ...                                  # run `setup` in tree.path; if it passed:
-        await tree.setup_done()
+        ...                                  # run `setup` in tree.path
+        await tree.setup_done(passed=...)
     ...                                      # run the worker in tree.path
     await tree.save(ref, parents)
     pool.release(tree)

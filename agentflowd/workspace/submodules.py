@@ -10,20 +10,6 @@ from agentflowd.core.base import Refusal
 from agentflowd.workspace import objects
 from agentflowd.workspace.command import Git, fields
 
-# Settings of the owner's own checkout that would leave ours partial, or hide a change to it.
-WHOLE_TREE = {
-    "core.bare": "false",
-    "core.sparseCheckout": "false",
-    "core.splitIndex": "false",
-    "core.untrackedCache": "false",
-    "core.ignoreStat": "false",
-    "core.checkStat": "default",
-    "core.trustctime": "true",
-    "core.fileMode": "true",
-    "core.symlinks": "true",
-    "core.logAllRefUpdates": "false",
-}
-
 
 class Submodule(NamedTuple):
     path: str
@@ -63,8 +49,7 @@ def _clones(git: Git, name: str) -> list[Git]:
 def unpack(git: Git, commit: str, folder: Path) -> None:
     """Write a commit's files into a folder that is then no repository."""
     folder.mkdir(parents=True, exist_ok=True)
-    there = replace(git, work_tree=str(folder), config=WHOLE_TREE)
-    with objects.scratch_index(there, commit) as scratch:
+    with objects.scratch_index(replace(git, work_tree=str(folder)), commit) as scratch:
         scratch("checkout-index", "--all", "--force")
 
 

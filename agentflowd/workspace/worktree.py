@@ -3,18 +3,18 @@
 import json
 import os
 import shutil
-import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentflowd.core import globs
 from agentflowd.core.base import Refusal, digest
-from agentflowd.workspace import files, objects, submodules
-from agentflowd.workspace.command import Git, fields, text, threaded
+from agentflowd.workspace import files, lfs, objects, staging, submodules
+from agentflowd.workspace.branches import POOLED
+from agentflowd.workspace.command import WHOLE_TREE, Git, fields, text, threaded
 from agentflowd.workspace.fittings import Fittings, Tracked, signature
-from agentflowd.workspace.objects import Commit
+from agentflowd.workspace.objects import Commit, Difference
 
 
 @dataclass(frozen=True)
@@ -37,45 +37,44 @@ class Worktree:
         self.scrubbed = False
         self._objects = git
         self._notes = path.with_name(f"{path.name}.notes")
-        self._admin = Path(git.git_dir, "worktrees", f"agentflow-{digest(bytes(path))[-12:]}")
-        self._fittings: Fittings | None = None
+        self._admin = Path(git.git_dir, "worktrees", POOLED + digest(bytes(path))[-12:])
+        self._loaded: Fittings | None = None
         self._awaiting_setup = Fittings()
 
     @threaded
     def checkout(self, commit: str, recipe: Recipe) -> bool:
         """Make it exactly this commit. True: run `setup` in it now, then call `setup_done`."""
-        with self._exclusive() as git:
-            self._register(commit)
+        copies = _files_to_copy(recipe)
+        wanted = digest(json.dumps([recipe.setup, recipe.shared, copies]))
+        with self._exclusive(commit) as git:
+            changes = self._changes(git, commit)
             self._scrub(git)
-            self.scrubbed = False
-            self._reset(git, commit)
-            copies = self._copies(git, recipe)
-            wanted = digest(json.dumps([recipe.setup, recipe.shared, copies]))
-            if self._fitted(git, commit, wanted, recipe.shared):
-                return False
-            outdated = self._fit().made
-            self._keep(Fittings(volatile=self._fit().volatile))
-            if outdated:
-                self._scrub(git)
+            fitted = self._fittings.recipe == wanted and not self._outdated_by(changes, recipe)
+            if not fitted:
+                self._keep(Fittings(volatile=self._fittings.volatile))
                 self.scrubbed = False
-                self._reset(git, commit)
-            self._awaiting_setup = replace(self._fit(), recipe=wanted, commit=commit)
-            self._awaiting_setup.submodules = submodules.fill(self._objects, commit, self.path)
+                self._scrub(git)
+            self.scrubbed = False
+            _reset(git, commit)
+            if fitted:
+                return False
+            filled = submodules.fill(self._objects, commit, self.path)
+            self._awaiting_setup = replace(self._fittings, recipe=wanted, submodules=filled)
             for path in copies:
                 if files.is_direct(self.path, path) and not os.path.lexists(self.path / path):
                     (self.path / path).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(Path(recipe.checkout, path), self.path / path)
             if not recipe.setup:
-                self._seal(git)
+                self._seal(git, self._awaiting_setup)
             return bool(recipe.setup)
 
     @threaded
-    def setup_done(self) -> None:
-        """After a `setup` that passed. What it did to tracked files is undone."""
+    def setup_done(self, *, passed: bool = True) -> None:
+        """Note what `setup` made, and undo what it did to tracked files."""
         with self._exclusive() as git:
-            self._register(self._awaiting_setup.commit)
-            self._reset(git, self._awaiting_setup.commit)
-            self._seal(git)
+            _reset(git, "HEAD")
+            made = self._awaiting_setup
+            self._seal(git, made if passed else replace(made, recipe=""))
 
     @threaded
     def scrub(self) -> None:
@@ -83,183 +82,168 @@ class Worktree:
 
         Call it straight after `Pool.release`. It leaves a worktree that was taken again alone.
         """
-        with self._exclusive() as git:
-            if not self.taken and self._admin.is_dir() and self.path.is_dir():
-                self._scrub(git)
+        if self.path.is_dir() and self._admin.is_dir():
+            with self._exclusive() as git:
+                if not self.taken:
+                    self._scrub(git)
 
     @threaded
     def save(self, ref: str, parents: Sequence[str], message: str = "Work of one launch") -> str:
         """Commit the files to `ref`. Saving the same files again gives the same commit."""
-        with self._exclusive() as git:
-            earlier = objects.resolve(self._objects, ref)
-            if earlier and not self.path.is_dir():
-                return earlier
-            work = Commit(self._snapshot(git, parents[0]), list(dict.fromkeys(parents)), message)
-            if earlier and objects.read_commit(self._objects, earlier)[:2] == work[:2]:
-                return earlier
-            commit = objects.write_commit(self._objects, work, may_land=False)
-            objects.write_ref(self._objects, ref, commit)
-            return commit
+        parents = list(dict.fromkeys(parents))
+        if not self.path.is_dir():
+            # A worktree that is gone is no work, and no deletion of every file either.
+            nothing = Commit(f"{parents[0]}^{{tree}}", parents, message)
+            return objects.resolve(self._objects, ref) or self._publish(ref, nothing)
+        with self._exclusive(parents[0]) as git:
+            tree = self._snapshot(git, parents[0])
+            if edits := staging.submodule_edits(git, self._fittings):
+                self._publish(f"{ref}.submodules", Commit(edits, [], "Edits inside submodules"))
+            return self._publish(ref, Commit(tree, parents, message))
 
     @threaded
     def amend(self, commit: str, paths: Sequence[str]) -> str:
         """`commit`, which is checked out here, again with `paths` as they now are."""
-        with self._exclusive() as git:
+        with self._exclusive(commit) as git:
             return objects.restore(self._objects, commit, self._snapshot(git, commit), paths)
 
     @threaded
     def remove(self) -> None:
         try:
-            for path in (self.path, self._admin, self._notes):
-                files.remove(path)
+            self._notes.mkdir(parents=True, exist_ok=True)
+            with files.locked(self._notes / "lock"):
+                self._loaded, self.scrubbed = None, False
+                for path in (self.path, self._admin, self._notes):
+                    files.remove(path)
         except OSError as error:
             raise Refusal("removal-failed", f"Could not remove {self.path}: {error}") from error
-        self._fittings, self.scrubbed = None, False
 
     @contextmanager
-    def _exclusive(self) -> Iterator[Git]:
+    def _exclusive(self, head: str | None = None) -> Iterator[Git]:
+        """With `head`, a worktree that git does not know is registered at that commit."""
         self._notes.mkdir(parents=True, exist_ok=True)
         with files.locked(self._notes / "lock") as lock:
             # Every git that works here holds our lock, so these were left by one that died.
-            for stale in ("index.lock", "HEAD.lock", "draft-index.lock"):
-                (self._admin / stale).unlink(missing_ok=True)
+            for stale in ("index", "HEAD", staging.DRAFT_INDEX, "reftable/tables.list"):
+                (self._admin / f"{stale}.lock").unlink(missing_ok=True)
+            if self.path.is_symlink() or not self.path.is_dir():
+                files.remove(self.path)
+                self.path.mkdir()
+                self.scrubbed = False
+            self.path.chmod(0o755)
+            if head and not self._is_registered():
+                self._register(head)
+            files.remove(self.path / ".git")
+            (self.path / ".git").write_bytes(b"gitdir: " + bytes(self._admin) + b"\n")
             yield replace(
                 self._objects,
                 git_dir=str(self._admin),
                 work_tree=str(self.path),
                 index=str(self._admin / "index"),
-                config=submodules.WHOLE_TREE,
+                config=WHOLE_TREE,
                 hold=(lock,),
             )
 
-    def _register(self, commit: str) -> None:
+    def _is_registered(self) -> bool:
+        return (self._admin / "locked").exists() and (self._admin / "HEAD").stat().st_size > 0
+
+    def _register(self, head: str) -> None:
         """Write git's record of a linked worktree, as gitrepository-layout(5) describes it.
 
         `git worktree add` cannot adopt files that are already there.
         """
-        if self.path.is_symlink() or not self.path.is_dir():
-            files.remove(self.path)
-            self.path.mkdir()
-            self.scrubbed = False
-        self.path.chmod(0o755)
-        link = self.path / ".git"
-        if not (self._admin / "locked").exists():
-            for other in self._admin.parent.glob("*/gitdir"):
-                if other.read_bytes().strip() == bytes(link):
-                    files.remove(other.parent)
-            self._admin.mkdir(parents=True, exist_ok=True)
-            if (self._admin.parents[1] / "reftable").is_dir():
-                (self._admin / "reftable").mkdir(exist_ok=True)
-            (self._admin / "commondir").write_text("../..\n")
-            (self._admin / "HEAD").write_text(f"{commit}\n")
-            (self._admin / "gitdir").write_bytes(bytes(link) + b"\n")
-            (self._admin / "locked").write_text("agentflowd: `agentflowctl clean` removes it\n")
-        files.remove(link)
-        link.write_bytes(b"gitdir: " + bytes(self._admin) + b"\n")
+        link = bytes(self.path / ".git")
+        for other in self._admin.parent.glob("*/gitdir"):
+            if other.parent.name[: len(POOLED)] != POOLED and other.read_bytes().strip() == link:
+                files.remove(other.parent)
+        files.remove(self._admin)
+        self._admin.parent.mkdir(exist_ok=True)
+        self._admin.mkdir()
+        self.scrubbed = False
+        # A torn record would make the owner's own `git fetch` and `git gc` fail.
+        files.write_durably(self._admin / "commondir", b"../..\n")
+        files.write_durably(self._admin / "HEAD", f"{head}\n".encode())
+        if (self._admin.parents[1] / "reftable").is_dir():
+            (self._admin / "reftable").mkdir()
+            replace(self._objects, git_dir=str(self._admin))("update-ref", "HEAD", head)
+        files.write_durably(self._admin / "gitdir", link + b"\n")
+        (self._admin / "locked").write_text("agentflowd: `agentflowctl clean` removes it\n")
 
-    def _reset(self, git: Git, commit: str) -> None:
-        replace(git, umask=0o022)("checkout", "--quiet", "--force", "--detach", commit, "--")
+    def _changes(self, git: Git, commit: str) -> list[Difference]:
+        """From the commit that is checked out. Where that is not enough, it starts from nothing."""
+        try:
+            changes = objects.differences(git, "HEAD", commit)
+            # Git does not write a file again when only its attributes change.
+            if not any(os.path.basename(c.new.path) == b".gitattributes" for c in changes):
+                return changes
+        except Refusal:
+            self._objects("cat-file", "-e", f"{commit}^{{commit}}")
+        self._keep(Fittings(volatile=self._fittings.volatile))
+        self._register(commit)
+        return []
+
+    def _outdated_by(self, changes: list[Difference], recipe: Recipe) -> bool:
+        return any(
+            objects.GITLINK in (old_mode, new.mode)
+            or os.fsdecode(new.path) in self._fittings.made
+            or (recipe.setup and globs.covers(recipe.shared, text(new.path)))
+            for _, old_mode, new in changes
+        )
 
     def _scrub(self, git: Git) -> None:
         if not self.scrubbed:
-            self.path.chmod(0o755)
-            if self._fit().sweep(self.path, self._tracked(git), self._notes / "spare"):
-                self._keep(self._fit())
+            if self._fittings.sweep(self.path, _tracked(git), self._notes / "spare"):
+                self._keep(self._fittings)
             self.scrubbed = True
 
-    def _tracked(self, git: Git) -> Tracked:
-        try:
-            listed = git("ls-files", "-z").stdout
-        except Refusal:  # A power cut can leave a torn index.
-            Path(git.index).unlink(missing_ok=True)
-            listed = b""
-        return Tracked(os.fsdecode(listed).split("\0")[:-1])
+    def _seal(self, git: Git, fittings: Fittings) -> None:
+        fittings.record(self.path, _tracked(git), self._notes / "spare")
+        self._keep(fittings)
 
-    def _copies(self, git: Git, recipe: Recipe) -> dict[str, str]:
-        if not recipe.copy_ignored:
-            return {}
-        escaped = (glob.replace("[", r"\[") for glob in recipe.copy_ignored)
-        specs = (f":(glob){glob}{below}" for glob in escaped for below in ("", "/**"))
-        listed = replace(git, work_tree=recipe.checkout)("ls-files", "-z", "--others", "--", *specs)
-        found = {
-            path: Path(recipe.checkout, path) for path in map(os.fsdecode, fields(listed.stdout))
-        }
-        return {path: signature(file.stat()) for path, file in found.items() if file.is_file()}
-
-    def _fitted(self, git: Git, commit: str, wanted: str, shared: Sequence[str]) -> bool:
-        fittings = self._fit()
-        if fittings.recipe != wanted:
-            return False
-        has_submodules = fittings.submodules or (self.path / ".gitmodules").exists()
-        if fittings.commit == commit or not (fittings.made or shared or has_submodules):
-            return True
-        with suppress(Refusal):  # That commit may have been pruned since.
-            return not any(
-                objects.GITLINK in (old_mode, new.mode)
-                or os.fsdecode(new.path) in fittings.made
-                or globs.covers(shared, text(new.path))
-                for _, old_mode, new in objects.differences(git, fittings.commit, commit)
-            )
-        return False
-
-    def _seal(self, git: Git) -> None:
-        self._awaiting_setup.record(self.path, self._tracked(git), self._notes / "spare")
-        self._keep(self._awaiting_setup)
-
-    def _fit(self) -> Fittings:
-        if self._fittings is None:
-            try:
-                self._fittings = Fittings(**json.loads((self._notes / "fittings").read_bytes()))
-            except FileNotFoundError:
-                self._fittings = Fittings()
-        return self._fittings
+    @property
+    def _fittings(self) -> Fittings:
+        if self._loaded is None:
+            record = self._notes / "fittings"
+            self._loaded = Fittings(**json.loads(record.read_bytes()) if record.exists() else {})
+        return self._loaded
 
     def _keep(self, fittings: Fittings) -> None:
         files.write_durably(self._notes / "fittings", json.dumps(vars(fittings)).encode())
-        self._fittings = fittings
+        self._loaded = fittings
 
     def _snapshot(self, git: Git, start: str) -> str:
-        """The tree of the files as they are. It is staged in a copy of the index."""
-        draft = replace(git, index=str(self._admin / "draft-index"))
-        with suppress(Refusal, FileNotFoundError, PermissionError):
-            shutil.copy2(git.index, draft.index)
-            return self._stage(draft)
-        self._register(start)
-        files.walk(self.path, self._make_readable)
-        Path(draft.index).unlink(missing_ok=True)
-        draft("read-tree", "HEAD")
-        return self._stage(draft)
+        tree = staging.snapshot(git, self._fittings)
+        lfs.sync(self._objects, start, tree)
+        return tree
 
-    def _stage(self, git: Git) -> str:
-        # With "dirty", git starts no process in a submodule, where a worker could configure it.
-        options = ("--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty")
-        status = git("status", *options)
-        if "Permission denied" in status.stderr:
-            raise Refusal("unreadable-work", f"Could not read {self.path}: {status.stderr}")
-        gone, present = [], []
-        for entry in fields(status.stdout):
-            state, raw = entry[1:2], entry[3:]
-            path = os.fsdecode(raw).removesuffix("/")
-            if state == b"D":
-                gone.append(raw)
-            elif state != b"?" or not self._fit().covers(path):
-                if stat.S_ISDIR((self.path / path).lstat().st_mode):
-                    raise Refusal("nested-repository", f"{self.path / path} is a repository")
-                present.append(raw)
-        for option, paths in (("--force-remove", gone), ("--add", present)):
-            if paths:
-                git("update-index", option, "--replace", "-z", "--stdin", stdin=b"\0".join(paths))
-        return git("write-tree").line
+    def _publish(self, ref: str, work: Commit) -> str:
+        earlier = objects.resolve(self._objects, ref)
+        if earlier and objects.read_commit(self._objects, earlier)[:2] == work[:2]:
+            return earlier
+        commit = objects.write_commit(self._objects, work, may_land=False)
+        objects.write_ref(self._objects, ref, commit)
+        return commit
 
-    def _make_readable(self, path: str, status: os.stat_result) -> bool:
-        """Clear away what git cannot commit: a nested `.git`, a FIFO, a mode that bars reading."""
-        mode = status.st_mode
-        if path == ".git" or self._fit().made.get(path) == signature(status):
-            return True
-        storable = stat.S_ISREG(mode) or stat.S_ISDIR(mode) or stat.S_ISLNK(mode)
-        if path.endswith("/.git") or not storable:
-            files.remove(self.path / path)
-            return False
-        if stat.S_ISREG(mode) and not mode & stat.S_IRUSR:
-            (self.path / path).chmod(mode | stat.S_IRUSR)
-        return True
+
+def _reset(git: Git, commit: str) -> None:
+    replace(git, umask=0o022)("checkout", "--quiet", "--force", "--detach", commit, "--")
+
+
+def _tracked(git: Git) -> Tracked:
+    try:
+        listed = git("ls-files", "-z").stdout
+    except Refusal:  # A power cut can leave a torn index.
+        Path(git.index).unlink(missing_ok=True)
+        listed = b""
+    return Tracked(os.fsdecode(listed).split("\0")[:-1])
+
+
+def _files_to_copy(recipe: Recipe) -> dict[str, str]:
+    """The owner's untracked files that the recipe names, each with its signature."""
+    if not recipe.copy_ignored:
+        return {}
+    escaped = (glob.replace("[", r"\[") for glob in recipe.copy_ignored)
+    specs = (f":(glob){glob}{below}" for glob in escaped for below in ("", "/**"))
+    listed = Git.for_checkout(recipe.checkout)("ls-files", "-z", "--others", "--", *specs)
+    found = {path: Path(recipe.checkout, path) for path in map(os.fsdecode, fields(listed.stdout))}
+    return {path: signature(file.stat()) for path, file in found.items() if file.is_file()}
