@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -82,10 +82,11 @@ class Worktree:
 
         Call it straight after `Pool.release`. It leaves a worktree that was taken again alone.
         """
-        if self.path.is_dir() and self._admin.is_dir():
-            with self._exclusive() as git:
-                if not self.taken:
-                    self._scrub(git)
+        # If the worktree was removed meanwhile, there is nothing to clean.
+        with suppress(FileNotFoundError), files.locked(self._notes / "lock") as lock:
+            if not self.taken and not self.path.is_symlink() and self._is_registered():
+                self.path.chmod(0o755)
+                self._scrub(self._git(lock))
 
     @threaded
     def save(self, ref: str, parents: Sequence[str], message: str = "Work of one launch") -> str:
@@ -135,14 +136,17 @@ class Worktree:
                 self._register(head)
             files.remove(self.path / ".git")
             (self.path / ".git").write_bytes(b"gitdir: " + bytes(self._admin) + b"\n")
-            yield replace(
-                self._objects,
-                git_dir=str(self._admin),
-                work_tree=str(self.path),
-                index=str(self._admin / "index"),
-                config=WHOLE_TREE,
-                hold=(lock,),
-            )
+            yield self._git(lock)
+
+    def _git(self, lock: int) -> Git:
+        return replace(
+            self._objects,
+            git_dir=str(self._admin),
+            work_tree=str(self.path),
+            index=str(self._admin / "index"),
+            config=WHOLE_TREE,
+            hold=(lock,),
+        )
 
     def _is_registered(self) -> bool:
         return (self._admin / "locked").exists() and (self._admin / "HEAD").stat().st_size > 0

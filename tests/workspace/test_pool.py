@@ -309,8 +309,11 @@ async def test_an_export_is_the_whole_commit_and_read_only(repo, repository, tmp
 
 
 async def test_removal_leaves_nothing_also_after_a_restart(repo, pool, base, tmp_path):
-    sh(await prepared(pool, base, SETUP), "chmod 0 src .venv/lib")
+    tree = await prepared(pool, base, SETUP)
+    sh(tree, "chmod 0 src .venv/lib")
+    pool.release(tree)
     await Pool(Repository(repo.git_dir), tmp_path / "pool").remove()
+    await tree.scrub()
     assert listing(tmp_path / "pool") == []
     assert len(repo.git("worktree", "list").split("\n")) == 1
 
