@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from agentflowd.core.facts import Node
-from agentflowd.ports import Entry
+from agentflowd.core.facts import Entry, Node
 
 
 class PlanFileGraph:

@@ -1,0 +1,1 @@
+"""Beads as the work graph, through its `bd` program."""

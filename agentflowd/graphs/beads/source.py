@@ -1,0 +1,24 @@
+"""What an approval pins of a Beads root."""
+
+from functools import cached_property
+from pathlib import Path
+
+from agentflowd.core.base import Value
+from agentflowd.graphs.beads.bead import Bead, meaning
+
+
+class Source(Value):
+    """Stored, as JSON, in `Approval.source`."""
+
+    workspace: Path
+    root: str
+    beads: dict[str, str]  # By task.
+    meanings: dict[str, str]  # By bead, the root included.
+
+    @cached_property
+    def tasks(self) -> dict[str, str]:
+        return {bead: task for task, bead in self.beads.items()}
+
+    def changed(self, bead: Bead) -> bool:
+        approved = self.meanings.get(bead.id)
+        return approved is not None and approved != meaning(bead, self.meanings)
