@@ -1,35 +1,159 @@
-"""A route names one exact model and effort, and nothing else in it may change them."""
+"""A route names one exact model and effort, and nothing else in it may change them.
+
+Models are judged by their shape and never against a list, so that next year's need no release.
+"""
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
 
 from agentflowd.core.policy import Route
 
-_EXAMPLES = {"claude": "claude-sonnet-5", "codex": "gpt-5.5", "copilot": "gpt-5.4"}
-_EFFORTS = {
-    "claude": ("none", "low", "medium", "high", "xhigh", "max"),
-    "codex": ("none", "minimal", "low", "medium", "high", "xhigh", "max"),
-    "copilot": ("none", "minimal", "low", "medium", "high", "xhigh", "max"),
+
+@dataclass(frozen=True)
+class _Rules:
+    example: str
+    efforts: tuple[str, ...]
+    # These choose a model, an effort or an agent, load settings that can, or take over the
+    # session and the output that the daemon relies on.
+    options: str
+    variables: str
+
+
+_OPENAI_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+_RULES = {
+    "claude": _Rules(
+        "claude-sonnet-5",
+        ("low", "medium", "high", "xhigh", "max"),
+        "--model --effort --fallback-model --advisor --agent --agents --settings --setting-sources "
+        "--plugin-dir --plugin-url --tools --output-format --input-format --json-schema --resume "
+        "--continue --session-id --fork-session --no-session-persistence --from-pr --teleport "
+        "--bg --background --cloud --environment --worktree -r -c -w",
+        r"(ANTHROPIC|CLAUDE)_\w*(MODEL|EFFORT)\w*|MAX_THINKING_TOKENS|CLAUDE_CODE_EXTRA_BODY"
+        r"|CLAUDE_\w*CONFIG_DIR|CLAUDE_ENV_FILE",
+    ),
+    "codex": _Rules(
+        "gpt-6-sol",
+        _OPENAI_EFFORTS,
+        "--model --profile --oss --local-provider --cloud --remote --trust --sandbox --cd "
+        "--approve-for-me --dangerously-bypass-hook-trust --worktree --ephemeral --output-schema "
+        "-m -p -s -C",
+        r"CODEX_HOME|CODEX_SQLITE_HOME",
+    ),
+    "copilot": _Rules(
+        "gpt-5.4",
+        _OPENAI_EFFORTS,
+        "--model --reasoning-effort --effort --auto-tier --agent --fleet --plugin-dir --config-dir "
+        "--trust-folder --available-tools --excluded-tools --output-format --usage-output-file "
+        "--prompt --interactive --resume --continue --session-id --connect --worktree --acp "
+        "-p -i -r -C",
+        r"COPILOT_\w*MODEL\w*|COPILOT_(AUTO_TIER|ALLOW_ALL|HOME|PROVIDERS_CONFIG)",
+    ),
 }
+_CODEX_SETTINGS = re.compile(
+    r"(model|model_reasoning_effort|model_catalog_json|profiles?|agents|projects|hooks"
+    r"|sandbox_mode|approval_policy|features(?!\.)|(features\.)?multi_agent\w*)(\..*)?"
+)
+# Claude Code drops or lowers, without a word, an effort that these older models lack.
+_CLAUDE_EFFORTS = (
+    (r"claude-(3|(haiku|sonnet)-4-5|(opus|sonnet)-4(-[01]|-\d{8}|@|$))", ("none",)),
+    (r"claude-opus-4-5", ("low", "medium", "high")),
+    (r"claude-(opus|sonnet)-4-6", ("low", "medium", "high", "max")),
+)
+_MODEL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/@-]*")
+_CONTEXT_SIZE = re.compile(r"\[\d+[km]\]$")  # As in claude-sonnet-5[1m]. It is not sent.
+_SNAPSHOT = r"([-@](\d{8}|\d{4}-\d\d-\d\d))?"
 
 
 def route_faults(name: str, route: Route) -> Iterator[str]:
     """Each reason why this route could run something other than what it says."""
     if route.provider == "command":
-        if not route.command:
-            yield f'routes.{name}.command is missing: add command = ["program", "argument"]'
-        return
-    example = _EXAMPLES[route.provider]
-    if route.model is None:
-        yield f'routes.{name}.model is missing: add an exact id, such as model = "{example}"'
-    elif not re.search(r"\d", route.model):
-        yield f"routes.{name}.model: {route.model!r} is an alias: write an exact id, like {example}"
-    if route.effort not in _EFFORTS[route.provider]:
-        yield f"routes.{name}.effort must be one of {', '.join(_EFFORTS[route.provider])}"
+        faults = _command_faults(route)
+    else:
+        faults = _agent_faults(route, _RULES[route.provider])
+    return (f"routes.{name}.{fault}" for fault in faults)
 
 
 def served_matches(route: Route, served: str) -> bool:
     """Whether the provider served the route's model, or a dated snapshot of it."""
-    return route.model is None or bool(
-        re.fullmatch(re.escape(route.model) + r"(-\d{8}|-\d{4}-\d\d-\d\d)?", served)
-    )
+    if route.model is None:
+        return True
+    return bool(re.fullmatch(re.escape(_bare(route.model)) + _SNAPSHOT, _bare(served)))
+
+
+def _bare(model: str) -> str:
+    """Without what a cloud or a gateway wraps around the maker's id, and leaves out of replies."""
+    model = _CONTEXT_SIZE.sub("", model).rpartition("/")[2]
+    if bedrock := re.fullmatch(r"(?:[a-z-]+\.)?anthropic\.(.+?)(?:-v\d+(?::\d+)?)?", model):
+        return bedrock[1]
+    return model.replace("@", "-")
+
+
+def _command_faults(route: Route) -> Iterator[str]:
+    if not route.command or not route.command[0].strip():
+        yield 'command: the program is missing: write command = ["program", "argument"]'
+    if any("\0" in word for word in (*route.command, *route.args)):
+        yield "command: no command line can carry a NUL character: remove it"
+
+
+def _agent_faults(route: Route, rules: _Rules) -> Iterator[str]:
+    if fault := _model_fault(route):
+        yield f'model: {fault}: write the exact id, such as model = "{rules.example}"'
+    if fault := _effort_fault(route, rules):
+        yield f"effort: {fault}"
+    if route.command:
+        yield 'command: only provider = "command" runs it: remove it, or move options to `args`'
+    for word in _overriding_args(route, rules):
+        yield f"args: {word!r} could override the route or the daemon's own options: remove it"
+    for variable in route.env:
+        if re.fullmatch(rules.variables, variable):
+            yield f"env: {variable} could override the route or the agent's home: remove it"
+
+
+def _model_fault(route: Route) -> str | None:
+    if route.model is None:
+        return "it is missing"
+    model = _CONTEXT_SIZE.sub("", route.model)
+    if not _MODEL_ID.fullmatch(model):
+        return f"{route.model!a} has a space or a look-alike character that no model id has"
+    if not re.search(r"\d", model) or re.search(r"[-:@]latest$", model, re.IGNORECASE):
+        return f"{model!r} is an alias or a generic name, which can mean another model tomorrow"
+    if re.fullmatch(r"(opus|sonnet|haiku|fable|claude|codex)-?[\d.-]+", model, re.IGNORECASE):
+        return f"{model!r} is only part of a model's id"
+    if re.match(r"(claude|gpt)[-_\d]", model, re.IGNORECASE) and re.search(r"[A-Z_]", model):
+        return f"{model!r} only looks like an id, which has lower-case letters and hyphens"
+    if route.provider == "claude" and re.fullmatch(r"claude-[a-z]+-\d+\.\d+", model):
+        return f"{model!r} is Copilot's spelling, and Claude Code's has a hyphen for the dot"
+    return None
+
+
+def _effort_fault(route: Route, rules: _Rules) -> str | None:
+    efforts = rules.efforts
+    if route.provider == "claude" and route.model:
+        older = (known for old, known in _CLAUDE_EFFORTS if re.match(old, _bare(route.model)))
+        efforts = next(older, efforts)
+    if route.effort in efforts:
+        return None
+    fix = "write " + " or ".join(f'"{effort}"' for effort in efforts)
+    if route.effort is None:
+        return f"it is missing: {fix}"
+    return f"{route.provider} would refuse or change {route.effort!a} for this model: {fix}"
+
+
+def _overriding_args(route: Route, rules: _Rules) -> Iterator[str]:
+    options = rules.options.split()
+    for before, word in pairwise(("", *route.args)):
+        option = word.partition("=")[0] if word.startswith("--") else word[:2]
+        setting = _codex_setting(before, word) if route.provider == "codex" else ""
+        if "\0" in word or word == "--" or option in options or _CODEX_SETTINGS.fullmatch(setting):
+            yield word
+
+
+def _codex_setting(before: str, word: str) -> str:
+    """The key that this word sets, in any spelling that Codex takes."""
+    if joined := re.fullmatch(r"(?:--config=|--enable=|-c=?)(.+)", word, re.DOTALL):
+        word = joined[1]
+    elif before not in ("-c", "--config", "--enable"):
+        return ""
+    return re.sub(r"[\s\"']", "", word.partition("=")[0])
