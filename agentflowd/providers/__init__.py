@@ -2,9 +2,17 @@
 
 from agentflowd.core.fields import ProviderName
 from agentflowd.providers.base import Provider
+from agentflowd.providers.claude import Claude
+from agentflowd.providers.codex import Codex
 from agentflowd.providers.command import Command
+from agentflowd.providers.copilot import Copilot
 
-_PROVIDERS: dict[ProviderName, Provider] = {"command": Command()}
+_PROVIDERS: dict[ProviderName, Provider] = {
+    "claude": Claude(),
+    "codex": Codex(),
+    "copilot": Copilot(),
+    "command": Command(),
+}
 
 
 def provider(name: ProviderName) -> Provider:

@@ -71,12 +71,12 @@ class Provider(Protocol):
         """
 
     def observe(
-        self, job: Job, folders: Folders, lines: Iterable[bytes], *, overdue: bool, now: float
+        self, job: Job, folders: Folders, lines: Iterable[bytes], *, ending: str, now: float
     ) -> Observed:
         """Read one ended run: its standard output and standard error, merged or in turn.
 
-        Lines may be cut short, and missing from the middle. `overdue` says that the run was ended
-        for silence or for its timeout, and `now` is when it ended.
+        Lines may be cut short, and missing from the middle. `ending` is the run's `Exit.ending`,
+        and `now` is when it ended.
         """
 
     def render(self, line: bytes) -> str | None:

@@ -17,7 +17,7 @@ class Command:
         return Invocation((*job.route.command, *job.route.args))
 
     def observe(
-        self, job: Job, folders: Folders, lines: Iterable[bytes], *, overdue: bool, now: float
+        self, job: Job, folders: Folders, lines: Iterable[bytes], *, ending: str, now: float
     ) -> Observed:
         return Observed()
 

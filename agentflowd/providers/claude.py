@@ -1,0 +1,186 @@
+"""Claude Code."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from agentflowd.core.facts import Usage
+from agentflowd.core.policy import Route
+from agentflowd.core.routes import served_matches
+from agentflowd.ports import Job
+from agentflowd.providers.agent import Agent, secret_names
+from agentflowd.providers.base import Folders, Invocation, Markers
+from agentflowd.providers.reading import (
+    Event,
+    Kind,
+    Reading,
+    describe_call,
+    excerpt,
+    kind_of_status,
+    total,
+    trouble,
+)
+
+# Without Agent and Skill, either of which can hand the work to another model.
+_TOOLS = "Bash,Read,Edit,Write,Glob,Grep"
+_ENVIRONMENT = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP": "1",
+    "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
+    "BASH_MAX_TIMEOUT_MS": "3600000",
+}
+_MARKERS = Markers(
+    tool_opened=r'^\{"type":"assistant".*"type":"tool_use"',
+    tool_closed=r'^\{"type":"user".*"type":"tool_result"',
+    answered=r'"total_cost_usd":',  # The result event names its type only after the answer.
+)
+_KINDS: dict[str, Kind] = {
+    "authentication_failed": "login",
+    "oauth_org_not_allowed": "login",
+    "billing_error": "usage-limit",
+    "rate_limit": "usage-limit",
+    "model_not_found": "unknown-model",
+    "overloaded": "outage",
+    "server_error": "outage",
+}
+
+
+class Claude(Agent):
+    name = "claude"
+    transcript = "projects/*/{}.jsonl"
+    login_file = "signed-in"  # Ours: on macOS the login itself goes into the keychain.
+    login_variables = (
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_USE_VERTEX",
+        "CLAUDE_CODE_USE_FOUNDRY",
+    )
+
+    def launch(self, job: Job, folders: Folders, environment: Mapping[str, str]) -> Invocation:
+        session = self._session(job.route, job.resume, folders, environment)
+        unattended = (
+            *("--print", "--verbose", "--output-format", "stream-json"),
+            *("--permission-prompts", "none", "--json-schema", json.dumps(job.answer_schema)),
+        )
+        return replace(session, argv=(*session.argv, *unattended, *job.route.args))
+
+    def attach(
+        self, route: Route, session: str | None, folders: Folders, environment: Mapping[str, str]
+    ) -> Invocation:
+        return self._session(route, session, folders, environment)
+
+    def _session(
+        self, route: Route, session: str | None, folders: Folders, environment: Mapping[str, str]
+    ) -> Invocation:
+        before_each_command = folders.files / "claude-shell.sh"
+        before_each_command.write_text("".join(f"unset {name}\n" for name in secret_names(route)))
+        saved = self.saved(session, folders)
+        argv = (
+            *("claude", f"--model={route.model}"),
+            *(() if route.effort == "none" else (f"--effort={route.effort}",)),
+            *(("--resume", saved) if saved else ()),
+            *("--tools", _TOOLS, "--allowedTools", _TOOLS, "--add-dir", str(folders.worktree)),
+            # A worker can write settings files, and so choose its own model or its reviewer's
+            # server. None is loaded; the project's instructions come in through --add-dir.
+            *("--setting-sources=", "--settings", json.dumps({"disableAllHooks": True})),
+            *_agents_md(folders.worktree),
+            *("--strict-mcp-config", "--disable-slash-commands"),
+            # Bypassing is refused to root. The snapshot would name an earlier worktree.
+            *("--permission-mode", "acceptEdits", "--system-prompt-snapshot", "off"),
+        )
+        env = _ENVIRONMENT | {
+            "CLAUDE_CONFIG_DIR": str(folders.home),
+            "CLAUDE_SECURESTORAGE_CONFIG_DIR": str(folders.login),
+            "CLAUDE_ENV_FILE": str(before_each_command),
+            "CLAUDE_CODE_MAX_RETRIES": environment.get("CLAUDE_CODE_MAX_RETRIES", "3"),
+        }
+        return Invocation(argv, env, writable=(folders.login,), markers=_MARKERS)
+
+    def login(self, login: Path) -> Invocation:
+        script = 'claude auth login && rm -f "$1" && : >"$1"'
+        return self.sign_in(
+            login, script, "CLAUDE_CONFIG_DIR", CLAUDE_SECURESTORAGE_CONFIG_DIR=str(login)
+        )
+
+    def read(self, event: Event, reading: Reading, job: Job, now: float) -> None:
+        match event:
+            case {"type": "system", "subtype": "init", "session_id": str(session)}:
+                reading.session = session
+            case {"type": "system", "subtype": "api_retry", "error": str(error)}:
+                reading.retrying = trouble(_KINDS.get(error, "outage"), f"API error: {error}")
+            case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
+                resets_at = limit.get("resetsAt") if limit.get("status") == "rejected" else None
+                reading.resets_at = resets_at if isinstance(resets_at, int | float) else None
+            case {"type": "assistant", "error": str(error), "message": {"content": content}}:
+                kind = _KINDS.get(error) or kind_of_status(event.get("api_error_status"))
+                reading.failure = trouble(kind, _text(content))
+            case {"type": "assistant", "message": {"model": str(model)}} if model != "<synthetic>":
+                reading.note_reply()
+                # One reply from another model is a mismatch, whatever follows.
+                if reading.served is None or served_matches(job.route, reading.served):
+                    reading.served = model
+            case {"type": "result"}:
+                reading.usage = _usage(event) or reading.usage
+                if not event.get("is_error") and event.get("structured_output") is not None:
+                    reading.answer = json.dumps(event["structured_output"]).encode()
+
+    def describe(self, event: Event) -> str | None:
+        match event:
+            case {"type": "system", "subtype": "init", "model": str(model)}:
+                return f"Claude Code started with {model}"
+            case {"type": "system", "subtype": "api_retry", "error": str(error)}:
+                return f"retrying after an error: {error}"
+            case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
+                return "\n".join(filter(None, map(_describe_block, blocks)))
+            case {"type": "result", "errors": [*errors]} if errors:
+                return "error: " + "; ".join(map(str, errors))
+        return None
+
+
+def _agents_md(worktree: Path) -> tuple[str, ...]:
+    """Claude Code falls back on AGENTS.md only when it also loads the project's settings."""
+    if (worktree / "CLAUDE.md").exists() or not (worktree / "AGENTS.md").is_file():
+        return ()
+    return ("--append-system-prompt-file", str(worktree / "AGENTS.md"))
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        return "\n".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
+    return str(content)
+
+
+def _describe_block(block: Any) -> str | None:
+    match block:
+        case {"type": "text", "text": str(text)}:
+            return text
+        case {"type": "tool_use", "name": "StructuredOutput", "input": answer}:
+            return json.dumps(answer, ensure_ascii=False)
+        case {"type": "tool_use", "name": str(tool), "input": arguments}:
+            return describe_call(tool, arguments)
+        case {"type": "tool_result", "content": content}:
+            return excerpt(_text(content))
+    return None
+
+
+def _usage(result: Event) -> Usage | None:
+    """From `modelUsage`, which counts on after a resume; `usage` is of this run alone."""
+    match result:
+        case {"modelUsage": dict(models), "total_cost_usd": int(cost) | float(cost)} if models:
+            counts = list(models.values())
+            return Usage(
+                input_tokens=total(
+                    counts, "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
+                ),
+                cached_tokens=total(counts, "cacheReadInputTokens"),
+                output_tokens=total(counts, "outputTokens"),
+                list_price_usd=cost,
+            )
+    return None
