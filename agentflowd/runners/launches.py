@@ -1,0 +1,147 @@
+"""One launch's folders: what its worker is given, and what it leaves."""
+
+import json
+import os
+import stat
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from agentflowd.core.facts import MAX_RESULT_BYTES, Delivery, Exit
+from agentflowd.core.fields import ProviderName
+from agentflowd.places import Home
+from agentflowd.ports import Job, Site
+from agentflowd.providers import provider
+from agentflowd.providers.base import Folders
+from agentflowd.runners import environment, logs
+from agentflowd.runners.wrapper import inbox
+from agentflowd.runners.wrapper.order import STARTED, Record, put
+from agentflowd.runners.wrapper.output import redact
+from agentflowd.workspace import files
+
+LAST_WORDS_CHARS = 4000
+ACTIVITY_CHARS = 200
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a later daemon must know of a launch, and has no job to learn from."""
+
+    provider: ProviderName
+    contract: str
+    passed: tuple[str, ...]
+
+
+class Launch:
+    """Its calls block."""
+
+    def __init__(self, home: Home, root: str, name: str) -> None:
+        self._home = home
+        self._work = home.root_work(root)
+        self.state = home.root_state(root) / "launches" / _folder_name(name)
+        self.work = self._work / "launches" / _folder_name(name)
+        self.inbox = self.work / "inbox"
+        self.result = self.inbox / "result.json"
+        self.files = self.work / "files"
+        self.contract = self.files / "contract.json"
+        self.saved = self.state / "saved"  # Exists once its last run's work is on a ref.
+        self._brief: Brief | None = None
+
+    def run_folder(self, number: int) -> Path:
+        return self.state / str(number)
+
+    def has_begun(self) -> bool:
+        return any((self.run_folder(n) / STARTED).exists() for n in logs.numbered(self.state))
+
+    def is_latest(self, job: Job) -> bool:
+        return logs.numbered(self.state)[-1] == job.run
+
+    def folders(self, job: Job, worktree: Path) -> Folders:
+        return Folders(
+            worktree=worktree,
+            inbox=self.inbox,
+            files=self.files,
+            home=self._work / "homes" / _folder_name(job.home),
+            login=self._home.login(job.route.provider),
+            cache=self._home.work / "caches" / job.route.provider,
+        )
+
+    def furnish(self, site: Site, job: Job, folders: Folders) -> Brief:
+        """Before each run. An earlier run's result is not this one's."""
+        for folder in (self.inbox, self.files, folders.home, folders.login, folders.cache):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._clear_result()
+        self.saved.unlink(missing_ok=True)
+        self.contract.unlink(missing_ok=True)
+        self.contract.write_bytes(job.contract.encode())
+        self.contract.chmod(stat.S_IRUSR)
+        passed = environment.passed_names(site, hosted=job.hosted, route=job.route.env)
+        self._brief = Brief(job.route.provider, job.contract, passed)
+        put(str(self.state), "brief.json", json.dumps(asdict(self._brief)).encode())
+        return self._brief
+
+    def conclude(self, job: Job, worktree: Path | None, record: Record) -> Exit:
+        run = self.run_folder(job.run)
+        words = logs.ending(run, self.render, 1 << 18) + record.output
+        ended = Exit(
+            ending=record.ending, status=record.status, last_words=words[-LAST_WORDS_CHARS:].strip()
+        )
+        if worktree is None or not self.inbox.exists():
+            return ended
+        seen = provider(job.route.provider).observe(
+            job,
+            self.folders(job, worktree),
+            logs.lines(run),
+            overdue=record.ending in ("timed-out", "silent"),
+            now=record.at,
+        )
+        if seen.answer is not None and self.is_latest(job):
+            self._clear_result()
+            self.result.write_bytes(seen.answer)
+        names = ("session", "served_model", "usage", "trouble")
+        return ended.model_copy(update={name: getattr(seen, name) for name in names})
+
+    def delivery(self, commit: str) -> Delivery:
+        brief = self._briefed()
+        if brief is None:
+            return Delivery(commit=commit)
+        changed = True
+        with suppress(FileNotFoundError, inbox.Unreadable):
+            expected = brief.contract.encode()
+            changed = inbox.read(str(self.contract), len(expected)) != expected
+        try:
+            result = inbox.read(str(self.result), MAX_RESULT_BYTES)
+        except FileNotFoundError:
+            return Delivery(commit=commit, contract_changed=changed)
+        except inbox.Unreadable as fault:
+            return Delivery(commit=commit, contract_changed=changed, unreadable=fault.why)
+        shown = bytes(redact(bytearray(result), environment.secrets(brief.passed)))
+        return Delivery(
+            commit=commit, contract_changed=changed, result=shown, holds_secret=shown != result
+        )
+
+    def render(self, line: bytes) -> str | None:
+        brief = self._briefed()
+        return provider(brief.provider if brief else "command").render(line)
+
+    def activity(self) -> str:
+        with suppress(OSError):
+            for number in logs.numbered(self.state)[-1:]:
+                said = logs.ending(self.run_folder(number), self.render, 1 << 13).strip()
+                return said.rpartition("\n")[2][:ACTIVITY_CHARS]
+        return ""
+
+    def _briefed(self) -> Brief | None:
+        if self._brief is None:
+            with suppress(FileNotFoundError, ValueError):
+                self._brief = Brief(**json.loads((self.state / "brief.json").read_bytes()))
+        return self._brief
+
+    def _clear_result(self) -> None:
+        os.chmod(self.inbox, stat.S_IRWXU)
+        files.remove(self.result)
+
+
+def _folder_name(name: str) -> str:
+    return quote(name, safe="")

@@ -1,0 +1,283 @@
+"""Runs one root's workers and checks on this machine: the `ports.Runner` adapter."""
+
+import os
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import anyio
+
+from agentflowd.core.base import Refusal
+from agentflowd.core.facts import Bench, CommandRun, Delivery, Exit
+from agentflowd.core.policy import Route
+from agentflowd.places import Home
+from agentflowd.ports import Check, Job, Placement, Site, Unavailable
+from agentflowd.providers import provider
+from agentflowd.runners import environment, logs, preflight, processes, programs, watching
+from agentflowd.runners.launches import Launch
+from agentflowd.runners.machine import Machine, Seat
+from agentflowd.runners.runs import Run
+from agentflowd.runners.sandbox.backends import Backend
+from agentflowd.runners.stations import Program, Station, Stations
+from agentflowd.runners.wrapper.order import Order, Record
+from agentflowd.workspace import files
+from agentflowd.workspace.command import threaded
+from agentflowd.workspace.git import Repository
+
+
+@dataclass(eq=False)
+class Seated:
+    """A launch that holds a station."""
+
+    launch: Launch
+    station: Station
+    start: str
+    quiet: bool = False  # A worker has run, and is known to have ended.
+    saved: bool = False  # It is known to hold no work that is not on a ref.
+    busy: anyio.Lock = field(default_factory=lambda: anyio.Lock(fast_acquire=True))
+
+
+class LocalRunner:
+    linger = 30.0
+
+    def __init__(self, home: Home, site: Site, machine: Machine) -> None:
+        self.site = site
+        self._home = home
+        self._machine = machine
+        self._work = home.root_work(site.key)
+        self._repository = Repository(site.git_dir)
+        self._workers = Stations(machine, self._repository, self._work / "workers")
+        self._checkers = Stations(machine, self._repository, self._work / "checks")
+        self._approval = programs.Approved(self._repository, site, self._work / "approved")
+        self._leaving: list[Seated] = []
+        self._seated = {
+            seat.launch: Seated(
+                self.launch(seat.launch), self._workers.claim(seat.worktree, seat.slot), seat.start
+            )
+            for seat in machine.slots.seats(site.key)
+        }
+
+    def launch(self, name: str) -> Launch:
+        return Launch(self._home, self.site.key, name)
+
+    async def blockers(self, routes: Mapping[str, Route], tools: Collection[str]) -> list[str]:
+        return await preflight.blockers(self._machine, self._approved(), routes, tools)
+
+    async def prepare(self, placement: Placement) -> Bench | CommandRun:
+        name = placement.launch
+        if name not in self._seated:
+            station = await self._workers.take()
+            if name in self._seated:
+                self._workers.release(station)
+            else:
+                self._seated[name] = Seated(self.launch(name), station, placement.start)
+        seated = self._seated[name]
+        station = seated.station
+        async with seated.busy:
+            if self._seated.get(name) is not seated:
+                raise Unavailable(f"Launch {name} was given up while it was being prepared.")
+            if not await threaded(seated.launch.has_begun)():
+                seated.start = placement.start
+                await self._machine.slots.keep(
+                    Seat(station.slot, self.site.key, name, station.tree.name, seated.start)
+                )
+                failed = await station.fit(self.site, placement.start, placement.base)
+                if failed and not placement.despite_setup:
+                    return failed
+        return Bench(
+            slot=station.slot,
+            head=seated.start,
+            missing_tools=tuple(t for t in placement.tools if not self._has_tool(station, t)),
+        )
+
+    async def run(self, job: Job) -> Exit:
+        record = await self._run(job.launch, job.run).finish(
+            self._machine.spawner, partial(self._order, job)
+        )
+        return await self._conclude(job, record)
+
+    async def stop(self, job: Job) -> Exit:
+        return await self._conclude(job, await self._run(job.launch, job.run).stop())
+
+    async def collect(self, launch: str, ref: str, parents: Sequence[str]) -> Delivery:
+        if seated := self._seated.get(launch):
+            async with seated.busy:
+                if self._seated.get(launch) is seated and (
+                    commit := await _save(seated, ref, parents)
+                ):
+                    return await threaded(seated.launch.delivery)(commit)
+        # No worker ran, or its worktree has been saved and freed.
+        saved = await self._repository.resolve(ref)
+        if saved is None:
+            await self._repository.move(ref, parents[0], None)
+        return await threaded(self.launch(launch).delivery)(saved or parents[0])
+
+    def retain(self, launches: Collection[str]) -> None:
+        for name in [name for name in self._seated if name not in launches]:
+            seated = self._seated.pop(name)
+            if seated.saved and not seated.busy.locked():
+                self._workers.release(seated.station)
+            else:
+                self._leaving.append(seated)
+                self._machine.soon(partial(self._evict, seated))
+
+    async def check(self, check: Check) -> CommandRun:
+        async with self._checker() as station:
+            return await self._check(station, check)
+
+    async def regenerate(self, check: Check, paths: Sequence[str]) -> str | CommandRun:
+        async with self._checker() as station:
+            run = await self._check(station, check, despite_setup=True)
+            return await station.tree.amend(check.commit, paths) if run.passed else run
+
+    async def await_login(self, route: Route, since: float) -> None:
+        await watching.changed_since(self._home.login(route.provider), since)
+
+    async def log(self, launch: str, *, follow: bool, raw: bool) -> AsyncIterator[str]:
+        found = self.launch(launch)
+        reader = logs.Reader(found.state, logs.verbatim if raw else found.render)
+        async with aclosing(watching.changes(found.state)) as turns:
+            async for _ in turns:
+                last = not follow or launch not in self._seated or await reader.ended()
+                async for text in reader.news():
+                    yield text
+                if last:
+                    return
+
+    def activity(self, launch: str) -> str:
+        seated = self._seated.get(launch)
+        return seated.launch.activity() if seated else ""
+
+    async def clean(self) -> None:
+        self.retain(())
+        for seated in list(self._leaving):
+            await self._evict(seated)
+        await self._workers.remove()
+        await self._checkers.remove()
+        try:
+            await threaded(files.remove)(self._work)
+        except OSError as error:
+            raise Refusal("removal-failed", f"Could not remove {self._work}: {error}") from error
+
+    async def aclose(self) -> None:
+        """Nothing to end: workers go on, and a check ends with the call that runs it."""
+
+    def _approved(self) -> programs.Approved:
+        if self._approval.site is not self.site:
+            self._approval = programs.Approved(self._repository, self.site, self._work / "approved")
+        return self._approval
+
+    def _has_tool(self, station: Station, tool: str) -> bool:
+        named = str(station.tree.path / tool) if "/" in tool else tool
+        return programs.find(self.site, named) is not None
+
+    def _run(self, name: str, number: int) -> Run:
+        seated = self._seated.get(name)
+        if seated is None:
+            return Run(self.launch(name).run_folder(number), lambda: None)
+        return _run_of(seated, number)
+
+    async def _order(self, job: Job) -> Order:
+        seated = self._seated.get(job.launch)
+        if seated is None:
+            raise Refusal("no-worktree", f"Launch {job.launch} has no worktree: retry its task.")
+        seated.quiet = seated.saved = False
+        sandbox = await self._machine.sandbox(self.site.policy.sandbox.mode)
+        pinned = None
+        if job.route.provider == "command":
+            pinned = await self._approved().command((*job.route.command, *job.route.args))
+        return await self._compose(job, seated, sandbox, pinned)
+
+    @threaded
+    def _compose(
+        self, job: Job, seated: Seated, sandbox: Backend, pinned: list[str] | None
+    ) -> Order:
+        site, launch, station = self.site, seated.launch, seated.station
+        folders = launch.folders(job, station.tree.path)
+        passed = launch.furnish(site, job, folders).passed
+        inherited = environment.inherited(site, passed)
+        invocation = provider(job.route.provider).launch(job, folders, inherited)
+        name, *arguments = pinned or invocation.argv
+        # A missing program is named by its place in a folder where it will not be found either.
+        argv = [programs.find(site, name) or os.path.join(launch.files, name), *arguments]
+        contract = {
+            "AGENTFLOW_CONTRACT": str(launch.contract),
+            "AGENTFLOW_INBOX": str(launch.inbox),
+        }
+        program = Program(
+            argv,
+            job.base,
+            passed,
+            env={**invocation.env, **contract},
+            writable=(launch.inbox, folders.home, *invocation.writable),
+            readable=(launch.files, self._approval.path, *invocation.readable),
+            edits=job.role != "review",
+        )
+        return station.order(site, sandbox, program)._replace(
+            stdin=job.prompt,
+            timeout=job.timeout,
+            silence=site.policy.limits.silence,
+            result=str(launch.result),
+            linger=self.linger,
+            **vars(invocation.markers),
+        )
+
+    @threaded
+    def _conclude(self, job: Job, record: Record) -> Exit:
+        seated = self._seated.get(job.launch)
+        if seated is None:
+            return self.launch(job.launch).conclude(job, None, record)
+        ended = seated.launch.conclude(job, seated.station.tree.path, record)
+        seated.quiet = seated.launch.has_begun() and seated.launch.is_latest(job)
+        if ended.status and self.site.policy.sandbox.mode != "off":
+            own = Program((), job.base, (), writable=[seated.launch.inbox])
+            words = ended.last_words + seated.station.explain(self.site, own, ended.last_words)
+            return ended.model_copy(update={"last_words": words})
+        return ended
+
+    async def _evict(self, seated: Seated) -> None:
+        """Free a station once nothing runs in it, and what nobody collected is on a ref."""
+        async with seated.busy:
+            if seated in self._leaving:
+                if not await threaded(seated.launch.saved.exists)():
+                    ref = f"refs/agentflow/{self.site.key}/uncollected/{seated.launch.state.name}"
+                    await _save(seated, ref, [seated.start])
+                self._leaving.remove(seated)
+                self._workers.release(seated.station)
+
+    @asynccontextmanager
+    async def _checker(self) -> AsyncIterator[Station]:
+        station = await self._checkers.take()
+        try:
+            yield station
+        finally:
+            self._checkers.release(station)
+
+    async def _check(
+        self, station: Station, check: Check, *, despite_setup: bool = False
+    ) -> CommandRun:
+        failed = await station.fit(self.site, check.commit, check.base)
+        if failed and not despite_setup:
+            return failed
+        return await station.shell(self.site, check.command, check.base, check.hosted)
+
+
+async def _save(seated: Seated, ref: str, parents: Sequence[str]) -> str | None:
+    """None when no worker ever ran there."""
+    commit = None
+    if not seated.quiet:
+        for number in await threaded(logs.numbered)(seated.launch.state):
+            await _run_of(seated, number).stop()
+    if seated.quiet or await threaded(seated.launch.has_begun)():
+        commit = await seated.station.tree.save(ref, parents)
+        await threaded(seated.launch.saved.touch)()
+    seated.saved = True
+    return commit
+
+
+def _run_of(seated: Seated, number: int) -> Run:
+    worktree: Path = seated.station.tree.path
+    end_survivors = partial(processes.end_survivors, worktree, seated.launch.inbox)
+    return Run(seated.launch.run_folder(number), end_survivors)

@@ -1,0 +1,44 @@
+"""Tells a denial by the sandbox from any other error, and says which policy line would lift it."""
+
+import json
+import os
+import re
+
+from agentflowd.places import Home
+from agentflowd.ports import Site
+from agentflowd.runners.sandbox.access import TMP, Access, is_sealed, within
+
+_DENIED = re.compile(
+    r"read-only file system|permission denied|operation not permitted|EROFS|EACCES|EPERM", re.I
+)
+_PATH = re.compile(r"""['"`‘](/[^'"`’\n]+)['"`’]|(?<![\w./~])(/[^\s'"`:,;()]+)""")  # noqa: RUF001
+MOST = 3
+
+
+def explain(output: str, access: Access, home: Home, site: Site) -> str:
+    """Lines to add to the output of a run that failed."""
+    notes: dict[str, None] = {}
+    for line in filter(_DENIED.search, output.splitlines()):
+        # The first of several paths is usually the program that complains.
+        if found := _PATH.findall(line.replace("\0", "")):
+            path = os.path.realpath("".join(found[-1]))
+            if access.level(path) != "write" and not within(path, "/dev"):
+                notes[_note(path, access, home, site)] = None
+    return "".join(f"\nagentflowd: {note}" for note in list(notes)[:MOST])
+
+
+def _note(path: str, access: Access, home: Home, site: Site) -> str:
+    if is_sealed(home, site, "write", path) or within(path, os.path.realpath(site.checkout)):
+        return f"the sandbox protects {path}. Work belongs in the worktree, and git is read-only."
+    folder = path if os.path.isdir(path) else os.path.dirname(path)
+    while not os.path.exists(folder):
+        path, folder = folder, os.path.dirname(folder)
+    if folder == TMP:
+        return f"the sandbox denied {path}. Use $TMPDIR in place of /tmp."
+    key = "writable"
+    if access.level(path) == "hide" and os.path.exists(path):
+        key, folder = "readable" if os.path.isfile(path) or folder == path else "sockets", path
+    elif folder in ("/", os.path.expanduser("~")):
+        folder = path  # Opening all of either is never the fix.
+    line = f"{key} = [{json.dumps(folder, ensure_ascii=False)}]"
+    return f"the sandbox denied {path}. To allow it, add under [sandbox] in the policy: {line}"

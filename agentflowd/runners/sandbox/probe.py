@@ -1,0 +1,63 @@
+"""Chooses a back end by running a program in each, and seeing what it can do."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+
+from agentflowd.core.base import Refusal
+from agentflowd.runners.sandbox.access import Access
+from agentflowd.runners.sandbox.backends import Backend, Bubblewrap, Landlock, Seatbelt
+from agentflowd.runners.wrapper import landlock
+from agentflowd.runners.wrapper.order import Order, Record
+
+_TRIAL = """
+echo > written || exit
+(read line < ../hidden/key) 2>/dev/null && { echo it shows a hidden file; exit 1; }
+(echo > ../outside) 2>/dev/null && { echo it allows a write outside; exit 1; }
+exit 0
+"""
+
+
+async def probe(mode: str, scratch: Path, run: Callable[[Order], Awaitable[Record]]) -> Backend:
+    faults: dict[str, str] = {}
+    with tempfile.TemporaryDirectory(dir=scratch) as name:
+        top = Path(name).resolve()
+        for folder in ("open", "hidden"):
+            (top / folder).mkdir()
+        (top / "hidden/key").write_text("key\n")
+        access = Access({f"{top}/open": "write", f"{top}/hidden": "hide"})
+        order = Order(["/bin/sh", "-c", _TRIAL], f"{top}/open", {}, timeout=60)
+        for kind, candidate in _candidates():
+            if mode not in ("auto", kind):
+                continue
+            if isinstance(candidate, str):
+                faults[kind] = candidate
+                continue
+            record = await run(candidate.confine(order, access))
+            if record.status == 0:
+                return candidate
+            faults[kind] = record.output.strip() or record.ending
+    why = "; ".join(f"{kind}: {fault}" for kind, fault in faults.items())
+    raise Refusal(
+        "no-sandbox",
+        f"No sandbox works here ({why or f'{mode} is for another system'}). Install bubblewrap or "
+        'set `mode = "auto"` under [sandbox]; `mode = "off"` runs workers unconfined.',
+    )
+
+
+def _candidates() -> Iterator[tuple[str, Backend | str]]:
+    """The best first; a string says why one is out of the question."""
+    if sys.platform == "darwin":
+        yield Seatbelt.name, Seatbelt()
+        return
+    abi = landlock.abi()
+    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+    bwrap = shutil.which("bwrap", path=path)
+    if bwrap and abi >= landlock.SCOPE_ABI:
+        yield Bubblewrap.name, Bubblewrap(bwrap, abi)  # A setuid bwrap cannot start under it.
+    yield Bubblewrap.name, Bubblewrap(bwrap) if bwrap else "bwrap is not on the daemon's PATH"
+    too_old = f"the kernel offers ABI {abi}, and {landlock.OLDEST_ABI} (Linux 6.2) is needed"
+    yield Landlock.name, Landlock(abi) if abi >= landlock.OLDEST_ABI else too_old

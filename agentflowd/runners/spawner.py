@@ -1,0 +1,127 @@
+"""The daemon's end of the nursery, which forks the wrappers."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+import structlog
+
+import agentflowd
+from agentflowd.ports import Unavailable
+from agentflowd.runners.wrapper.order import Order, Record
+
+_SERVE = (
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from agentflowd.runners.wrapper.nursery import serve; serve()"
+)
+# A service's processes are killed with it, but not those of a scope. With Delegate, one worker
+# that runs out of memory does not stop the others.
+_SCOPE = ("--user", "--scope", "--collect", "--quiet", "--property=Delegate=yes")
+START_SECONDS = 30
+
+
+class Spawner:
+    def __init__(self) -> None:
+        self._lock = anyio.Lock(fast_acquire=True)
+        self._nursery: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    async def run(self, order: Order, lock: int | None = None) -> Record | None:
+        """Wait until a new wrapper is gone. It takes over `lock`. None: it left no word.
+
+        When cancelled, a run without a folder is ended first, and one with a folder goes on.
+        """
+        ours, theirs = socket.socketpair()
+        with ours:
+            ours.setblocking(False)
+            with anyio.CancelScope(shield=True), theirs:
+                try:
+                    await self._fork([theirs.fileno(), *([] if lock is None else [lock])])
+                finally:
+                    if lock is not None:
+                        os.close(lock)
+                theirs.close()
+                await _send(ours, json.dumps(order._asdict()).encode() + b"\n")
+            try:
+                return Record.parse(await _receive(ours))
+            except anyio.get_cancelled_exc_class():
+                if not order.folder:
+                    with anyio.move_on_after(START_SECONDS, shield=True), suppress(OSError):
+                        ours.shutdown(socket.SHUT_WR)
+                        await _receive(ours)
+                raise
+
+    def close(self) -> None:
+        if self._nursery:
+            process, channel = self._nursery
+            self._nursery = None
+            channel.close()
+            process.kill()
+            process.wait()
+
+    async def _fork(self, descriptors: list[int]) -> None:
+        async with self._lock:
+            if not self._nursery or self._nursery[0].poll() is not None:
+                self.close()
+                self._nursery = await _start()
+            await anyio.wait_writable(self._nursery[1])
+            try:
+                socket.send_fds(self._nursery[1], [b"!"], descriptors)
+            except OSError as error:
+                raise Unavailable(f"Could not start a launch wrapper: {error}") from error
+
+
+async def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:
+    plain = [sys.executable, "-I", "-S", "-c", _SERVE, str(Path(agentflowd.__file__).parents[1])]
+    commands = [plain]
+    if "INVOCATION_ID" in os.environ and (systemd_run := shutil.which("systemd-run")):
+        commands.insert(0, [systemd_run, *_SCOPE, "--description=agentflowd workers", *plain])
+    # It gets no secret, since its children can sometimes read their parent's environment.
+    kept = ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "LD_LIBRARY_PATH", "LANG", "LC_ALL")
+    env = {name: os.environ[name] for name in kept if name in os.environ}
+    for command in commands:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            process = subprocess.Popen(
+                command,
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                env=env,
+                start_new_session=True,
+            )
+        with anyio.move_on_after(START_SECONDS):
+            await anyio.wait_readable(ours)
+            if ours.recv(1):
+                return process, ours
+        ours.close()
+        process.kill()
+        structlog.get_logger().warning("nursery-failed", by=command[0], status=process.wait())
+    raise Unavailable(f"{sys.executable} could not start the launch wrappers")
+
+
+async def _send(channel: socket.socket, message: bytes) -> None:
+    rest = memoryview(message)
+    with suppress(ConnectionError):
+        while rest:
+            try:
+                rest = rest[channel.send(rest) :]
+            except BlockingIOError:
+                await anyio.wait_writable(channel)
+
+
+async def _receive(channel: socket.socket) -> bytes:
+    received = b""
+    with suppress(ConnectionError):
+        while not received.endswith(b"\n"):
+            await anyio.wait_readable(channel)
+            if not (chunk := channel.recv(1 << 20)):
+                break
+            received += chunk
+    return received

@@ -1,0 +1,168 @@
+"""A pooled worktree with its caches, and how something is run in it, confined."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+
+from agentflowd.core.facts import MAX_OUTPUT_CHARS, CommandRun
+from agentflowd.ports import Site
+from agentflowd.runners import environment, processes, programs
+from agentflowd.runners.caches import Caches
+from agentflowd.runners.machine import Machine
+from agentflowd.runners.sandbox import denials
+from agentflowd.runners.sandbox.access import Access, StrPath, for_site
+from agentflowd.runners.sandbox.backends import Backend
+from agentflowd.runners.wrapper.order import Order
+from agentflowd.workspace import files
+from agentflowd.workspace.command import threaded
+from agentflowd.workspace.git import Repository
+from agentflowd.workspace.pool import Pool, Recipe, Worktree
+
+
+@dataclass(frozen=True)
+class Program:
+    """Something to run, and what it gets beyond its station."""
+
+    argv: Sequence[str]
+    base: str
+    passed: Sequence[str]  # The names of the variables that are passed on.
+    env: Mapping[str, str] = field(default_factory=dict)
+    writable: Iterable[StrPath] = ()
+    readable: Iterable[StrPath] = ()
+    edits: bool = True  # Whether it may write to the worktree.
+
+
+class Station:
+    def __init__(self, machine: Machine, tree: Worktree) -> None:
+        self.tree = tree
+        self.slot = 0  # Given to each holder in turn.
+        self._machine = machine
+        self._caches = Caches(tree.path)
+        self._tidying = anyio.Lock(fast_acquire=True)
+
+    async def fit(self, site: Site, commit: str, base: str) -> CommandRun | None:
+        """Make it exactly this commit, set up. A `setup` that failed comes back as its run."""
+        policy = site.policy
+        recipe = Recipe(site.checkout, policy.setup, policy.shared, policy.copy_ignored)
+        async with self._tidying:
+            needs_setup = await self.tree.checkout(commit, recipe)
+            await threaded(self._caches.empty if needs_setup else self._caches.restore)()
+        if not needs_setup:
+            return None
+        run = await self.shell(site, policy.setup or "", base)
+        if not run.passed:
+            return run.model_copy(update={"ending": "setup-failed"})
+        await threaded(self._caches.seal)()
+        await self.tree.setup_done()
+        return None
+
+    async def tidy(self) -> None:
+        """Do ahead of time the cleaning that `fit` starts with."""
+        async with self._tidying:
+            if not self.tree.taken and self.tree.path.exists():
+                await self.tree.scrub()
+                await threaded(self._caches.restore)()
+
+    async def shell(self, site: Site, command: str, base: str, hosted: bool = False) -> CommandRun:
+        passed = environment.passed_names(site, hosted=hosted)
+        program = Program(["/bin/sh", "-c", command], base, passed)
+        sandbox = await self._machine.sandbox(site.policy.sandbox.mode)
+        order = await threaded(self.order)(site, sandbox, program)
+        record = await self._machine.run(order)
+        output = record.output[-MAX_OUTPUT_CHARS:]
+        if record.status and sandbox.name != "off":
+            output += await threaded(self.explain)(site, program, output)
+        return CommandRun.model_validate(
+            {"ending": record.ending, "status": record.status, "output": output[-MAX_OUTPUT_CHARS:]}
+        )
+
+    def order(self, site: Site, sandbox: Backend, program: Program) -> Order:
+        files.remove(self._tmp)
+        self._tmp.mkdir(mode=0o700, parents=True)
+        env = {
+            **self._caches.use(),
+            # Tools that fail on a file that they may not read do not look for this one.
+            "NETRC": os.devnull,
+            "GIT_TERMINAL_PROMPT": "0",
+            "GIT_OPTIONAL_LOCKS": "0",
+            **environment.inherited(site, program.passed),
+            "TMPDIR": str(self._tmp),
+            "AGENTFLOW_SLOT": str(self.slot),
+            "AGENTFLOW_BASE": program.base,
+            **program.env,
+        }
+        order = Order(
+            list(program.argv),
+            str(self.tree.path),
+            env,
+            timeout=site.policy.limits.check_timeout,
+            secrets=environment.secrets(program.passed),
+        )
+        return sandbox.confine(order, self._access(site, program))
+
+    def explain(self, site: Site, program: Program, output: str) -> str:
+        return denials.explain(output, self._access(site, program), self._machine.home, site)
+
+    @property
+    def _tmp(self) -> Path:
+        return self._machine.scratch / str(self.slot)  # Short, to leave room for a socket's name.
+
+    def _access(self, site: Site, program: Program) -> Access:
+        values = environment.inherited(site, program.passed).values()
+        named = (*(word.rpartition("=")[2] for word in program.argv), *values)
+        paths = (path for path in named if path.startswith("/") and os.path.exists(path))
+        access = for_site(self._machine.home, site, (*programs.folders(site), *paths))
+        access.grant("read", *program.readable)
+        access.grant("write", self._caches.path, self._tmp, *program.writable)
+        access.grant("write" if program.edits else "read", self.tree.path)
+        access.guarded.append(f"{self.tree.path}/.git")
+        return access
+
+
+class Stations:
+    """Workers have one pool of these, and checks another."""
+
+    def __init__(self, machine: Machine, repository: Repository, folder: Path) -> None:
+        self._machine = machine
+        self._pool = Pool(repository, folder)
+        self._stations: dict[str, Station] = {}
+
+    async def take(self) -> Station:
+        """One in which no process works, with a slot."""
+        held = []
+        try:
+            while True:
+                held.append(self._pool.take())
+                if not await threaded(processes.inside)(held[-1].path):
+                    return self._station(held.pop(), self._machine.slots.take())
+        finally:
+            for tree in held:
+                self._pool.release(tree)
+
+    def claim(self, name: str, slot: int) -> Station:
+        return self._station(self._pool.claim(name), slot)
+
+    def release(self, station: Station) -> None:
+        self._machine.slots.release(station.slot)
+        self._pool.release(station.tree)
+        self._machine.soon(station.tidy)
+
+    async def remove(self) -> None:
+        for station in self._stations.values():
+            station.tree.taken = True
+            await station.tidy()  # Does nothing now, but waits for one that has begun.
+        try:
+            await self._pool.remove()
+        finally:
+            for station in self._stations.values():
+                station.tree.taken = False
+            self._stations.clear()
+
+    def _station(self, tree: Worktree, slot: int) -> Station:
+        if tree.name not in self._stations:
+            self._stations[tree.name] = Station(self._machine, tree)
+        self._stations[tree.name].slot = slot
+        return self._stations[tree.name]

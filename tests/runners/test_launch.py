@@ -1,0 +1,298 @@
+"""A launch's life: started once, adopted, ended whole, and collected."""
+
+import errno
+import fcntl
+import json
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import anyio
+import psutil
+import pytest
+
+from agentflowd.core.facts import MAX_RESULT_BYTES
+from agentflowd.ports import Placement, Unavailable
+from agentflowd.runners.local import LocalRunner
+from agentflowd.runners.machine import Machine
+from tests.runners.rig import release, until
+
+pytestmark = pytest.mark.anyio
+
+GATE = 'mkfifo "$AGENTFLOW_INBOX/gate"; echo ready; cat "$AGENTFLOW_INBOX/gate";'
+RESULT = '"$AGENTFLOW_INBOX/result.json"'
+STUBBORN = """
+(trap '' TERM; echo > a; exec sleep 600) &
+(setsid sh -c 'echo > b; exec sleep 600' &)
+until [ -e a ] && [ -e b ]; do sleep 0.01; done; echo ready;
+"""
+
+
+async def test_a_worker_gets_its_contract_and_its_edits_are_collected(confined):
+    ended = await confined.work(
+        f'cat > prompt; rm README; cp "$AGENTFLOW_CONTRACT" {RESULT}; '
+        "echo $AGENTFLOW_SLOT $AGENTFLOW_BASE; exit 7",
+        prompt="é" * 200_000,
+    )
+    delivery = await confined.collect()
+
+    assert (ended.ending, ended.status) == ("exited", 7)
+    assert ended.last_words == f"{confined.bench.slot} {confined.base}"
+    assert json.loads(delivery.result) == {"task": "L1"}
+    assert not delivery.contract_changed
+    assert confined.git("ls-tree", "--name-only", "refs/agentflow/root/L1") == "prompt"
+    assert confined.git("show", f"{delivery.commit}:prompt") == "é" * 200_000
+
+
+async def test_a_run_starts_once_however_often_it_is_asked_for(rig):
+    job = await rig.job("echo once >> count")
+    async with anyio.create_task_group() as tasks:
+        for _ in range(5):
+            tasks.start_soon(rig.runner.run, job)
+
+    assert (await rig.runner.run(job)).status == 0
+    assert rig.git("show", f"{(await rig.collect(job)).commit}:count") == "once"
+
+
+async def test_a_run_that_was_stopped_first_never_starts(rig):
+    job = await rig.job("touch ran")
+
+    assert (await rig.runner.stop(job)).ending == "stopped"
+    assert (await rig.runner.run(job)).ending == "stopped"
+    assert (await rig.collect(job)).commit == rig.base
+
+
+async def test_the_next_daemon_adopts_a_worker_with_its_worktree_and_slot(confined):
+    rig = confined
+    job = await rig.job(f"echo early > work; {GATE} exit 3")
+    slot = rig.bench.slot
+    await rig.start(job)
+    rig.machine.spawner.close()
+
+    async with Machine(rig.home) as machine:
+        rig.open(machine)
+        rig.runner.retain([job.launch])
+        again = await rig.runner.prepare(Placement(launch="L1", start=rig.base, base=rig.base))
+        other = await rig.check("echo $AGENTFLOW_SLOT")
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(release, rig.inbox(job) / "gate")
+            ended = await rig.runner.run(job)
+        delivery = await rig.collect(job)
+        await rig.runner.clean()
+
+    assert again.slot == slot != int(other.output)
+    assert ended.status == 3
+    assert rig.git("show", f"{delivery.commit}:work") == "early"
+
+
+async def test_no_two_runs_of_any_root_share_a_slot_and_a_freed_one_is_used_again(rig):
+    other = LocalRunner(rig.home, rig.site("other"), rig.machine)
+    placement = Placement(launch="L", start=rig.base, base=rig.base)
+    slots = [(await runner.prepare(placement)).slot for runner in (rig.runner, other)]
+    assert slots == [1, 2]
+    assert (await rig.check("echo $AGENTFLOW_SLOT")).output == "3\n"
+
+    await other.clean()
+    assert (await rig.check("echo $AGENTFLOW_SLOT")).output == "2\n"
+
+
+@pytest.mark.parametrize("how", ["exited", "stopped", "timed-out"])
+async def test_no_process_outlasts_its_run(confined, how):
+    rig = confined
+    job = await rig.job(STUBBORN + ("" if how == "exited" else "sleep 600"))
+    if how == "timed-out":
+        job = job.model_copy(update={"timeout": 0.5})
+    if how == "stopped":
+        await rig.start(job)
+        assert len(rig.processes()) >= 3
+
+    ended = await (rig.runner.stop if how == "stopped" else rig.runner.run)(job)
+
+    assert ended.ending == how
+    assert rig.processes() == []
+
+
+async def test_a_stopped_worker_can_run_its_handler(confined):
+    job = await confined.job("trap 'echo saved; exit' TERM; echo ready; sleep 600 & wait")
+    await confined.start(job)
+
+    assert (await confined.runner.stop(job)).last_words.endswith("saved")
+
+
+async def test_a_killed_wrapper_is_lost_only_with_its_processes_gone(confined):
+    rig = confined
+    job = await rig.job(f"{STUBBORN} sleep 600")
+    await rig.start(job)
+    rig.wrapper(job).kill()
+
+    assert (await rig.runner.run(job)).ending == "lost"
+    assert rig.processes() == []
+    second = job.model_copy(update={"run": 2, "route": route_of(job, "ls")})
+    assert (await rig.runner.run(second)).last_words.split() == ["README", "a", "b"]
+
+
+def route_of(job, *command):
+    return job.route.model_copy(update={"command": command})
+
+
+@contextmanager
+def stranger_in(folder):
+    """A process that is not our own child, as the daemon's git is."""
+    command = ["sh", "-c", "sh -c 'echo $$; exec cat'; :"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=folder) as sh:
+        yield psutil.Process(int(sh.stdout.readline()))
+
+
+async def test_a_stranger_in_the_worktree_keeps_a_lost_run_unknown_and_is_not_killed(rig):
+    job = await rig.job("echo ready; sleep 600")
+    await rig.start(job)
+    with stranger_in(rig.processes()[0].cwd()) as stranger:
+        rig.wrapper(job).kill()
+        with pytest.raises(Unavailable, match=str(stranger.pid)):
+            await rig.runner.run(job)
+        assert stranger.status() != psutil.STATUS_ZOMBIE
+
+    assert (await rig.runner.run(job)).ending == "lost"
+
+
+async def test_a_worktree_in_use_is_not_given_out(rig):
+    first = (await rig.check("pwd")).output.strip()
+    with stranger_in(first):
+        assert (await rig.check("pwd")).output.strip() != first
+
+
+async def test_a_shutdown_of_the_machine_is_an_interruption_and_no_failure(rig):
+    job = await rig.job("echo ready; sleep 600")
+    await rig.start(job)
+    rig.wrapper(job).terminate()
+
+    assert (await rig.runner.run(job)).ending == "lost"
+
+
+async def test_a_probe_that_errors_is_unknown_and_the_later_result_counts(rig, monkeypatch):
+    job = await rig.job(f"{GATE} echo {{}} > {RESULT}")
+    await rig.start(job)
+    wrapper = rig.wrapper(job)
+
+    def broken(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fcntl, "flock", broken)
+        with pytest.raises(Unavailable):
+            await rig.runner.run(job)
+
+    assert wrapper.is_running()
+    await release(rig.inbox(job) / "gate")
+    assert (await rig.runner.run(job)).status == 0
+    assert (await rig.collect(job)).result == b"{}\n"
+
+
+async def test_a_worker_has_no_terminal_and_its_silence_ends_it_with_the_prompt_shown(confined):
+    confined.approve(limits={"silence": 1})
+    ended = await confined.work("printf 'Trust this folder? '; read x < /dev/tty || sleep 600")
+
+    assert ended.ending == "silent"
+    assert "Trust this folder?" in ended.last_words
+    assert "/dev/tty" in ended.last_words
+
+
+async def test_time_spent_suspended_is_not_counted(rig):
+    job = await rig.job(GATE, timeout=2)
+    await rig.start(job)
+    wrapper = rig.wrapper(job)
+    wrapper.send_signal(signal.SIGSTOP)
+    await anyio.sleep(3.2)  # The suspension itself.
+    wrapper.send_signal(signal.SIGCONT)
+    await release(rig.inbox(job) / "gate")
+
+    ended = await rig.runner.run(job)
+    assert (ended.ending, ended.status) == ("exited", 0)
+
+
+async def test_a_worker_that_lingers_after_a_complete_result_is_ended(rig):
+    rig.runner.linger = 0.2
+    ended = await rig.work(
+        f"echo '{{' > {RESULT}; sleep 0.6; echo outlived; echo {{}} > {RESULT}; sleep 600"
+    )
+
+    assert (ended.ending, ended.status) == ("exited", None)
+    assert "outlived" in ended.last_words
+    assert (await rig.collect()).result == b"{}\n"
+
+
+async def test_a_later_run_does_not_inherit_a_result(rig):
+    await rig.work(f"echo {{}} > {RESULT}")
+    await rig.runner.run(
+        rig.last.model_copy(update={"run": 2, "route": route_of(rig.last, "true")})
+    )
+
+    assert (await rig.collect()).result is None
+
+
+async def test_a_missing_program_did_not_start(confined):
+    ended = await confined.work(["no-such-agent"])
+
+    assert ended.ending == "not-started"
+    assert "no-such-agent" in ended.last_words
+
+
+@pytest.mark.parametrize(
+    ("script", "why"),
+    [
+        ("ln -s /etc/passwd", "symlink"),
+        ("mkfifo", "not-a-file"),
+        ("mkdir", "not-a-file"),
+        (f"head -c {MAX_RESULT_BYTES + 1} /dev/zero >", "oversized"),
+        (f"head -c {MAX_RESULT_BYTES} /dev/zero >", None),
+    ],
+)
+async def test_a_result_is_read_only_from_a_plain_file_within_the_limit(rig, script, why):
+    await rig.work(f"{script} {RESULT}")
+    delivery = await rig.collect()
+
+    assert delivery.unreadable == why
+    assert (delivery.result is None) == (why is not None)
+
+
+async def test_a_changed_contract_is_noticed(rig):
+    rig.approve(sandbox={"mode": "off"})
+    await rig.work('rm -f "$AGENTFLOW_CONTRACT"; echo {} > "$AGENTFLOW_CONTRACT"')
+
+    assert (await rig.collect()).contract_changed
+
+
+async def test_a_launch_that_is_dropped_uncollected_is_ended_and_its_work_kept(rig):
+    job = await rig.job("echo precious > work; echo ready; sleep 600")
+    await rig.start(job)
+    await rig.runner.clean()
+
+    assert rig.processes() == []
+    assert rig.git("show", "refs/agentflow/root/uncollected/L1:work") == "precious"
+    assert not os.path.exists(rig.home.root_work("root"))
+
+
+async def test_a_cancelled_check_has_ended_when_the_call_returns(confined):
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(confined.check, f"{STUBBORN} sleep 600")
+        await until(lambda: len(confined.processes()) > 3)
+        tasks.cancel_scope.cancel()
+
+    assert confined.processes() == []
+
+
+async def test_a_check_that_takes_too_long_is_ended_with_its_output(rig):
+    rig.approve(limits={"check_timeout": 1})
+    run = await rig.check("echo out; echo err >&2; sleep 600")
+
+    assert (run.ending, run.output) == ("timed-out", "out\nerr\n")
+
+
+async def test_a_killed_nursery_is_replaced(rig):
+    await rig.check("true")
+    nursery = rig.machine.spawner._nursery[0]
+    nursery.kill()
+    nursery.wait()
+
+    assert (await rig.check("true")).passed
