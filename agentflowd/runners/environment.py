@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from urllib.parse import unquote
 
 from agentflowd.ports import Site
@@ -33,15 +34,29 @@ def inherited(site: Site, names: Iterable[str]) -> dict[str, str]:
     return allowed | _passed(names) | {"PATH": site.path}
 
 
+def for_git(site: Site, tmp: Path) -> dict[str, str]:
+    """So that reading commands work with the git directory read-only."""
+    # Some tools fail on a ~/.netrc that they may not read.
+    variables = {"NETRC": os.devnull, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+    if os.path.isdir(f"{site.git_dir}/lfs"):  # Its filter writes even during `git status`.
+        variables |= {
+            "GIT_CONFIG_COUNT": "1",
+            "GIT_CONFIG_KEY_0": "lfs.storage",
+            "GIT_CONFIG_VALUE_0": f"{tmp}/lfs",
+        }
+    return variables
+
+
 def passed_names(site: Site, *, hosted: bool, route: Iterable[str] = ()) -> tuple[str, ...]:
     sandbox = site.policy.sandbox
     return (*sandbox.env, *(sandbox.hosted_env if hosted else ()), *route)
 
 
-def secrets(names: Iterable[str]) -> dict[str, str]:
+def secrets(names: Iterable[str], added: Mapping[str, str]) -> dict[str, str]:
     """Each form in which a passed-on value may show in a line, longest first, with its name."""
     found: dict[str, str] = {}
-    for name, value in _passed(names).items():
+    tokens = {name: value for name, value in added.items() if name.endswith(("TOKEN", "KEY"))}
+    for name, value in (_passed(names) | tokens).items():
         passwords = _USER_IN_URL.findall(value)
         for part in (*value.splitlines(), *passwords, *map(unquote, passwords)):
             if len(part := part.strip()) >= SHORTEST_SECRET:

@@ -93,7 +93,7 @@ class Launch:
             job,
             self.folders(job, worktree),
             logs.lines(run),
-            overdue=record.ending in ("timed-out", "silent"),
+            ending=record.ending,
             now=record.at,
         )
         if seen.answer is not None and self.is_latest(job):
@@ -116,7 +116,7 @@ class Launch:
             return Delivery(commit=commit, contract_changed=changed)
         except inbox.Unreadable as fault:
             return Delivery(commit=commit, contract_changed=changed, unreadable=fault.why)
-        shown = bytes(redact(bytearray(result), environment.secrets(brief.passed)))
+        shown = bytes(redact(bytearray(result), environment.secrets(brief.passed, {})))
         return Delivery(
             commit=commit, contract_changed=changed, result=shown, holds_secret=shown != result
         )

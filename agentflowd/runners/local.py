@@ -205,6 +205,7 @@ class LocalRunner:
         contract = {
             "AGENTFLOW_CONTRACT": str(launch.contract),
             "AGENTFLOW_INBOX": str(launch.inbox),
+            "BD_READONLY": "1",  # A Beads server listens on loopback, which no sandbox closes.
         }
         program = Program(
             argv,

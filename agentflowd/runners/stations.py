@@ -53,11 +53,10 @@ class Station:
         if not needs_setup:
             return None
         run = await self.shell(site, policy.setup or "", base)
-        if not run.passed:
-            return run.model_copy(update={"ending": "setup-failed"})
-        await threaded(self._caches.seal)()
-        await self.tree.setup_done()
-        return None
+        if run.passed:
+            await threaded(self._caches.seal)()
+        await self.tree.setup_done(passed=run.passed)
+        return None if run.passed else run.model_copy(update={"ending": "setup-failed"})
 
     async def tidy(self) -> None:
         """Do ahead of time the cleaning that `fit` starts with."""
@@ -84,10 +83,7 @@ class Station:
         self._tmp.mkdir(mode=0o700, parents=True)
         env = {
             **self._caches.use(),
-            # Tools that fail on a file that they may not read do not look for this one.
-            "NETRC": os.devnull,
-            "GIT_TERMINAL_PROMPT": "0",
-            "GIT_OPTIONAL_LOCKS": "0",
+            **environment.for_git(site, self._tmp),
             **environment.inherited(site, program.passed),
             "TMPDIR": str(self._tmp),
             "AGENTFLOW_SLOT": str(self.slot),
@@ -99,7 +95,7 @@ class Station:
             str(self.tree.path),
             env,
             timeout=site.policy.limits.check_timeout,
-            secrets=environment.secrets(program.passed),
+            secrets=environment.secrets(program.passed, program.env),
         )
         return sandbox.confine(order, self._access(site, program))
 

@@ -24,6 +24,7 @@ PRIVATE = (
     *(".local/share/keyrings", ".local/share/uv/credentials", ".cache/huggingface/token"),
     *(".bash_history", ".zsh_history", ".local/share/fish/fish_history", ".Xauthority"),
     *(".mozilla", ".config/google-chrome", ".config/chromium", "Library/Cookies"),
+    *(".beads", ".config/beads"),
     # Agents
     *(".claude", ".claude.json", ".codex", ".copilot", ".config/github-copilot", ".gemini"),
     *(".local/state/agentflow",),
@@ -33,7 +34,13 @@ PRIVATE = (
 NAMED_PRIVATE = (
     *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GH_CONFIG_DIR", "GNUPGHOME"),
     *("DOCKER_CONFIG", "KUBECONFIG", "AWS_SHARED_CREDENTIALS_FILE", "XAUTHORITY"),
-    *("SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "HERDR_SOCKET_PATH"),
+    *(
+        "SSH_AUTH_SOCK",
+        "XDG_RUNTIME_DIR",
+        "HERDR_SOCKET_PATH",
+        "BEADS_DIR",
+        "BEADS_CREDENTIALS_FILE",
+    ),
 )
 
 
@@ -116,6 +123,7 @@ def for_site(home: Home, site: Site, needed: Iterable[StrPath]) -> Access:
     private = (
         *SHARED,
         str(user_config()),
+        f"{site.checkout}/.beads",
         *(f"{owner}/{name}" for name in PRIVATE),
         *(os.environ.get(name, "") for name in NAMED_PRIVATE),
         os.environ.get("TMUX", "").partition(",")[0],
