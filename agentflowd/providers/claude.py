@@ -1,6 +1,7 @@
 """Claude Code."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from agentflowd.core.facts import Usage
 from agentflowd.core.policy import Route
 from agentflowd.core.routes import served_matches
 from agentflowd.ports import Job
-from agentflowd.providers.agent import Agent, secret_names
+from agentflowd.providers.agent import Agent, cleared, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers
 from agentflowd.providers.reading import (
     Event,
@@ -36,7 +37,7 @@ _ENVIRONMENT = {
 }
 _MARKERS = Markers(
     tool_opened=r'^\{"type":"assistant".*"type":"tool_use"',
-    tool_closed=r'^\{"type":"user".*"type":"tool_result"',
+    tool_closed=r'^\{"type":"user"',
     answered=r'"total_cost_usd":',  # The result event names its type only after the answer.
 )
 _KINDS: dict[str, Kind] = {
@@ -65,15 +66,20 @@ class Claude(Agent):
 
     def launch(self, job: Job, folders: Folders, environment: Mapping[str, str]) -> Invocation:
         session = self._session(job.route, job.resume, folders, environment)
+        # Claude Code refuses root the bypass, and without it keeps some dotfiles from the agent.
+        mode = "bypassPermissions" if os.geteuid() else "acceptEdits"
         unattended = (
             *("--print", "--verbose", "--output-format", "stream-json"),
-            *("--permission-prompts", "none", "--json-schema", json.dumps(job.answer_schema)),
+            *("--permission-mode", mode, "--permission-prompts", "none"),
+            *("--json-schema", json.dumps(job.answer_schema)),
         )
         return replace(session, argv=(*session.argv, *unattended, *job.route.args))
 
     def attach(
         self, route: Route, session: str | None, folders: Folders, environment: Mapping[str, str]
     ) -> Invocation:
+        # In a home that only unattended runs have used, it would begin by asking for a login.
+        cleared(folders.home / ".claude.json").write_text('{"hasCompletedOnboarding": true}')
         return self._session(route, session, folders, environment)
 
     def _session(
@@ -92,8 +98,7 @@ class Claude(Agent):
             *("--setting-sources=", "--settings", json.dumps({"disableAllHooks": True})),
             *_agents_md(folders.worktree),
             *("--strict-mcp-config", "--disable-slash-commands"),
-            # Bypassing is refused to root. The snapshot would name an earlier worktree.
-            *("--permission-mode", "acceptEdits", "--system-prompt-snapshot", "off"),
+            *("--system-prompt-snapshot", "off"),  # It would name an earlier worktree.
         )
         env = _ENVIRONMENT | {
             "CLAUDE_CONFIG_DIR": str(folders.home),

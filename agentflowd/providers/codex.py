@@ -29,6 +29,7 @@ _SETTINGS = {
     "analytics.enabled": False,
     "web_search": "disabled",
     "allow_login_shell": False,  # Its profile would replace the approved PATH.
+    "check_for_update_on_startup": False,
     "cli_auth_credentials_store": "file",
     "features.apps": False,
     "features.hooks": False,
