@@ -3,6 +3,7 @@
 import json
 import os
 import stat
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ from agentflowd.runners.wrapper.order import STARTED, Record, put
 from agentflowd.runners.wrapper.output import redact
 from agentflowd.workspace import files
 
+ENDING_BYTES = 1 << 18
 LAST_WORDS_CHARS = 4000
 ACTIVITY_CHARS = 200
 
@@ -81,9 +83,16 @@ class Launch:
         put(str(self.state), "brief.json", json.dumps(asdict(self._brief)).encode())
         return self._brief
 
+    def annotate(self, job: Job, explain: Callable[[str], str]) -> None:
+        """Add to an ended run's log, once, what `explain` has to say about it."""
+        run = self.run_folder(job.run)
+        words = logs.ending(run, self.render, ENDING_BYTES)
+        if (notes := explain(words)) and not words.endswith(notes):
+            logs.append(run, notes)
+
     def conclude(self, job: Job, worktree: Path | None, record: Record) -> Exit:
         run = self.run_folder(job.run)
-        words = logs.ending(run, self.render, 1 << 18) + record.output
+        words = logs.ending(run, self.render, ENDING_BYTES) + record.output
         ended = Exit(
             ending=record.ending, status=record.status, last_words=words[-LAST_WORDS_CHARS:].strip()
         )

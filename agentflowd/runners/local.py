@@ -230,13 +230,11 @@ class LocalRunner:
         seated = self._seated.get(job.launch)
         if seated is None:
             return self.launch(job.launch).conclude(job, None, record)
-        ended = seated.launch.conclude(job, seated.station.tree.path, record)
-        seated.quiet = seated.launch.has_begun() and seated.launch.is_latest(job)
-        if ended.status and self.site.policy.sandbox.mode != "off":
-            own = Program((), job.base, (), writable=[seated.launch.inbox])
-            words = ended.last_words + seated.station.explain(self.site, own, ended.last_words)
-            return ended.model_copy(update={"last_words": words})
-        return ended
+        launch, station = seated.launch, seated.station
+        seated.quiet = launch.has_begun() and launch.is_latest(job)
+        own = Program((), job.base, (), writable=[launch.work])
+        launch.annotate(job, partial(station.explain, self.site, own))
+        return launch.conclude(job, station.tree.path, record)
 
     async def _evict(self, seated: Seated) -> None:
         """Free a station once nothing runs in it, and what nobody collected is on a ref."""

@@ -40,6 +40,11 @@ def ending(run: Path, render: Render, size: int) -> str:
     return _rendered(found[1:] if len(tail) == size and len(found) > 1 else found, render)
 
 
+def append(run: Path, text: str) -> None:
+    with (run / f"{SEGMENT}{numbered(run, SEGMENT)[-1]}").open("ab") as file:
+        file.write(b"".join(STDERR_MARK + line for line in os.fsencode(text).splitlines(True)))
+
+
 def verbatim(line: bytes) -> str:
     return line.decode(errors="replace").removesuffix("\n")
 

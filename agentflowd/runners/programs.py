@@ -4,13 +4,15 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
 from agentflowd.core.base import Refusal
 from agentflowd.ports import Site
+from agentflowd.runners.sandbox.access import SHARED, within
 from agentflowd.workspace.command import fields
 from agentflowd.workspace.git import Repository
 from agentflowd.workspace.pool import export
@@ -22,16 +24,28 @@ _CALLED = re.compile(
     rf"((?:^|[;&|(\n]|\bexec\s)\s*(?=[\w.-]*/)|\b{_INTERPRETER}\s+(?:-\w+\s+)*)"
     r"([\w.][\w./@+-]*)(?=$|[\s;&|)<>])"
 )
-# As `python -m`, which would look in the worktree first.
-_RUN_MODULE = (
-    "import runpy, sys; sys.path[:] = [sys.argv.pop(1), *filter(None, sys.path)]; "
-    "runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
-)
+# With -c or -m, Python would import from the worktree first.
+_IMPORT_FROM = "import sys; sys.path[:] = [{!r}, *filter(None, sys.path)]\n"
+_RUN_MODULE = "import runpy; runpy.run_module({!r}, run_name='__main__', alter_sys=True)"
 
 
 def folders(site: Site) -> list[str]:
     """A relative entry of PATH would find programs in the worktree."""
     return list(filter(os.path.isabs, site.path.split(os.pathsep)))
+
+
+def reached(site: Site) -> Iterator[str]:
+    """The folders of PATH, and each link in them that leads to a temporary or home folder."""
+    for folder in folders(site):
+        with suppress(OSError):
+            yield from _reached(folder, os.stat(folder).st_mtime_ns, os.path.expanduser("~"))
+
+
+@lru_cache(maxsize=256)
+def _reached(folder: str, _changed: int, owner: str) -> tuple[str, ...]:
+    with os.scandir(folder) as entries:
+        targets = {os.path.realpath(entry) for entry in entries if entry.is_symlink()}
+    return folder, *(t for t in targets if any(within(t, place) for place in (*SHARED, owner)))
 
 
 def find(site: Site, program: str) -> str | None:
@@ -73,22 +87,23 @@ class Approved:
 
     def _pin(self, argv: Sequence[str]) -> list[str]:
         pinned = [self._file(argv[0], is_program=True) if "/" in argv[0] else argv[0]]
-        runs_script = False  # Whether the next operand is what an interpreter runs.
+        interpreter = ""  # Set while we are among an interpreter's own options.
         for before, word in pairwise(argv):
-            name = os.path.basename(before)
-            runs_script |= bool(re.fullmatch(_INTERPRETER, name))
-            option, equals, value = word.partition("=")
-            if word == "-m" and name.startswith("python"):
-                pinned += ["-c", _RUN_MODULE, str(self.path)]
-            elif runs_script and re.fullmatch(r"-[a-z]*c", before):
-                is_shell = not any(os.path.basename(w).startswith("python") for w in pinned[:-1])
-                pinned.append(_CALLED.sub(self._called, word) if is_shell else word)
-            elif word.startswith("-"):
+            if re.fullmatch(_INTERPRETER, os.path.basename(before)):
+                interpreter = os.path.basename(before)
+            if word.startswith("-"):
+                option, equals, value = word.partition("=")
                 pinned.append(option + equals + self._file(value) if equals else word)
+                continue
+            if interpreter.startswith("python") and before in ("-c", "-m"):
+                code = word if before == "-c" else _RUN_MODULE.format(word)
+                pinned[-1:] = ["-c", _IMPORT_FROM.format(str(self.path)) + code]
+            elif interpreter.endswith("sh") and re.fullmatch(r"-[a-z]*c", before):
+                pinned.append(_CALLED.sub(self._called, word))
             else:
-                is_program = runs_script and before != "-m" and bool(_SCRIPT.fullmatch(word))
-                pinned.append(word if before == "-m" else self._file(word, is_program=is_program))
-            runs_script &= word.startswith("-")
+                is_script = bool(interpreter and _SCRIPT.fullmatch(word))
+                pinned.append(self._file(word, is_program=is_script))
+            interpreter = ""
         return pinned
 
     def _called(self, match: re.Match[str]) -> str:

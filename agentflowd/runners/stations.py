@@ -71,8 +71,8 @@ class Station:
         sandbox = await self._machine.sandbox(site.policy.sandbox.mode)
         order = await threaded(self.order)(site, sandbox, program)
         record = await self._machine.run(order)
-        output = record.output[-MAX_OUTPUT_CHARS:]
-        if record.status and sandbox.name != "off":
+        output = record.output
+        if record.status:
             output += await threaded(self.explain)(site, program, output)
         return CommandRun.model_validate(
             {"ending": record.ending, "status": record.status, "output": output[-MAX_OUTPUT_CHARS:]}
@@ -86,6 +86,7 @@ class Station:
             **environment.for_git(site, self._tmp),
             **environment.inherited(site, program.passed),
             "TMPDIR": str(self._tmp),
+            "XDG_RUNTIME_DIR": str(self._tmp),  # Without it, pnpm insists on /tmp.
             "AGENTFLOW_SLOT": str(self.slot),
             "AGENTFLOW_BASE": program.base,
             **program.env,
@@ -100,7 +101,9 @@ class Station:
         return sandbox.confine(order, self._access(site, program))
 
     def explain(self, site: Site, program: Program, output: str) -> str:
-        return denials.explain(output, self._access(site, program), self._machine.home, site)
+        if site.policy.sandbox.mode == "off" or not (lines := denials.suspects(output)):
+            return ""
+        return denials.explain(lines, self._access(site, program), self._machine.home, site)
 
     @property
     def _tmp(self) -> Path:
@@ -110,7 +113,7 @@ class Station:
         values = environment.inherited(site, program.passed).values()
         named = (*(word.rpartition("=")[2] for word in program.argv), *values)
         paths = (path for path in named if path.startswith("/") and os.path.exists(path))
-        access = for_site(self._machine.home, site, (*programs.folders(site), *paths))
+        access = for_site(self._machine.home, site, (*programs.reached(site), *paths))
         access.grant("read", *program.readable)
         access.grant("write", self._caches.path, self._tmp, *program.writable)
         access.grant("write" if program.edits else "read", self.tree.path)

@@ -12,19 +12,23 @@ _DENIED = re.compile(
     r"read-only file system|permission denied|operation not permitted|EROFS|EACCES|EPERM", re.I
 )
 _PATH = re.compile(r"""['"`‘](/[^'"`’\n]+)['"`’]|(?<![\w./~])(/[^\s'"`:,;()]+)""")  # noqa: RUF001
+_SPEAKER = re.compile(r"^\S*/s?bin/[^/\s]+: |^\S+: (?:line )?\d+: ")  # Who complains.
 MOST = 3
 
 
-def explain(output: str, access: Access, home: Home, site: Site) -> str:
-    """Lines to add to the output of a run that failed."""
+def suspects(output: str) -> list[str]:
+    return list(filter(_DENIED.search, output.splitlines()))
+
+
+def explain(lines: list[str], access: Access, home: Home, site: Site) -> str:
+    """Lines to add to the output."""
     notes: dict[str, None] = {}
-    for line in filter(_DENIED.search, output.splitlines()):
-        # The first of several paths is usually the program that complains.
-        if found := _PATH.findall(line.replace("\0", "")):
+    for line in lines:
+        if found := _PATH.findall(_SPEAKER.sub("", line.replace("\0", ""))):
             path = os.path.realpath("".join(found[-1]))
             if access.level(path) != "write" and not within(path, "/dev"):
                 notes[_note(path, access, home, site)] = None
-    return "".join(f"\nagentflowd: {note}" for note in list(notes)[:MOST])
+    return "".join(f"agentflowd: {note}\n" for note in list(notes)[:MOST])
 
 
 def _note(path: str, access: Access, home: Home, site: Site) -> str:

@@ -1,0 +1,133 @@
+"""Logs, secrets and the silence that output ends."""
+
+import json
+import os
+import time
+
+import anyio
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agentflowd.core.policy import Route
+from agentflowd.runners import logs
+from agentflowd.runners.wrapper import output
+from agentflowd.runners.wrapper.order import Order
+from tests.runners.rig import release, until, write
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_a_flood_leaves_a_capped_log_with_its_head_and_tail_and_a_small_wrapper(rig):
+    job = await rig.job(
+        "echo first; head -c 100000000 /dev/zero; echo; printf 'bad \\377\\376\\n'; "
+        "yes a-line-of-ordinary-length | head -c 100000000; head -c 9000000 /dev/zero >&2; "
+        "echo; echo ready; sleep 600"
+    )
+    await rig.start(job)
+    wrapper = rig.wrapper(job)
+    with open(f"/proc/{wrapper.pid}/status") as status:
+        peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    assert wrapper.memory_info().rss < 15_000_000
+    assert peak < 20_000
+    ended = await rig.runner.stop(job)
+
+    text = await rig.log(job)
+    assert text.startswith("first\n\0") and text.endswith("\nready\n")
+    assert "[line cut]\nbad \ufffd\ufffd\n" in text and text.count(logs.GAP) == 1
+    assert sum(f.stat().st_size for f in rig.home.state.rglob("log.*")) < 16 << 20
+    assert ended.last_words.endswith("ready")
+
+
+async def test_following_a_log_gives_lines_as_they_come_and_ends_with_the_run(rig):
+    job = await rig.job('mkfifo "$AGENTFLOW_INBOX/g"; echo one; cat "$AGENTFLOW_INBOX/g"; echo two')
+    seen = []
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(rig.runner.run, job)
+        async for text in rig.runner.log(job.launch, follow=True, raw=False):
+            seen.append(text)
+            if text == "one\n":
+                await release(rig.inbox(job) / "g")
+
+    assert seen == ["one\n", "two\n"]
+
+
+async def test_a_passed_on_value_reaches_the_program_and_nothing_that_is_kept(rig, monkeypatch):
+    monkeypatch.setenv("TOKEN", 'sk-"quoted"-0123456789')
+    monkeypatch.setenv("DATABASE_URL", "postgres://app:hunter2hunter2@localhost/app")
+    rig.approve(sandbox={"env": ["DATABASE_URL"]})
+    program = (
+        "import json, os, sys; t = os.environ['TOKEN']; print(len(t), t); "
+        "print(json.dumps(t), file=sys.stderr); "
+        "json.dump({'evidence': t}, open(os.environ['AGENTFLOW_INBOX'] + '/result.json', 'w'))"
+    )
+    ended = await rig.work(["python3", "-c", program], env=["TOKEN"])
+    delivery = await rig.collect()
+    run = await rig.check("echo $DATABASE_URL; echo $DATABASE_URL | cut -d: -f3")
+
+    assert sorted(ended.last_words.split("\n")) == ['"[$TOKEN]"', "22 [$TOKEN]"]
+    assert not any(b"0123456789" in f.read_bytes() for f in rig.home.state.rglob("log.*"))
+    assert delivery.holds_secret and json.loads(delivery.result) == {"evidence": "[$TOKEN]"}
+    assert run.output == "[$DATABASE_URL]\n[$DATABASE_URL]@localhost/app\n"
+
+
+@given(
+    st.lists(st.sampled_from([b"SECRET-VALUE", b"\n", b"\xff", b"x" * 9]), max_size=30),
+    st.integers(1, 40),
+)
+def test_no_chunking_and_no_cut_lets_part_of_a_secret_through(pieces, size):
+    text, tail = b"".join(pieces), output.Tail()
+    lines = output.Lines(tail, {"SECRET-VALUE": "k"}, lambda _: None)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(output, "MAX_LINE", 50)
+        for start in range(0, len(text), size):
+            lines.feed(text[start : start + size])
+        lines.finish()
+
+    assert not set(tail.text()) & set("SECRET-VALUE")
+    assert tail.text().count("\n") == len(text.splitlines())
+
+
+async def marked(rig, script):
+    folder = rig.top / "run"
+    folder.mkdir()
+    markers = {"tool_opened": "^open", "tool_closed": "^close", "answered": "^answer"}
+    order = Order(["/bin/sh", "-c", script], "/", {}, 60, str(folder), **markers)
+    record = await rig.machine.spawner.run(
+        order._replace(silence=1, linger=0.2, result=f"{folder}/result.json")
+    )
+    return record.ending, b"".join(logs.lines(folder)).split()
+
+
+async def test_an_open_tool_call_is_not_silence(rig):
+    script = "echo open; echo open; echo close; sleep 1.5; echo close; echo open >&2; sleep 600"
+
+    ending, words = await marked(rig, script)
+
+    assert (ending, words.count(b"close")) == ("silent", 2)
+
+
+async def test_an_agent_that_lingers_after_its_answer_is_ended(rig):
+    assert await marked(rig, "echo open; echo answer; sleep 600") == (
+        "exited",
+        [b"open", b"answer"],
+    )
+
+
+async def test_waiting_for_a_login_ends_when_its_files_change(rig):
+    login = write(rig.home.login("claude") / "credentials", "old")
+    os.utime(login, (1, 1))
+    async with anyio.create_task_group() as tasks:
+        waited = []
+
+        async def wait():
+            await rig.runner.await_login(Route(provider="claude"), time.time() - 1)
+            waited.append(login.read_text())
+
+        threads = psutil.Process().num_threads()
+        tasks.start_soon(wait)
+        await until(lambda: psutil.Process().num_threads() > threads)
+        write(login.with_name("draft"), "new").rename(login)
+
+    assert waited == ["new"]
