@@ -130,6 +130,8 @@ class Check(Value):
 class Runner(Protocol):
     """Runs one root's workers and checks, confined. Workers outlive the daemon; checks do not."""
 
+    site: Site
+
     async def blockers(self, routes: Mapping[str, Route], tools: Collection[str]) -> list[str]:
         """Everything that would stop a launch, each with its fix. Repairs nothing."""
 

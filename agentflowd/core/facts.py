@@ -34,14 +34,29 @@ class CommandRun(Value):
     def passed(self) -> bool:
         return self.ending == "exited" and self.status == 0
 
+    @property
+    def could_not_execute(self) -> bool:
+        """The shell's own statuses for a program that is missing or not executable."""
+        return self.ending == "exited" and self.status in (126, 127)
+
 
 class Usage(Value):
     """A session's running total: providers count on after a resume."""
 
-    input_tokens: int = 0
+    input_tokens: int = 0  # The cached ones included.
     cached_tokens: int = 0
     output_tokens: int = 0
     list_price_usd: float | None = None
+
+    def plus(self, other: "Usage") -> "Usage":
+        return Usage(**{k: v + (getattr(other, k) or 0) for k, v in self if v is not None})
+
+    def since(self, earlier: "Usage") -> "Usage":
+        if self.input_tokens < earlier.input_tokens:
+            return self  # The count began again.
+        return Usage(
+            **{k: max(0, v - (getattr(earlier, k) or 0)) for k, v in self if v is not None}
+        )
 
 
 class Trouble(Value):

@@ -89,6 +89,12 @@ class TaskSpec(Value):
         return self.title or self.prompt.partition("\n")[0][:72] or self.id
 
     @property
+    def boundary(self) -> tuple[str, ...]:
+        """Only a coding task may write everywhere by default."""
+        reads_only = self.task_class != "coding" and self.writes == (EVERYTHING,)
+        return () if reads_only else self.writes
+
+    @property
     def review_route(self) -> str:
         return self.review if isinstance(self.review, str) else "review"
 

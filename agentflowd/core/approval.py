@@ -1,0 +1,94 @@
+"""Approval pins a plan. A changed plan is appended as a revision, and leaves the cap alone."""
+
+from typing import Literal
+
+from agentflowd.core import attempts, budget, course, lifecycle, requests, rows
+from agentflowd.core.base import Refusal
+from agentflowd.core.events import Events
+from agentflowd.core.events.proof import RowsReset
+from agentflowd.core.events.root import Approved, Reopened
+from agentflowd.core.events.tasks import TaskDropped, TaskReopened
+from agentflowd.core.plan import TaskSpec
+from agentflowd.core.records import Approval, Decision, Request
+from agentflowd.core.stages import is_under_way
+from agentflowd.core.state import Phase, Root, Task
+
+Fate = Literal["keep", "redo", "revert", "cancel", "add"]
+
+# What finished work was judged against. A change to anything else does not undo it.
+_SUBSTANCE = ("prompt", "acceptance", "task_class", "ci")
+_ONLY_ORDER = {"priority", "phase", "parent", "approach", "timeout"}
+
+
+def first(approval: Approval) -> Approved:
+    plan = approval.plan
+    cap = budget.cap_for(plan, approval.policy)
+    return Approved(approval=approval, launchable=budget.launchable(plan), cap=cap)
+
+
+def is_unchanged(root: Root, approval: Approval) -> bool:
+    """A new HEAD or PATH alone is pinned only when something waits for it."""
+    pinned = ("plan", "policy", "skills", "source")
+    if any(request.reason in ("preflight", "launch-blocked") for request in root.requests.values()):
+        return approval == root.approval
+    return all(getattr(approval, key) == getattr(root.approval, key) for key in pinned)
+
+
+def fates(root: Root, approval: Approval) -> dict[str, Fate]:
+    specs = {spec.id: spec for spec in approval.plan.tasks}
+    found: dict[str, Fate] = {}
+    for name, spec in specs.items():
+        if name in root.tasks and not root.tasks[name].planned:
+            raise Refusal(
+                "invalid-plan", f"task {name!r}: the daemon has used this id; take another"
+            )
+        found[name] = _fate(root.tasks[name], spec) if name in root.tasks else "add"
+    for spec in root.approval.plan.tasks:
+        if spec.id not in specs:
+            found[spec.id] = "revert" if root.tasks[spec.id].landed else "cancel"
+    return found
+
+
+def revise(root: Root, approval: Approval, by: str) -> Events:
+    if is_unchanged(root, approval):
+        return
+    changes = {name: fate for name, fate in fates(root, approval).items() if fate != "keep"}
+    attempts.refuse_while_landing(root, *changes)
+    before = {row.key: row.row for row in rows.required(root)}
+    changed = {name for name in changes if name in root.tasks}
+    for name in changed:
+        yield from attempts.stop(root, root.tasks[name])
+    yield from requests.close_where(root, lambda request: _is_outdated(request, changed))
+    if root.phase in lifecycle.FINISHED:
+        yield Reopened(phase=Phase.APPROVED)
+    yield Approved(approval=approval, launchable=root.launchable, cap=root.cap)
+    if stale := [row.key for row in rows.required(root) if before.get(row.key, row.row) != row.row]:
+        yield RowsReset(rows=tuple(stale))
+    decision = Decision(by=by, reason=f"revision {root.revision} of the plan")
+    for name, fate in changes.items():
+        task = root.tasks[name]
+        if fate == "redo":
+            yield from course.forget_proof(root, task)
+            yield TaskReopened(task=name, feedback="The owner changed this task since your work.")
+            yield from attempts.decide_approach(root, task.approach, decision)
+        elif fate != "add":
+            yield TaskDropped(task=name, disposition="removed", decision=decision)
+    yield from course.withdraw(root, [root.tasks[n] for n, f in changes.items() if f == "revert"])
+
+
+def _fate(task: Task, spec: TaskSpec) -> Fate:
+    if getattr(task.stage, "disposition", None) == "removed":
+        return "redo"
+    if is_under_way(task.stage):
+        differs = task.spec.model_dump(exclude=_ONLY_ORDER) != spec.model_dump(exclude=_ONLY_ORDER)
+    else:
+        differs = any(getattr(task.spec, key) != getattr(spec, key) for key in _SUBSTANCE)
+        differs |= not spec.prompt and task.spec.title != spec.title
+        differs |= bool(task.request) and task.spec.writes != spec.writes
+    return "redo" if differs and (task.launches or task.stage.name != "waiting") else "keep"
+
+
+def _is_outdated(request: Request, changed: set[str]) -> bool:
+    """What still holds under the new revision is asked again."""
+    mended_by_policy = request.reason in ("launch-blocked", "check-could-not-run", "stuck")
+    return request.task in changed or bool(request.topic) or mended_by_policy

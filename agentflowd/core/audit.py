@@ -1,0 +1,125 @@
+"""The completion audit: from one complete listing, what still keeps the root from being done."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from agentflowd.core import evidence, graph, requests, rows
+from agentflowd.core.base import Value
+from agentflowd.core.events import Events
+from agentflowd.core.events.root import Surveyed
+from agentflowd.core.facts import Node
+from agentflowd.core.records import Flaw
+from agentflowd.core.stages import Closing, Done, Dropped, is_closed
+from agentflowd.core.state import Phase, Root, Task
+from agentflowd.core.text import plain, some
+
+
+class TaskAudit(Value):
+    id: str
+    result: Literal["passed", "failed"] | None
+    disposition: str | None
+    blocks: bool
+    why: str
+
+
+class Audit(Value):
+    status: Literal["complete", "incomplete", "unavailable"]
+    blocking: list[str]
+    unproven_rows: list[str]
+    tasks: list[TaskAudit]
+
+
+def audit(root: Root, *, graph_answers: bool = True) -> Audit:
+    unproven = [row for row in rows.required(root) if not evidence.is_proven(root, row)]
+    held_up = {row.task for row in unproven if not row.needs_final_run or not root.index.open}
+    tasks = [_audit_task(root, task, task.id in held_up) for task in root.tasks.values()]
+    blocking = [task.id for task in tasks if task.blocks]
+    blocking += [name for name in root.flaws if name not in root.tasks]
+    # A finished root was surveyed on the commit that finished it.
+    surveyed = root.surveyed or root.phase in (Phase.GOAL_COMPLETE, Phase.LANDED)
+    complete = surveyed and not blocking and not unproven
+    available = root.listing_usable and graph_answers
+    return Audit(
+        status="unavailable" if not available else "complete" if complete else "incomplete",
+        blocking=blocking,
+        unproven_rows=[row.key for row in unproven],
+        tasks=tasks,
+    )
+
+
+def own_listing(root: Root) -> list[Node]:
+    """For a plan file, the journal is the whole record. No task's id is empty."""
+    return [Node(id="", parent=None, closed=False)] + [
+        Node(id=task.id, parent=task.spec.parent or "", closed=is_closed(task.stage))
+        for task in root.tasks.values()
+    ]
+
+
+def surveyed(root: Root, listing: Sequence[Node]) -> Events:
+    if fault := _inconsistency(root, listing):
+        yield Surveyed(usable=False)
+        message = f"The listing of the task graph proves nothing: {fault}."
+        yield from requests.ask(root, "graph-changed", message)
+        return
+    flaws = {node.id or root.id: flaw for node in listing if (flaw := _flaw(root, node))}
+    yield Surveyed(usable=True, flaws=flaws)
+    if flaws:
+        found = plain(some([f"{name} ({flaw})" for name, flaw in flaws.items()]))
+        message = f"The task graph differs from what was approved and accepted: {found}."
+        yield from requests.ask(root, "graph-changed", message)
+    else:
+        yield from requests.close_topics(root, "graph-changed")
+
+
+def _inconsistency(root: Root, listing: Sequence[Node]) -> str | None:
+    below: dict[str, list[str]] = {node.id: [] for node in listing}
+    tops = [node.id for node in listing if node.parent is None]
+    if len(tops) != 1 or tops[0] in root.tasks:
+        return "it does not have exactly one root"
+    if len(below) != len(listing):
+        return "it lists a task twice"
+    for node in listing:
+        if node.parent in below:
+            below[node.parent].append(node.id)
+    if strays := below.keys() - {tops[0], *graph.reachable(below, tops[0])}:
+        return f"no chain of parents leads from {some(sorted(strays))} to the root"
+    expected = (t.id for t in root.tasks.values() if t.planned and not isinstance(t.stage, Dropped))
+    if absent := [name for name in expected if name not in below]:
+        return f"it lacks {some(absent)}"
+    return None
+
+
+def _flaw(root: Root, node: Node) -> Flaw | None:
+    task = root.tasks.get(node.id)
+    if node.parent is None:
+        closed = node.closed and not any(entry.reopens for entry in root.outbox)
+        return "changed" if node.changed else "closed-by-hand" if closed else None
+    if task and isinstance(task.stage, Dropped | Closing):
+        return None
+    if not task:
+        return "unapproved"
+    if node.changed:
+        return "changed"
+    if node.closed != isinstance(task.stage, Done) and not any(
+        entry.task == task.id for entry in root.outbox
+    ):
+        return "closed-by-hand" if node.closed else "reopened-by-hand"
+    return None
+
+
+def _audit_task(root: Root, task: Task, has_unproven_rows: bool) -> TaskAudit:
+    waived = any(row.key in root.waivers for row in rows.of_task(root, task))
+    disposition = task.stage.disposition if isinstance(task.stage, Dropped) else None
+    parent = root.tasks.get(task.spec.parent or "")
+    why: str = root.flaws.get(task.id, "")
+    if not why and not is_closed(task.stage):
+        why = "open under a closed parent" if parent and is_closed(parent.stage) else "open"
+    elif not why and has_unproven_rows:
+        why = "a row is not proven"
+    return TaskAudit(
+        id=task.id,
+        result=task.result,
+        disposition=disposition or ("waived" if waived else None),
+        blocks=bool(why),
+        why=why,
+    )

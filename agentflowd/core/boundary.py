@@ -1,0 +1,90 @@
+"""What a diff may touch. Work stays within `writes`, and never rewrites its own judge unseen."""
+
+import json
+import re
+import tomllib
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from agentflowd.core import globs, rows
+from agentflowd.core.facts import Change
+from agentflowd.core.state import Root, Task
+
+_OWNERS_OWN = (".agentflow", ".beads")
+_WORKFLOWS = re.compile(
+    r"(\.github/(workflows|actions)|\.circleci|\.buildkite|\.ci)(/|$)"
+    r"|(\.gitlab-ci\.yml|Jenkinsfile|azure-pipelines\.yml)$",
+    re.IGNORECASE,
+)
+_TESTS = re.compile(
+    r"(^|/)(tests?|specs?|__tests__|__snapshots__|testdata|e2e)(/|$)"
+    r"|(^|/)test_[^/]*$|(^|/)tests?\.\w+$|[._](tests?|spec)\.[^/]+$|[a-z]Tests?\.\w+$"
+)
+_TEST_CONFIGURATION = re.compile(
+    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.rspec"
+    r"|(jest|vitest|playwright|cypress|karma)\.(config|conf|setup)\.\w+|\.mocharc\.\w+"
+    r"|phpunit\.xml(\.dist)?|nextest\.toml)$"
+)
+_CHECK_SCRIPT = re.compile(r"(^|/)[^/]*(check|verify|test|lint)[^/]*\.(sh|bash|py|js|mjs|ts|rb)$")
+_MANIFESTS = ("pyproject.toml", "package.json")
+
+
+def trespasses(root: Root, task: Task, changes: Iterable[Change]) -> list[str]:
+    allowed = (*task.writes, *root.policy.shared)
+    # A wide glob such as `**` covers the workflows without naming them.
+    naming = [glob for glob in task.writes if _WORKFLOWS.match(glob) or glob.startswith(".github")]
+    return [
+        change.path
+        for change in changes
+        if change.path.partition("/")[0].lower() in _OWNERS_OWN
+        or not globs.covers(naming if _WORKFLOWS.match(change.path) else allowed, change.path)
+    ]
+
+
+def judge_changes(
+    root: Root, task: Task, changes: Sequence[Change], rewired: Collection[str]
+) -> tuple[str, ...]:
+    """Changes to what judges the work, where `writes` does not name them."""
+    checks = [row.row.check or "" for row in (*rows.of_task(root, task), *rows.of_root(root))]
+    words = {
+        word.removeprefix("./")
+        for command in (*checks, root.policy.verify or "")
+        for word in re.findall(r"[\w./-]+", command)
+    }
+    naming = [
+        glob for glob in task.writes if _TESTS.search(glob) or _TEST_CONFIGURATION.search(glob)
+    ]
+
+    def is_judge(change: Change) -> bool:
+        path = change.path
+        if path in rewired or _TEST_CONFIGURATION.search(path):
+            return True
+        runs_checks = (path in words and _CHECK_SCRIPT.search(path)) or (
+            path == "Makefile" and "make" in words
+        )
+        return change.kind != "added" and bool(runs_checks or _TESTS.search(path))
+
+    return tuple(
+        change.path
+        for change in changes
+        if is_judge(change)
+        and change.path not in task.writes
+        and not globs.covers(naming, change.path)
+    )
+
+
+def is_manifest(change: Change) -> bool:
+    """A file that holds test settings among much else."""
+    return change.kind != "added" and change.path.rpartition("/")[2] in _MANIFESTS
+
+
+def test_settings(path: str, content: bytes | None) -> Any:
+    try:
+        if path.endswith(".toml"):
+            tools = tomllib.loads((content or b"").decode("utf-8-sig")).get("tool", {})
+            return [tools.get(name) for name in ("pytest", "coverage", "tox")]
+        package = json.loads(content or b"{}")
+        scripts = {key: value for key, value in package.get("scripts", {}).items() if "test" in key}
+        return [scripts, *(package.get(name) for name in ("jest", "mocha", "ava", "vitest"))]
+    except (ValueError, AttributeError, RecursionError):
+        return content

@@ -1,0 +1,87 @@
+"""The launch cap, frozen at approval, and the optional caps on spend and time."""
+
+import math
+
+from agentflowd.core import graph, requests, rows
+from agentflowd.core.base import Refusal
+from agentflowd.core.events import Events
+from agentflowd.core.events.root import BudgetRevised
+from agentflowd.core.plan import Plan
+from agentflowd.core.policy import Policy
+from agentflowd.core.records import Decision, Reason
+from agentflowd.core.stages import is_closed
+from agentflowd.core.state import Root, Task
+
+REVIEW_PASSES = 2
+
+
+def launchable(plan: Plan) -> int:
+    """The launches that the plan takes if nothing goes wrong."""
+    return sum(1 + REVIEW_PASSES * rows.is_reviewed(spec) for spec in graph.worked(plan.tasks))
+
+
+def cap_for(plan: Plan, policy: Policy) -> int:
+    return math.ceil(launchable(plan) * policy.limits.launch_multiplier)
+
+
+def still_needed(root: Root) -> int:
+    """The launches yet to reserve, if nothing more goes wrong."""
+    return sum(_still_needed(root, task) for task in root.tasks.values())
+
+
+def forecast(root: Root) -> int:
+    """The launches in all, if the open tasks need as many tries as the finished ones did."""
+    done = [task for task in root.tasks.values() if task.result == "passed" and task.launches]
+    ideal = sum(1 + REVIEW_PASSES * bool(task.verdicts) for task in done)
+    used = sum(
+        root.launches[name].outcome != "unstarted" for task in done for name in task.launches
+    )
+    return root.spent + math.ceil(still_needed(root) * (used / ideal if ideal else 1))
+
+
+def enough(root: Root) -> int:
+    """A cap that would finish the plan, with the approved allowance for retries."""
+    allowance = math.ceil(still_needed(root) * root.policy.limits.launch_multiplier)
+    return max(root.spent + allowance, forecast(root), root.cap + 1)
+
+
+def serial_path(root: Root) -> int:
+    open_tasks = (task for task in root.tasks.values() if not is_closed(task.stage))
+    return max((root.index.path_length[task.id] for task in open_tasks), default=0)
+
+
+def limit_reached(root: Root, launches: int, now: float) -> tuple[Reason, str] | None:
+    most = root.policy.limits.spend_usd
+    if root.until and now >= root.until:
+        return "deadline", "The time given with --until has come, so nothing new starts."
+    if most and root.spend_usd >= most:
+        spent = f"Providers report ${root.spend_usd:.2f} at list price"
+        return "spend-cap", f"{spent}; limits.spend_usd is {most:g}. Raise it and approve again."
+    if root.spent + launches > root.cap:
+        used = f"{root.spent} of the {root.cap} approved launches are used"
+        return "launch-cap", f"{used}, and the next step needs {launches} more."
+    return None
+
+
+def revise(root: Root, cap: int, decision: Decision) -> Events:
+    if cap < root.spent:
+        raise Refusal("cap-too-low", f"{root.spent} launches are used: the cap cannot be {cap}")
+    if not (decision.reason.strip() or decision.reference.strip()):
+        raise Refusal("no-decision", "say why the cap changes, with --reason or --decision-ref")
+    if cap != root.cap:
+        yield BudgetRevised(cap=cap, decision=decision)
+        yield from requests.close_topics(root, "launch-cap")
+
+
+def _still_needed(root: Root, task: Task) -> int:
+    if not root.index.has_worker(task):
+        return 0
+    review = REVIEW_PASSES * bool(task.planned and rows.is_reviewed(task.spec))
+    match task.stage.name:
+        case "waiting":
+            return 1 + review
+        case "claiming" | "running" | "native" | "checking":
+            return review
+        case "reviewing":
+            return REVIEW_PASSES - len(task.verdicts) - len(root.live_launches(task))
+    return 0

@@ -1,0 +1,69 @@
+"""How a root ends. Having nothing to do is never success: only a passed audit is."""
+
+from collections.abc import Mapping
+
+from agentflowd.core import audit, evidence, requests, rows
+from agentflowd.core.checks import Trial
+from agentflowd.core.events import Events
+from agentflowd.core.events.root import Completed, Halted
+from agentflowd.core.events.tasks import Flaked
+from agentflowd.core.rows import PlacedRow
+from agentflowd.core.stages import Dropped, is_closed
+from agentflowd.core.state import Root
+
+
+def awaiting_final_run(root: Root) -> list[PlacedRow]:
+    return [
+        row
+        for row in rows.required(root)
+        if row.needs_final_run
+        and not evidence.is_proven(root, row)
+        and f"row:{row.key}" not in root.topics
+    ]
+
+
+def final_checked(root: Root, trials: Mapping[str, Trial]) -> Events:
+    """`trials` has the run on the staging tip for each row, by its key."""
+    for row in awaiting_final_run(root):
+        trial = trials[row.key]
+        yield evidence.observed(
+            row, root.tip, seen_by="daemon", final=True, passed=trial.passed, flaky=trial.flaky
+        )
+        if trial.flaky and row.task:
+            yield Flaked(task=row.task, command=trial.command)
+        if not trial.passed:
+            message = f"Row {row.key} fails on the final commit. {trial.account()}"
+            yield from requests.ask(root, "final-check", message, f"row:{row.key}", row.task)
+
+
+def conclude(root: Root) -> Events:
+    """Nothing is under way, and nothing can start."""
+    unsettled = {"preflight", "landing-failed", "graph-changed"} & root.topics.keys()
+    if not root.index.open and not unsettled and audit.audit(root).status == "complete":
+        yield from requests.close_where(root, bool)
+        yield Completed(commit=root.tip)
+        return
+    yield from _ask_for_evidence(root) if not root.index.open else _ask_about_orphans(root)
+    if not root.requests:
+        yield from requests.ask(root, "preflight", "Nothing can move: see `agentflowctl audit`.")
+    yield Halted()
+
+
+def _ask_for_evidence(root: Root) -> Events:
+    for row in rows.required(root):
+        if not row.needs_final_run and not evidence.is_proven(root, row):
+            means = "a waiver" if row.means != "outside" else f"{row.row.needed_lane} evidence"
+            message = f"Row {row.key} needs {means} for commit {root.tip[:12]}: {row.row.text}"
+            yield from requests.ask(root, "evidence-needed", message, f"row:{row.key}", row.task)
+
+
+def _ask_about_orphans(root: Root) -> Events:
+    for task in root.tasks.values():
+        if isinstance(task.stage, Dropped) and task.stage.disposition == "rejected":
+            for name in root.index.dependants[task.id]:
+                if not is_closed(root.tasks[name].stage):
+                    message = (
+                        f"It needs {task.id}, which was rejected. "
+                        f"Retry {task.id}, skip it, or skip this task too."
+                    )
+                    yield from requests.park(root, root.tasks[name], "stuck", message)

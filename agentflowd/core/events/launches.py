@@ -1,0 +1,136 @@
+"""Events of launches, and of the providers that serve them."""
+
+from typing import Annotated
+
+from agentflowd.core.base import IN_BLOB
+from agentflowd.core.events import Event
+from agentflowd.core.facts import Exit, Usage
+from agentflowd.core.fields import Axis, Role
+from agentflowd.core.records import Grant, Hold
+from agentflowd.core.state import Launch, LaunchOutcome, Root
+
+
+class LaunchReserved(Event):
+    launch: str
+    task: str
+    role: Role
+    route: str
+    attempt: int
+    axis: Axis | None = None
+
+    def apply(self, root: Root, at: float) -> None:
+        task, route = root.tasks[self.task], root.policy.routes[self.route]
+        root.launches[self.launch] = root.index.live[self.launch] = Launch(
+            id=self.launch,
+            task=self.task,
+            role=self.role,
+            axis=self.axis,
+            attempt=self.attempt,
+            generation=task.generation,
+            continuity=root.continuity,
+            route=self.route,
+            provider=route.provider,
+            model=route.model,
+        )
+        task.launches.append(self.launch)
+        root.spent += 1
+
+
+class LaunchAuthorised(Event):
+    launch: str
+    base: str
+    contract_digest: str
+    grant: Annotated[Grant, *IN_BLOB]
+    pane: str | None = None
+
+    def apply(self, root: Root, at: float) -> None:
+        launch = root.launches[self.launch]
+        launch.stage, launch.started = "running", at
+        launch.grant, launch.contract_digest = self.grant, self.contract_digest
+        launch.provider, launch.model = self.grant.route.provider, self.grant.route.model
+        launch.session, launch.pane = self.grant.resume, self.pane
+
+
+class LaunchStopping(Event):
+    launch: str
+
+    def apply(self, root: Root, at: float) -> None:
+        launch = root.launches[self.launch]
+        launch.stopping = True
+        if launch.stage == "suspended":
+            launch.stage = "exited"
+
+
+class LaunchExited(Event):
+    launch: str
+    exit: Exit
+    continues: bool = False
+
+    def apply(self, root: Root, at: float) -> None:
+        launch = root.launches[self.launch]
+        launch.stage = "suspended" if self.continues else "exited"
+        launch.interruptions += self.continues
+        launch.exit = self.exit
+        launch.session = self.exit.session
+        launch.served_model = self.exit.served_model or launch.served_model
+        if total := self.exit.usage:
+            session = launch.session or launch.id
+            used = total.since(root.session_usage.get(session, Usage()))
+            root.session_usage[session] = total
+            launch.usage = used.plus(launch.usage or Usage())
+            root.spend_usd += used.list_price_usd or 0
+
+
+class LaunchContinued(Event):
+    launch: str
+
+    def apply(self, root: Root, at: float) -> None:
+        launch = root.launches[self.launch]
+        launch.stage, launch.exit = "running", None
+        launch.run += 1
+
+
+class InterruptionsForgiven(Event):
+    launch: str
+
+    def apply(self, root: Root, at: float) -> None:
+        root.launches[self.launch].interruptions = 0
+
+
+class LaunchEnded(Event):
+    """The launch's contract is spent."""
+
+    launch: str
+    outcome: LaunchOutcome
+    result_digest: str | None = None
+    refusal: str | None = None
+
+    def apply(self, root: Root, at: float) -> None:
+        launch = root.index.live.pop(self.launch)
+        launch.stage, launch.ended, launch.grant, launch.exit = "ended", at, None, None
+        launch.outcome, launch.result_digest = self.outcome, self.result_digest
+        root.spent -= self.outcome == "unstarted"
+
+
+class HoldPlaced(Event):
+    topic: str
+    hold: Hold
+
+    def apply(self, root: Root, at: float) -> None:
+        root.holds[self.topic] = self.hold
+
+
+class HoldLifted(Event):
+    topic: str
+
+    def apply(self, root: Root, at: float) -> None:
+        del root.holds[self.topic]
+
+
+class FallbackTaken(Event):
+    route: str
+    fallback: str
+
+    def apply(self, root: Root, at: float) -> None:
+        root.fallbacks[self.route] = self.fallback
+        root.note(None, f"Route {self.route} is stopped; its fallback {self.fallback} takes over.")

@@ -1,0 +1,135 @@
+"""What becomes of a finished launch. Validating a result and spending its contract are one step."""
+
+from agentflowd.core import attempts, boundary, requests, results, review
+from agentflowd.core.base import Refusal, Value, digest
+from agentflowd.core.events import Events
+from agentflowd.core.events.launches import LaunchEnded
+from agentflowd.core.events.tasks import Guided, Setback, TaskReleased, WorkKept, WorkSubmitted
+from agentflowd.core.facts import Change, Delivery, Exit
+from agentflowd.core.records import Reason, Report, Work
+from agentflowd.core.results import Result
+from agentflowd.core.state import Launch, LaunchOutcome, Root, Task
+from agentflowd.core.text import fenced, plain, some
+
+
+class Diff(Value):
+    """What git says of a kept commit."""
+
+    work: Work
+    changes: tuple[Change, ...] = ()
+    markers: tuple[str, ...] = ()
+    rewired: tuple[str, ...] = ()  # Manifests whose test settings changed.
+
+
+def consume(root: Root, launch: Launch, delivery: Delivery, diff: Diff | None) -> Events:
+    """`diff` is None for a review pass, whose worktree is read-only."""
+    task, exit = root.tasks[launch.task], launch.exit
+    assert exit
+    if diff and launch.generation == task.generation:
+        yield WorkKept(task=task.id, work=diff.work)
+    if launch.stopping or not attempts.holds_claim(root, launch):
+        yield LaunchEnded(launch=launch.id, outcome="stopped")
+    elif exit.ending == "not-started" or exit.trouble:
+        yield LaunchEnded(launch=launch.id, outcome="unstarted")
+        if not launch.axis:
+            yield TaskReleased(task=task.id)
+        if not exit.trouble:
+            message = f"The worker could not start. {exit.last_words}"
+            yield from requests.park(root, task, "launch-blocked", message.strip())
+    elif failure := _failure_to_answer(exit, delivery):
+        yield LaunchEnded(launch=launch.id, outcome="failed")
+        yield from _fail(root, launch, *failure)
+    else:
+        yield from _consume_result(root, launch, delivery, diff)
+
+
+def submit(root: Root, task: Task, diff: Diff, report: Report) -> Events:
+    """Pass a completed result's work on to its checks, if git agrees that it may go there."""
+    if fault := diff_fault(root, task, diff):
+        yield from attempts.send_back(root, task, *fault)
+    else:
+        judge = boundary.judge_changes(root, task, diff.changes, diff.rewired)
+        yield WorkSubmitted(task=task.id, report=report, judge_changes=judge)
+
+
+def diff_fault(root: Root, task: Task, diff: Diff) -> tuple[Setback, str] | None:
+    if outside := boundary.trespasses(root, task, diff.changes):
+        return "outside-writes", (
+            f"The work changes paths outside its write boundary: {plain(some(outside, 30))}. "
+            f"Put each back as it is in commit {diff.work.base}, or remove it if it is new."
+        )
+    if diff.markers:
+        return "conflict-markers", f"Conflict markers are left in {plain(some(diff.markers))}."
+    if not diff.changes and task.spec.task_class == "coding" and not task.chore:
+        return "empty-diff", "The result says `completed`, but no file was changed."
+    return None
+
+
+def _consume_result(root: Root, launch: Launch, delivery: Delivery, diff: Diff | None) -> Events:
+    task = root.tasks[launch.task]
+    try:
+        result = results.validate(root, launch, delivery)
+    except Refusal as refusal:
+        yield LaunchEnded(launch=launch.id, outcome="invalid", refusal=refusal.reason)
+        message = f"The result of launch {launch.id} was refused ({refusal.reason}): {refusal}."
+        yield from _ask(root, launch, "invalid-result", message)
+        return
+    outcome = _outcome(root, launch, result, diff)
+    spent = digest(delivery.result or b"")
+    yield LaunchEnded(launch=launch.id, outcome=outcome, result_digest=spent)
+    if result.outcome == "blocked":
+        yield from _ask(root, launch, "question", result.question)
+    elif result.outcome == "failed":
+        said = (result.summary, *(c.evidence for c in result.acceptance), *result.remaining_risks)
+        feedback = "The worker reported `failed`." + _quoted("\n".join(filter(None, said)))
+        yield from _fail(root, launch, "worker-failed", feedback)
+    elif not diff:
+        yield from review.record_verdict(root, launch, result)
+    else:
+        yield from submit(root, task, diff, result.report)
+        if outcome == "changes-requested" and not root.index.dependants[task.id]:
+            message = "This review asks for changes, and no task follows it.\n\n"
+            message += review.listed(result.report.findings)
+            yield from requests.park(root, task, "changes-requested", message)
+
+
+def _outcome(root: Root, launch: Launch, result: Result, diff: Diff | None) -> LaunchOutcome:
+    if result.outcome != "completed":
+        return result.outcome
+    if diff and diff_fault(root, root.tasks[launch.task], diff):
+        return "failed"
+    return result.verdict if launch.role == "review" and result.verdict else "accepted"
+
+
+def _failure_to_answer(exit: Exit, delivery: Delivery) -> tuple[Setback, str] | None:
+    ending = _quoted(exit.last_words, " Its output ends:")
+    if exit.ending == "timed-out":
+        return "timeout", f"The worker ran out of time.{ending}"
+    if exit.ending == "silent":
+        return "timeout", f"The worker fell silent, and was ended.{ending}"
+    if delivery.result is None and not (delivery.unreadable or delivery.holds_secret):
+        return "no-result", f"The worker exited with status {exit.status} and no result.{ending}"
+    return None
+
+
+def _fail(root: Root, launch: Launch, setback: Setback, feedback: str) -> Events:
+    if launch.axis:
+        yield from _ask(root, launch, "review-unavailable", feedback)
+    else:
+        yield from attempts.send_back(root, root.tasks[launch.task], setback, feedback)
+
+
+def _ask(root: Root, launch: Launch, reason: Reason, message: str) -> Events:
+    task = root.tasks[launch.task]
+    if launch.axis:
+        message = f"The {launch.axis} review gave no verdict. {message}"
+        yield from requests.park(root, task, "review-unavailable", message)
+        return
+    yield TaskReleased(task=task.id)
+    if reason == "invalid-result":
+        yield Guided(task=task.id, text=message)
+    yield from requests.park(root, task, reason, message)
+
+
+def _quoted(text: str, lead: str = "") -> str:
+    return f"{lead}\n\n{fenced(text)}" if text.strip() else ""

@@ -1,0 +1,209 @@
+"""The values that a root's state is made of."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from agentflowd.core.base import IN_BLOB, Prose, Value, digest
+from agentflowd.core.facts import SkillPin
+from agentflowd.core.fields import Lane, Scope
+from agentflowd.core.plan import Plan
+from agentflowd.core.policy import Policy, Route
+
+
+class Approval(Value):
+    """One revision of what the owner approved."""
+
+    plan: Plan
+    policy: Policy
+    git_dir: str
+    checkout: str
+    base: str
+    target: str | None  # The branch that was current, which `land` moves.
+    path: str
+    skills: dict[str, SkillPin] = Field(default_factory=dict)
+    source: str | None = None  # The graph's own name for the root. None: a plan file.
+
+    @property
+    def digest(self) -> str:
+        return digest(self)
+
+    @property
+    def effective_policy(self) -> Policy:
+        """A plan's own `setup` and `verify` win; an empty one turns the policy's off."""
+        own = {key: getattr(self.plan, key) for key in ("setup", "verify")}
+        return self.policy.model_copy(
+            update={k: v or None for k, v in own.items() if v is not None}
+        )
+
+
+class Grant(Value):
+    """All that one launch was authorised with."""
+
+    route: Route
+    runner: str
+    base: str
+    commit: str | None  # What a review must give its verdict on.
+    contract: str
+    contract_digest: str
+    handoff: str
+    snapshot: str
+    session: str
+    resume: str | None
+    home: str
+    acceptance_ids: tuple[str, ...]
+    skills: tuple[SkillPin, ...]
+    timeout: float
+    hosted: bool
+
+
+class Work(Value):
+    """A kept commit. Its first parent is `base`, so the two differ by the task's whole work."""
+
+    commit: str
+    base: str
+    ref: str
+    paths: Annotated[tuple[str, ...], *IN_BLOB] = ()
+
+
+class Chore(Value):
+    """What git should do for a task that the daemon added."""
+
+    kind: Literal["merge", "revert"]
+    source: str
+
+
+class Finding(Value):
+    text: str
+    severity: str = ""
+    place: str = ""
+    reproduce: str | None = None
+    disposition: (
+        Literal["reproduced", "taken-on-trust", "not-reproduced", "could-not-run"] | None
+    ) = None
+    output: str = ""
+
+    @property
+    def accepted(self) -> bool:
+        return self.disposition in ("reproduced", "taken-on-trust")
+
+
+class Verdict(Value):
+    launch: str
+    commit: str
+    approves: bool
+    findings: Annotated[tuple[Finding, ...], *IN_BLOB] = ()
+
+
+class Report(Value):
+    """What a writer says of its accepted result. It proves nothing by itself."""
+
+    summary: str = ""
+    evidence: dict[str, str] = Field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    risks: tuple[str, ...] = ()
+
+
+class Evidence(Value):
+    """Who saw a row pass or fail, on which commit, in which lane and scope."""
+
+    row: str
+    commit: str
+    passed: bool = True
+    seen_by: Literal["daemon", "review", "owner", "ci"]
+    lane: Lane
+    scope: Scope
+    final: bool = False
+    flaky: bool = False
+    note: Prose = ""
+
+    def __str__(self) -> str:
+        outcome = "passed" if self.passed else "failed"
+        seen = f"seen by {self.seen_by}, {self.lane}, {self.scope}"
+        return f"Row {self.row} {outcome} on {self.commit[:12]} ({seen}). {self.note}".strip()
+
+
+class Decision(Value):
+    """Who decided something, and where that decision can be looked up."""
+
+    by: Prose
+    reference: Prose = ""
+    reason: Prose = ""
+
+    def __str__(self) -> str:
+        details = "; ".join(filter(None, (self.reference, self.reason)))
+        return f"{self.by} ({details})" if details else self.by
+
+
+class Waiver(Value):
+    decision: Decision
+    at: float
+
+
+class BudgetRevision(Value):
+    earlier_cap: int
+    cap: int
+    launches: int
+    decision: Decision
+    at: float
+
+
+Reason = Literal[
+    # These park one task.
+    "question",
+    "invalid-result",
+    "same-approach-limit",
+    "check-could-not-run",
+    "launch-blocked",
+    "continuation-limit",
+    "review-unavailable",
+    "findings-not-reproduced",
+    "changes-requested",
+    "tests-changed",
+    "claim-lost",
+    "cancelled",
+    "external-wait",
+    "ci-gate",
+    "stuck",
+    # These concern the root, a route or a row.
+    "preflight",
+    "baseline",
+    "landing-failed",
+    "launch-cap",
+    "spend-cap",
+    "deadline",
+    "login",
+    "usage-limit",
+    "unknown-model",
+    "final-check",
+    "evidence-needed",
+    "graph-changed",
+]
+
+
+class Request(Value):
+    id: str
+    reason: Reason
+    message: str
+    task: str | None
+    topic: str | None  # At most one request is open on a topic. None: it parks its task.
+    at: float
+
+
+class Hold(Value):
+    """Why a provider or a route takes no launch for now."""
+
+    kind: Literal["usage-limit", "outage", "login", "unknown-model"]
+    route: str
+    since: float
+    until: float | None  # None: until its request is closed.
+
+
+class Landing(Value):
+    """A checked commit that the staging branch is about to move to."""
+
+    head: str
+    commits: dict[str, str | None]  # By task. None: the tip had its work already.
+
+
+Flaw = Literal["unapproved", "changed", "closed-by-hand", "reopened-by-hand"]

@@ -1,0 +1,199 @@
+"""A worker's result is untrusted input. It is valid only for the contract that it answers."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from agentflowd.core import evidence, rows
+from agentflowd.core.base import Refusal
+from agentflowd.core.facts import MAX_RESULT_BYTES, Delivery
+from agentflowd.core.fields import Lane, Scope, Text
+from agentflowd.core.records import Finding, Report
+from agentflowd.core.routes import served_matches
+from agentflowd.core.state import Launch, Root, Task
+
+SCHEMA = "coding-agent-worker-result/v1"
+MAX_DEPTH = 16
+MAX_FINDINGS = 100
+
+_SECRET = re.compile(
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----|\bgh[pousr]_[A-Za-z0-9]{36}|\bgithub_pat_\w{40}"
+    r"|\bsk-(ant|proj|svcacct)-[\w-]{20}|\bsk-[A-Za-z0-9]{40}|\bAKIA[0-9A-Z]{16}\b"
+    r"|\bxox[abprs]-[\w-]{20}"
+)
+_UNREADABLE = {
+    "oversized": f"is over the limit of {MAX_RESULT_BYTES:,} bytes",
+    "symlink": "is a symbolic link",
+    "not-a-file": "is a FIFO, a folder or a device, not a file",
+}
+
+
+class _Answer(BaseModel):
+    """Unknown keys are passed over, and null stands for a key left out."""
+
+    model_config = ConfigDict(alias_generator=to_camel, defer_build=True)
+
+
+class RowClaim(_Answer):
+    id: Text
+    status: Literal["passed", "failed", "untested"]
+    evidence: Text = ""
+    lane: Lane | None = None
+    scope: Scope | None = None
+
+
+class ReportedFinding(_Answer):
+    text: Text = Field(
+        validation_alias=AliasChoices("text", "summary", "message", "description", "title")
+    )
+    severity: Text = ""
+    file: Text = ""
+    line: int | None = None
+    reproduce: Text = Field("", description="A shell command that fails while the fault is there.")
+
+
+def _as_finding(value: object) -> object:
+    return {"text": value} if isinstance(value, str) else value
+
+
+class Result(_Answer):
+    schema_name: Literal["coding-agent-worker-result/v1"] = Field(alias="schema")
+    task: Text
+    contract_digest: Text
+    outcome: Literal["completed", "failed", "blocked"]
+    summary: Text = ""
+    question: Text = ""
+    acceptance: tuple[RowClaim, ...] = ()
+    changed_files: tuple[str, ...] = ()
+    remaining_risks: tuple[str, ...] = ()
+    verdict: Literal["approve", "changes-requested"] | None = None
+    reviewed_commit: Text = ""
+    findings: tuple[Annotated[ReportedFinding, BeforeValidator(_as_finding)], ...] = Field(
+        (), max_length=MAX_FINDINGS
+    )
+
+    @property
+    def report(self) -> Report:
+        findings = (
+            Finding(
+                text=found.text,
+                severity=found.severity,
+                place=f"{found.file}:{found.line}" if found.line else found.file,
+                reproduce=found.reproduce or None,
+            )
+            for found in self.findings
+        )
+        return Report(
+            summary=self.summary,
+            evidence={claim.id: claim.evidence for claim in self.acceptance},
+            findings=tuple(findings),
+            risks=self.remaining_risks,
+        )
+
+
+def parse(content: bytes) -> Result:
+    if len(content) > MAX_RESULT_BYTES:
+        raise _invalid("oversized", _UNREADABLE["oversized"])
+    try:
+        document = json.loads(content, object_pairs_hook=_object)
+        if _depth(document) > MAX_DEPTH:
+            raise RecursionError
+        text = json.dumps(document, ensure_ascii=False)
+        if _SECRET.search(text.replace("\\n", " ")):
+            raise _invalid("secret", "holds what looks like a key or a token")
+        return Result.model_validate_json(text.encode(errors="replace"))
+    except RecursionError:
+        raise _invalid("too-deep", f"is nested more than {MAX_DEPTH} deep") from None
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
+        raise _invalid("malformed", f"does not follow {SCHEMA}: {'; '.join(faults)}") from None
+    except ValueError as error:
+        raise _invalid("malformed", f"is not JSON: {error}") from None
+
+
+def validate(root: Root, launch: Launch, delivery: Delivery) -> Result:
+    if delivery.unreadable:
+        raise _invalid(delivery.unreadable, _UNREADABLE[delivery.unreadable])
+    if delivery.holds_secret:
+        raise _invalid("secret", "holds the value of a variable that was passed to the worker")
+    result, task = parse(delivery.result or b""), root.tasks[launch.task]
+    if result.task != task.id:
+        raise _invalid("other-task", f"is for task {result.task!r}, not {task.id!r}")
+    if delivery.contract_changed or result.contract_digest != launch.contract_digest:
+        raise _stale(root, task, launch, result.contract_digest)
+    assert launch.grant
+    if launch.served_model and not served_matches(launch.grant.route, launch.served_model):
+        raise _invalid("wrong-model", f"came from {launch.served_model}, not {launch.model}")
+    if result.outcome == "blocked" and not result.question:
+        raise _invalid("malformed", "is `blocked`, but has no `question`")
+    check_rows(root, task, result, reviewing=launch.role == "review")
+    if launch.grant.commit and result.outcome == "completed":
+        _check_verdict(result, launch.grant.commit)
+    return result
+
+
+def check_rows(root: Root, task: Task, result: Result, *, reviewing: bool = False) -> None:
+    known = {placed.row.id: placed for placed in rows.of_task(root, task)}
+    claimed = Counter(claim.id for claim in result.acceptance)
+    _refuse_rows("unknown-row", "names rows that the task lacks", claimed.keys() - known.keys())
+    _refuse_rows("repeated-row", "repeats rows", (name for name, n in claimed.items() if n > 1))
+    if result.outcome != "completed" or result.verdict == "changes-requested":
+        return
+    if not reviewing:
+        _refuse_rows("missing-row", "leaves out rows", known.keys() - claimed.keys())
+    for claim in result.acceptance:
+        placed = known[claim.id]
+        rests_on_its_word = placed.means == "review" and not reviewing
+        if claim.status == "failed" or (claim.status == "untested" and rests_on_its_word):
+            raise _invalid("contradictory-row", f"claims success, but {claim.id} is {claim.status}")
+        if claim.status == "passed" and not claim.evidence:
+            raise _invalid("empty-evidence", f"gives no evidence for {claim.id}")
+        if rests_on_its_word and (weaker := evidence.weakness(placed.row, claim.lane, claim.scope)):
+            raise _invalid("weak-evidence", f"falls short: {weaker}")
+
+
+def _check_verdict(result: Result, commit: str) -> None:
+    if not result.verdict:
+        raise _invalid("no-verdict", "has no verdict")
+    if result.reviewed_commit != commit:
+        named = result.reviewed_commit or "no commit"
+        raise _invalid("other-commit", f"gives a verdict on {named}, not on {commit}")
+
+
+def _stale(root: Root, task: Task, launch: Launch, contract: str) -> Refusal:
+    for earlier in (root.launches[name] for name in task.launches if name != launch.id):
+        if earlier.contract_digest != contract:
+            continue
+        if earlier.continuity != root.continuity:
+            return _invalid("earlier-incarnation", "answers a contract from before the takeover")
+        if earlier.result_digest:
+            return _invalid("replay", f"replays the spent contract of launch {earlier.id}")
+        if earlier.generation != task.generation:
+            return _invalid("earlier-claim", f"answers claim {earlier.generation}, which is over")
+    return _invalid("changed-contract", "does not answer the contract that this launch was given")
+
+
+def _refuse_rows(reason: str, fault: str, names: Iterable[str]) -> None:
+    if names := sorted(names):
+        raise _invalid(reason, f"{fault}: {', '.join(names[:20])}")
+
+
+def _invalid(reason: str, fault: str) -> Refusal:
+    return Refusal(reason, f"result.json {fault}")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise _invalid("malformed", "gives one key twice")
+    return {key: value for key, value in pairs if value is not None}
+
+
+def _depth(value: object) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)

@@ -1,0 +1,108 @@
+"""Two independent passes on one commit. Only two approvals, or the owner, let it through."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal, get_args
+
+from agentflowd.core import attempts, evidence, requests, rows
+from agentflowd.core.events import Events
+from agentflowd.core.events.tasks import ReviewOpened, TaskQueued, VerdictGiven
+from agentflowd.core.facts import CommandRun
+from agentflowd.core.fields import Axis
+from agentflowd.core.records import Finding, Verdict
+from agentflowd.core.results import Result
+from agentflowd.core.state import Launch, Root, Task
+from agentflowd.core.text import fenced, plain, some
+
+AXES: tuple[Axis, ...] = get_args(Axis)
+
+
+def open_if_needed(root: Root, task: Task) -> Events:
+    route = root.policy.routes.get(task.spec.review_route)
+    can_review = route and "review" in route.roles
+    if (task.planned and rows.is_reviewed(task.spec)) or (task.judge_changes and can_review):
+        yield ReviewOpened(task=task.id)
+    elif task.judge_changes:
+        message = (
+            "The checks pass, but the work changes tests or test settings that `writes` does not "
+            f"name, and there is no review route: {plain(some(task.judge_changes))}."
+        )
+        yield from requests.park(root, task, "tests-changed", message)
+    else:
+        yield from let_through(root, task, "review")
+
+
+def missing_axes(root: Root, task: Task) -> list[Axis]:
+    under_way = {launch.axis for launch in root.live_launches(task)}
+    return [axis for axis in AXES if axis not in task.verdicts and axis not in under_way]
+
+
+def record_verdict(root: Root, launch: Launch, result: Result) -> Events:
+    assert launch.axis
+    verdict = Verdict(
+        launch=launch.id,
+        commit=result.reviewed_commit,
+        approves=result.verdict == "approve",
+        findings=result.report.findings,
+    )
+    yield VerdictGiven(task=launch.task, axis=launch.axis, verdict=verdict)
+
+
+def is_complete(task: Task) -> bool:
+    return len(task.verdicts) == len(AXES)
+
+
+def reproductions(task: Task) -> list[str]:
+    objections = (verdict for verdict in task.verdicts.values() if not verdict.approves)
+    commands = (finding.reproduce for verdict in objections for finding in verdict.findings)
+    return list(dict.fromkeys(filter(None, commands)))
+
+
+def conclude(root: Root, task: Task, runs: Mapping[str, CommandRun]) -> Events:
+    if all(verdict.approves for verdict in task.verdicts.values()):
+        yield from let_through(root, task, "review")
+        return
+    raised: list[Finding] = []
+    for axis, verdict in list(task.verdicts.items()):
+        if not verdict.approves:
+            weighed = tuple(_weigh(finding, runs) for finding in verdict.findings)
+            raised += weighed
+            verdict = verdict.model_copy(update={"findings": weighed})
+            yield VerdictGiven(task=task.id, axis=axis, verdict=verdict)
+    if accepted := [finding for finding in raised if finding.accepted]:
+        feedback = f"The review asks for these changes.\n\n{listed(accepted)}"
+        repeated = task.review_rounds > 0
+        yield from attempts.send_back(
+            root, task, "changes-requested", feedback, fails_approach=repeated
+        )
+    else:
+        message = f"The review asks for changes, but no finding reproduces.\n\n{listed(raised)}"
+        yield from requests.park(root, task, "findings-not-reproduced", message.strip())
+
+
+def let_through(root: Root, task: Task, seen_by: Literal["review", "owner"]) -> Events:
+    said = task.report.evidence if task.report else {}
+    for row in rows.of_task(root, task):
+        if row.means == "review":
+            note = said.get(row.row.id, "")
+            yield evidence.observed(row, task.kept.commit, seen_by=seen_by, note=note)
+    yield TaskQueued(task=task.id)
+
+
+def listed(findings: Iterable[Finding]) -> str:
+    items = []
+    for finding in findings:
+        about = ", ".join(filter(None, (finding.severity, finding.place, finding.disposition)))
+        items.append(plain(f"- {finding.text}" + (f" ({about})" if about else "")))
+        if finding.reproduce:
+            items.append(fenced(f"$ {finding.reproduce}\n{finding.output}"))
+    return "\n".join(items)
+
+
+def _weigh(finding: Finding, runs: Mapping[str, CommandRun]) -> Finding:
+    if not finding.reproduce:
+        return finding.model_copy(update={"disposition": "taken-on-trust"})
+    run = runs[finding.reproduce]
+    disposition = "not-reproduced" if run.passed else "reproduced"
+    if run.ending in ("not-started", "setup-failed") or run.could_not_execute:
+        disposition = "could-not-run"
+    return finding.model_copy(update={"disposition": disposition, "output": run.output[-4000:]})

@@ -1,0 +1,149 @@
+"""Which launch starts next. Work under way goes first: continuations, then reviews, then claims."""
+
+from collections.abc import Iterable
+
+from agentflowd.core import attempts, budget, globs, landing, outages, requests, review
+from agentflowd.core.events import Events
+from agentflowd.core.events.launches import LaunchContinued, LaunchReserved
+from agentflowd.core.events.root import Paused
+from agentflowd.core.events.tasks import ClaimIntended, DraftStarted
+from agentflowd.core.fields import Axis, Role
+from agentflowd.core.stages import Reviewing
+from agentflowd.core.state import Phase, Root, Task
+
+# How many ready tasks are tried against the running ones. It bounds the cost of a transition.
+_LOOKAHEAD = 64
+
+
+def may_launch(root: Root) -> bool:
+    vetted = root.branch_open and root.preflighted and root.baseline_proven
+    return root.phase is Phase.RUNNING and vetted and "landing-failed" not in root.topics
+
+
+def free_workers(root: Root) -> int:
+    busy = sum(launch.stage != "suspended" for launch in root.index.live.values())
+    return root.policy.max_workers - busy
+
+
+def start_daemon_tasks(root: Root) -> Events:
+    while task := root.index.next_for_daemon():
+        if task.chore:
+            yield DraftStarted(task=task.id)
+        elif root.index.is_grouping(task):
+            yield from landing.finish(root, task, None)
+        else:
+            message = f"Answer when this has happened: {task.spec.prompt or task.spec.label}"
+            yield from requests.park(root, task, "external-wait", message)
+
+
+def dispatch(root: Root, now: float) -> Events:
+    if may_launch(root) and free_workers(root) > 0:
+        yield from _continue_launches(root, now)
+        yield from _reserve_reviews(root, now)
+        yield from _claim_ready(root, now)
+
+
+def overlapping(root: Root, task: Task) -> list[str]:
+    """The tasks whose unlanded work may touch the same paths."""
+    ours = _exclusive(root, task)
+    return [
+        other.id
+        for other in _writers(root)
+        if other is not task and globs.may_overlap(ours, _exclusive(root, other))
+    ]
+
+
+def role_of(task: Task) -> Role:
+    return "coding" if task.spec.task_class == "external_wait" else task.spec.task_class
+
+
+def next_attempt(root: Root, task: Task, axis: Axis | None = None) -> int:
+    earlier = (root.launches[name] for name in task.launches)
+    return 1 + sum(launch.axis == axis and launch.outcome != "unstarted" for launch in earlier)
+
+
+def _continue_launches(root: Root, now: float) -> Events:
+    for launch in root.index.live.values():
+        if (
+            launch.stage == "suspended"
+            and not root.tasks[launch.task].request
+            and not outages.hold_on(root, launch.route, launch.provider)
+            and free_workers(root) > 0
+        ):
+            if limit := budget.limit_reached(root, 0, now):
+                yield from requests.ask(root, *limit)
+                return
+            yield LaunchContinued(launch=launch.id)
+
+
+def _reserve_reviews(root: Root, now: float) -> Events:
+    for task in list(root.index.active.values()):
+        axes = review.missing_axes(root, task) if isinstance(task.stage, Reviewing) else ()
+        if not axes or free_workers(root) <= 0:
+            continue
+        route = outages.route_in_use(root, task.spec.review_route)
+        if route not in root.policy.routes:
+            message = f"The policy no longer has the route {route!r} for this task's review."
+            yield from requests.park(root, task, "review-unavailable", message)
+        elif limit := budget.limit_reached(root, len(axes), now):
+            yield from requests.ask(root, *limit)
+        elif not outages.hold_on(root, route):
+            for axis in axes:
+                yield _reservation(root, task, route, axis)
+
+
+def _claim_ready(root: Root, now: float) -> Events:
+    free = free_workers(root)
+    taken = [glob for task in _writers(root) for glob in _exclusive(root, task)] if free > 0 else []
+    for task in root.index.ready_for_agents(_LOOKAHEAD + free) if free > 0 else ():
+        route, writes = outages.route_in_use(root, task.spec.route), _exclusive(root, task)
+        if globs.may_overlap(writes, taken) or task.id in root.flaws or root.live_launches(task):
+            continue
+        if route not in root.policy.routes:
+            message = f"The policy has no route {route!r} for this task."
+            yield from requests.park(root, task, "launch-blocked", message)
+        yield from attempts.guard_approach(root, task)
+        if task.request or outages.hold_on(root, route):
+            continue
+        if limit := budget.limit_reached(root, 1, now):
+            yield from requests.ask(root, *limit)
+            return
+        generation = task.generation + 1
+        actor = f"agentflowd-{root.continuity}-{task.id}-{generation}"
+        yield ClaimIntended(task=task.id, generation=generation, actor=actor, launch=_next_id(root))
+        yield _reservation(root, task, route, None)
+        taken += writes
+        free -= 1
+        if root.once:
+            yield Paused()
+        if not free or root.phase is Phase.PAUSED:
+            return
+
+
+def _reservation(root: Root, task: Task, route: str, axis: Axis | None) -> LaunchReserved:
+    return LaunchReserved(
+        launch=_next_id(root),
+        task=task.id,
+        role="review" if axis else role_of(task),
+        route=route,
+        attempt=next_attempt(root, task, axis),
+        axis=axis,
+    )
+
+
+def _next_id(root: Root) -> str:
+    return f"L{len(root.launches) + 1}"
+
+
+def _writers(root: Root) -> Iterable[Task]:
+    live = {launch.task: root.tasks[launch.task] for launch in root.index.live.values()}
+    return (root.index.active | live).values()
+
+
+def _exclusive(root: Root, task: Task) -> list[str]:
+    shared = root.policy.shared
+    return [
+        glob
+        for glob in task.writes
+        if glob not in shared and not (globs.is_literal(glob) and globs.covers(shared, glob))
+    ]

@@ -1,0 +1,32 @@
+"""Keeps users' and workers' words as text wherever they are shown."""
+
+import re
+from collections.abc import Collection
+
+# Control characters steer terminals, and the direction marks reorder what a reader sees.
+_STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_STYLING = re.compile(r"\x1b\[[0-9;]*m|\r(?=\n)")
+
+
+def plain(text: str) -> str:
+    return _STEERING.sub("\ufffd", _STYLING.sub("", text))
+
+
+def one_line(text: str, most: int = 100) -> str:
+    line = " ".join(plain(text[: most * 20]).split())
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def fenced(text: str) -> str:
+    """A Markdown code block that the text cannot close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}\n{plain(text).strip(chr(10))}\n{fence}"
+
+
+def some(names: Collection[str], most: int = 10) -> str:
+    shown = ", ".join(list(names)[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,158 @@
+"""The heart of the core: what follows from a state by rule alone, and which effects are due."""
+
+from collections.abc import Callable
+
+from agentflowd.core import (
+    attempts,
+    completion,
+    effects,
+    landing,
+    outages,
+    requests,
+    review,
+    schedule,
+)
+from agentflowd.core.effects import Effect, Effects
+from agentflowd.core.events import Event, Events
+from agentflowd.core.stages import Checking, Claiming, Drafting, Reviewing
+from agentflowd.core.state import Launch, Phase, Root
+
+Rule = Callable[[Root], Events]
+
+_MOVING = (Phase.RUNNING, Phase.PAUSED)
+
+
+def just(*events: Event) -> Rule:
+    return lambda root: iter(events)
+
+
+def decide(root: Root, rule: Rule, now: float, into: list[Event]) -> None:
+    """Apply the rule's events and all that follows from them, collecting each in `into`."""
+    for source in (rule(root), settle(root, now)):
+        for event in source:
+            into.append(event)
+            event.apply(root, now)
+
+
+def settle(root: Root, now: float) -> Events:
+    # The phase comes first: a halted or finished root lists nothing and claims nothing.
+    if root.phase not in _MOVING:
+        return
+    yield from outages.lift_expired(root, now)
+    if root.branch_open and root.preflighted:
+        yield from schedule.start_daemon_tasks(root)
+    yield from landing.form_batch(root)
+    yield from schedule.dispatch(root, now)
+    if root.phase is Phase.RUNNING and not is_busy(root):
+        yield from completion.conclude(root)
+
+
+def is_busy(root: Root) -> bool:
+    waits_outside = root.index.counts["native"] or root.index.counts["watching"]
+    return bool(waits_outside) or any(effect.is_work for effect in due(root))
+
+
+def due(root: Root) -> Effects:
+    yield from _of_launches(root)
+    if root.landing:
+        yield effects.Advance(root.tip, root.landing.head)
+    if root.outbox and "graph" not in root.topics:
+        yield effects.Record(root.outbox[0])
+    if root.notices:
+        yield effects.Notify(root.notices[0])
+    if root.phase is not Phase.CANCELLED:
+        yield from (effects.AwaitLogin(t) for t, h in root.holds.items() if h.kind == "login")
+    if root.phase in (Phase.APPROVED, *_MOVING):
+        yield from _of_preparation(root)
+    if root.phase in _MOVING:
+        yield from _of_tasks(root)
+        yield from _of_ending(root)
+
+
+def refused(root: Root, effect: Effect, message: str) -> Events:
+    """An adapter says that the owner must mend something before this effect can succeed."""
+    match effect:
+        case effects.OpenBranch() | effects.Integrate() | effects.Advance() | effects.FinalCheck():
+            yield from landing.failed(root, message)
+        case effects.Claim(task=name):
+            yield from attempts.block(root, root.tasks[name], "claim-lost", message)
+        case effects.Prepare(launch=name):
+            task = root.tasks[root.launches[name].task]
+            yield from attempts.block(root, task, "launch-blocked", message)
+        case effects.Run(launch=name) | effects.Collect(launch=name):
+            message = f"Launch {name} cannot go on, and its worktree stays as it is. {message}"
+            task_id = root.launches[name].task
+            yield from requests.ask(root, "launch-blocked", message, f"launch:{name}", task_id)
+        case (
+            effects.Draft(task=name) | effects.CheckWork(task=name) | effects.WeighReview(task=name)
+        ):
+            yield from requests.park(root, root.tasks[name], "check-could-not-run", message)
+        case effects.Record() | effects.Survey():
+            yield from requests.ask(root, "graph-changed", message, "graph")
+        case effects.Baseline():
+            yield from requests.ask(root, "baseline", message)
+        case _:
+            yield from requests.ask(root, "preflight", message)
+
+
+def _of_launches(root: Root) -> Effects:
+    live = [x for x in root.index.live.values() if f"launch:{x.id}" not in root.topics]
+    # The two passes of a review are reserved together, and may have to run in turn.
+    free = root.policy.max_workers - sum(launch.stage == "running" for launch in live)
+    for launch in live:
+        if launch.stage == "running":
+            yield effects.Run(launch.id, launch.run, launch.stopping)
+        elif launch.stage == "exited":
+            yield effects.Collect(launch.id)
+        elif launch.stage == "reserved" and free > 0 and _may_prepare(root, launch):
+            free -= 1
+            yield effects.Prepare(launch.id, root.revision)
+
+
+def _may_prepare(root: Root, launch: Launch) -> bool:
+    claimed = not isinstance(root.tasks[launch.task].stage, Claiming)
+    return claimed and root.preflighted and root.phase in _MOVING
+
+
+def _of_preparation(root: Root) -> Effects:
+    if not root.branch_open:
+        if "landing-failed" not in root.topics:
+            yield effects.OpenBranch(root.tip)
+    elif root.phase is Phase.APPROVED:
+        return
+    elif not root.preflighted:
+        if "preflight" not in root.topics:
+            yield effects.Preflight(root.revision)
+    elif not root.baseline_proven and "baseline" not in root.topics:
+        yield effects.Baseline(root.revision)
+
+
+def _of_tasks(root: Root) -> Effects:
+    for task in root.index.active.values():
+        match task.stage:
+            case Claiming() if not any(entry.reopens for entry in root.outbox):
+                yield effects.Claim(task.id, task.actor)
+            case Drafting():
+                yield effects.Draft(task.id)
+            case Checking():
+                yield effects.CheckWork(task.id, task.kept.commit)
+            case Reviewing() if review.is_complete(task):
+                yield effects.WeighReview(task.id, task.kept.commit)
+    if root.batch and _branch_works(root):
+        yield effects.Integrate(root.batch, root.tip, root.revision)
+    if wakes := [hold.until for hold in root.holds.values() if hold.until and root.index.open]:
+        yield effects.Wake(min(wakes))
+
+
+def _of_ending(root: Root) -> Effects:
+    idle = not (root.index.active or root.index.live or root.outbox)
+    if not idle or root.phase is not Phase.RUNNING or not root.preflighted:
+        return
+    if not root.index.open and _branch_works(root) and completion.awaiting_final_run(root):
+        yield effects.FinalCheck(root.tip, root.interventions)
+    elif not root.surveyed and "graph" not in root.topics:
+        yield effects.Survey(root.keys_issued, root.interventions)
+
+
+def _branch_works(root: Root) -> bool:
+    return root.branch_open and "landing-failed" not in root.topics

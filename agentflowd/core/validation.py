@@ -1,0 +1,102 @@
+"""Faults of a well-formed plan: in its graph, and against its policy."""
+
+import difflib
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice
+
+from agentflowd.core import gates, graph, rows
+from agentflowd.core.plan import Plan, TaskSpec
+from agentflowd.core.policy import Policy
+from agentflowd.core.routes import route_faults
+
+MOST_FAULTS = 200
+_MOST_SUGGESTIONS = 2000  # Comparing names is slow.
+_POLICY = ".agentflow/policy.toml"
+
+
+def plan_faults(plan: Plan, policy: Policy | None) -> list[str]:
+    return list(islice(_plan_faults(plan, policy), MOST_FAULTS))
+
+
+def policy_faults(policy: Policy) -> Iterator[str]:
+    for name, route in policy.routes.items():
+        yield from route_faults(name, route)
+        if route.fallback and route.fallback not in policy.routes.keys() - {name}:
+            yield f"routes, {name}, fallback: {route.fallback!r} is not another route"
+        elif route.fallback and not set(route.roles) <= set(policy.routes[route.fallback].roles):
+            yield f"routes, {name}, fallback: {route.fallback!r} lacks some of this route's roles"
+    for key in policy.package_limits:
+        task_class, _, provider = key.partition("/")
+        if task_class not in ("coding", "research", "review") or provider not in (
+            "codex",
+            "claude",
+            "copilot",
+            "command",
+        ):
+            yield f'package_limits, {key}: write the key as "class/provider", like "review/claude"'
+
+
+def _plan_faults(plan: Plan, policy: Policy | None) -> Iterator[str]:
+    specs = {spec.id: spec for spec in plan.tasks}
+    worked = {spec.id for spec in graph.worked(plan.tasks)}
+    yield from _duplicates("task", (spec.id for spec in plan.tasks))
+    yield from _duplicates("acceptance", (row.id for row in plan.acceptance))
+    for spec in plan.tasks:
+        faults = [
+            *_duplicates("acceptance", (row.id for row in spec.acceptance)),
+            *(f"needs: {_unknown(need, specs)}" for need in spec.needs if need not in specs),
+        ]
+        if spec.parent and spec.parent not in specs:
+            faults.append(f"parent: {_unknown(spec.parent, specs)}")
+        if spec.ci and spec.task_class != "external_wait":
+            faults.append("class: a task with `ci` is a gate, whose class is external_wait")
+        if spec.id in worked and not (spec.prompt or spec.title):
+            faults.append("prompt: is missing; say what the agent should do")
+        if policy:
+            faults += _policy_faults(spec, policy) if spec.id in worked else ()
+            faults += gates.faults(spec, policy) if spec.ci else ()
+        yield from (f"task {spec.id!r}, {fault}" for fault in faults)
+    yield from _cycles(graph.prerequisites(specs))
+
+
+def _policy_faults(spec: TaskSpec, policy: Policy) -> Iterator[str]:
+    yield from route_use_faults("route", spec.route, spec.task_class, policy)
+    if rows.is_reviewed(spec):
+        why = "" if spec.review else " (work that no `check` proves is always reviewed)"
+        for fault in route_use_faults("review", spec.review_route, "review", policy):
+            yield fault + why
+    for permission in spec.permissions:
+        if not getattr(policy.permissions, permission):
+            yield f"permissions: {permission} is not granted under [permissions] in {_POLICY}"
+
+
+def route_use_faults(key: str, name: str, role: str, policy: Policy) -> Iterator[str]:
+    if name not in policy.routes:
+        yield f"{key}: missing route {name!r}; add [routes.{name}] to {_POLICY}"
+    elif role not in policy.routes[name].roles:
+        yield f"{key}: route {name!r} may not take the role {role!r}; add it to the route's roles"
+
+
+def _duplicates(kind: str, ids: Iterable[str]) -> Iterator[str]:
+    # Ids name refs and folders, and macOS does not tell their cases apart.
+    for name, uses in Counter(name.lower() for name in ids).items():
+        if uses > 1:
+            yield f"{kind} {name!r}: duplicate id, used {uses} times (case does not count)"
+
+
+def _unknown(name: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(name, list(islice(known, _MOST_SUGGESTIONS)), n=1)
+    return f"unknown task {name!r}" + (f"; did you mean {close[0]!r}?" if close else "")
+
+
+def _cycles(waits: dict[str, list[str]]) -> Iterator[str]:
+    while True:
+        try:
+            return TopologicalSorter(waits).prepare()
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+        shown = cycle if len(cycle) < 20 else [*cycle[:10], "…", *cycle[-5:]]
+        yield f"task {cycle[0]!r}, needs: dependency cycle: {' needs '.join(shown)}"
+        waits[cycle[0]].remove(cycle[1])
