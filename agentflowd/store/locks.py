@@ -1,0 +1,62 @@
+"""The OS locks that keep a second daemon out. A crash frees them."""
+
+import fcntl
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+from agentflowd.core.base import Refusal
+from agentflowd.places import Home, root_key
+
+
+def try_lock(path: Path) -> BinaryIO | None:
+    file = path.open("a+b", buffering=0)
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file
+
+
+class RootLock:
+    """Lives in the repository, so that daemons with different homes meet at it."""
+
+    def __init__(self, home: Home, git_dir: str, root_id: str) -> None:
+        self._home, self._id, self._key = home, root_id, root_key(git_dir, root_id)
+        self._path = Path(git_dir, "agentflow", f"{root_id}.lock")
+        self._file: BinaryIO | None = None
+
+    def acquire(self, *, take_over: bool = False) -> None:
+        if not self._path.parent.parent.is_dir():
+            raise Refusal(
+                "no-repository",
+                f"The repository {self._path.parent.parent} is gone. Put it back and run "
+                "`agentflowctl recheck`, or retire the root with `agentflowctl clean`.",
+            )
+        self._path.parent.mkdir(exist_ok=True)
+        self._file = self._file or try_lock(self._path)
+        owner = Home(Path(os.fsdecode(self._path.read_bytes())))
+        if not self._file:
+            raise Refusal("leased", f"A daemon with the home {owner.path} is running {self._id}.")
+        if owner != self._home and owner.root_state(self._key).exists() and not take_over:
+            self.release()
+            raise Refusal(
+                "leased",
+                f"{self._id} belongs to the home {owner.path}. Set AGENTFLOW_HOME to that, or move "
+                f"{owner.root_state(self._key)} into this home and run `agentflowctl takeover`.",
+            )
+        if owner != self._home:
+            self._file.truncate(0)
+            self._file.write(os.fsencode(self._home.path))
+
+    def check(self) -> None:
+        """A lock on a file that was deleted or replaced keeps nobody out."""
+        if not self._file or not os.fstat(self._file.fileno()).st_nlink:
+            self.release()
+            raise OSError(f"the lease {self._path} was lost")
+
+    def release(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None

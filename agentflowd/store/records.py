@@ -1,0 +1,69 @@
+"""One line of the journal: an event, chained by hash to the line before."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+import agentflowd.core.traversal  # noqa: F401  Importing the rules registers every kind of event.
+from agentflowd.core.events import Event
+from agentflowd.store.blobs import Blobs
+
+FORMAT = 1
+_SEAL = b',"hash":"%s"}\n'
+_SEAL_LENGTH = len(_SEAL % (b"0" * 64))
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    seq: int
+    at: float
+    epoch: int
+    event: Event
+
+
+def encode(record: Record, previous: str, blobs: Blobs, *, more: bool) -> tuple[bytes, str]:
+    """The line and its hash. `more` marks a record whose commit goes on: it counts only whole."""
+    head: dict[str, Any] = {
+        "seq": record.seq,
+        "time": record.at,
+        "epoch": record.epoch,
+        "type": record.event.kind,
+        "data": record.event.model_dump(mode="json", context=blobs, exclude_defaults=True),
+    }
+    if record.seq == 1:
+        head["format"] = FORMAT
+    if more:
+        head["more"] = True
+    body = to_json(head)[:-1]
+    seal = _hash(previous, body)
+    return body + _SEAL % seal.encode(), seal
+
+
+def is_sealed(line: bytes) -> bool:
+    """Whether the line was written to its end."""
+    return line.endswith(b"\n") and line[-_SEAL_LENGTH:].startswith(b',"hash":"')
+
+
+def verify(line: bytes, previous: str) -> dict[str, Any]:
+    body = line[:-_SEAL_LENGTH]
+    if line[-_SEAL_LENGTH:] != _SEAL % _hash(previous, body).encode():
+        raise ValueError("its hash does not follow from its content and the record before")
+    return read(line)
+
+
+def read(line: bytes) -> dict[str, Any]:
+    fields: dict[str, Any] = from_json(line)
+    return fields
+
+
+def decode(fields: dict[str, Any], blobs: Blobs) -> Record:
+    if fields.get("format", FORMAT) > FORMAT or fields["type"] not in Event.kinds:
+        raise ValueError("a later release of agentflowd wrote it: upgrade")
+    event = Event.kinds[fields["type"]].model_validate(fields["data"], context=blobs)
+    return Record(fields["seq"], fields["time"], fields["epoch"], event)
+
+
+def _hash(previous: str, body: bytes) -> str:
+    return hashlib.sha256(previous.encode() + body).hexdigest()

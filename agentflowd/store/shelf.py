@@ -1,0 +1,36 @@
+"""Which roots a home has. A root's identity can be read even when its journal cannot."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from agentflowd.core.base import Value
+from agentflowd.places import Home, root_key
+from agentflowd.store import files
+
+
+class Identity(Value):
+    id: str
+    git_dir: str
+
+    @property
+    def key(self) -> str:
+        return root_key(self.git_dir, self.id)
+
+
+def identities(home: Home) -> Iterator[Identity]:
+    for path in sorted(home.roots.glob("*/root.json")):
+        with suppress(ValueError):
+            yield Identity.model_validate_json(path.read_bytes())
+
+
+def enrol(home: Home, identity: Identity) -> None:
+    files.replace(home.root_state(identity.key) / "root.json", identity.model_dump_json().encode())
+
+
+def retire(home: Home, identity: Identity) -> None:
+    """The journal is kept, and the id is free again."""
+    retired = home.state / "retired"
+    files.make_folder(retired)
+    home.root_state(identity.key).rename(retired / f"{identity.key}-{time.time_ns()}")
+    files.sync_folder(home.roots)
