@@ -1,0 +1,78 @@
+"""The real world: this machine's clock, disk, git and processes."""
+
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import anyio
+
+from agentflowd.core import audit
+from agentflowd.core.base import Refusal, digest
+from agentflowd.core.facts import Notice
+from agentflowd.core.state import Root
+from agentflowd.graphs.plan_file import PlanFileGraph
+from agentflowd.host.awake import KeepAwake
+from agentflowd.host.notify import notify
+from agentflowd.places import Home
+from agentflowd.ports import Clock, Graph, Runner, Site
+from agentflowd.runners.local import LocalRunner
+from agentflowd.runners.machine import Machine
+from agentflowd.store.ledger import DiskLedger
+from agentflowd.store.locks import RootLock
+from agentflowd.store.shelf import Identity
+from agentflowd.workspace.git import Repository
+
+# The event loop's timers stand still while the machine sleeps; the wall clock does not.
+_LONGEST_NAP = 60
+
+
+class WallClock:
+    def now(self) -> float:
+        return round(time.time(), 4)
+
+    async def sleep_until(self, moment: float) -> None:
+        while (left := moment - self.now()) > 0:
+            await anyio.sleep(min(left, _LONGEST_NAP))
+
+
+class RealWorld:
+    def __init__(self, home: Home, machine: Machine, awake: KeepAwake) -> None:
+        self.home, self.machine, self._awake = home, machine, awake
+        self.clock: Clock = WallClock()
+        self.controller = digest(bytes(home.path))[-16:]
+
+    def unique(self) -> str:
+        return str(uuid.uuid4())
+
+    def ledger(self, identity: Identity) -> DiskLedger:
+        return DiskLedger(self.home.root_state(identity.key))
+
+    def lock(self, identity: Identity) -> RootLock:
+        return RootLock(self.home, identity.git_dir, identity.id)
+
+    def git(self, git_dir: str) -> Repository:
+        return Repository(git_dir)
+
+    def graph(self, root: Callable[[], Root]) -> Graph:
+        return PlanFileGraph(lambda: audit.own_listing(root()))
+
+    def runner(self, name: str, site: Site) -> Runner:
+        if name != "local":
+            raise Refusal("unknown-runner", f"The runner {name!r} is not available.")
+        return LocalRunner(self.home, site, self.machine)
+
+    async def notify(self, notice: Notice) -> None:
+        await notify(notice)
+
+    def keep_awake(self, key: str, busy: bool) -> None:
+        self._awake.need(key, busy)
+
+
+@asynccontextmanager
+async def real_world(home: Home) -> AsyncIterator[RealWorld]:
+    awake = KeepAwake()
+    async with Machine(home) as machine, anyio.create_task_group() as tasks:
+        tasks.start_soon(awake.run)
+        yield RealWorld(home, machine, awake)
+        tasks.cancel_scope.cancel()

@@ -1,0 +1,55 @@
+"""What an effect works with: one root's state and adapters."""
+
+from collections.abc import Collection
+
+from agentflowd.core.records import Approval
+from agentflowd.core.state import Launch, Root
+from agentflowd.places import root_key
+from agentflowd.ports import Graph, Runner, Site
+from agentflowd.supervisor.checker import Checker
+from agentflowd.supervisor.world import World
+
+
+class Context:
+    def __init__(self, world: World, root: Root) -> None:
+        self.world, self.clock, self.root = world, world.clock, root
+        self.git = world.git(root.approval.git_dir)
+        self.graph: Graph = world.graph(lambda: self.root)
+        self.checker = Checker(self)
+        self._runners: dict[str, tuple[Runner, Approval]] = {}
+
+    def runner(self, name: str | None = None) -> Runner:
+        name, approval = name or self.root.policy.runner, self.root.approval
+        if name not in self._runners:
+            runner = self.world.runner(name, site_of(approval))
+            runner.retain(self.root.index.live.keys())
+            self._runners[name] = runner, approval
+        runner, sited = self._runners[name]
+        if sited is not approval:
+            runner.site = site_of(approval)
+            self._runners[name] = runner, approval
+        return runner
+
+    def runner_of(self, launch: Launch) -> Runner:
+        return self.runner(
+            launch.grant.runner if launch.grant else self.root.runner_of(launch.task)
+        )
+
+    def retain(self, launches: Collection[str]) -> None:
+        for runner, _ in self._runners.values():
+            runner.retain(launches)
+
+    async def aclose(self) -> None:
+        for runner, _ in self._runners.values():
+            await runner.aclose()
+
+
+def site_of(approval: Approval) -> Site:
+    return Site(
+        key=root_key(approval.git_dir, approval.plan.id),
+        git_dir=approval.git_dir,
+        checkout=approval.checkout,
+        base=approval.base,
+        path=approval.path,
+        policy=approval.effective_policy,
+    )

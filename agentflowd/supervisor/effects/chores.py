@@ -1,0 +1,38 @@
+"""Merges and reverts, which git tries before any agent is asked."""
+
+from agentflowd.core import course, effects, landing
+from agentflowd.core.facts import Merge
+from agentflowd.core.records import Work
+from agentflowd.core.state import Task
+from agentflowd.core.traversal import Rule
+from agentflowd.ports import Check, Git
+from agentflowd.supervisor.context import Context
+
+
+async def draft(context: Context, effect: effects.Draft) -> Rule:
+    task, tip = context.root.tasks[effect.task], context.root.tip
+    merge = await regenerated(context, await mechanical(context.git, task, tip), tip)
+    ref = context.root.kept_ref(task.id, "draft")
+    await context.git.move(ref, merge.commit, await context.git.resolve(ref))
+    work = Work(commit=merge.commit, base=tip, ref=ref)
+    return lambda root: course.drafted(root, task, work, merge.conflicts)
+
+
+async def mechanical(git: Git, task: Task, tip: str) -> Merge:
+    assert task.chore
+    if task.chore.kind == "revert":
+        return await git.revert(tip, task.chore.source, task.spec.label)
+    return await git.combine(tip, task.chore.source, task.spec.label, [tip, task.chore.source])
+
+
+async def regenerated(context: Context, merge: Merge, tip: str) -> Merge:
+    """Settle a conflict in shared files alone with the policy's command, if that works."""
+    command = context.root.policy.regenerate
+    if not (command and merge.conflicts and landing.only_shared(context.root, merge.conflicts)):
+        return merge
+    clean = await context.git.restore(merge.commit, tip, merge.conflicts)
+    check = Check(commit=clean, base=tip, command=command)
+    commit = await context.checker.regenerate(check, merge.conflicts)
+    if not isinstance(commit, str):
+        return merge
+    return Merge(commit=commit, tree=await context.git.tree(commit))

@@ -1,0 +1,40 @@
+"""The inbox consumer: saves a finished worker's worktree, and reads its result."""
+
+from agentflowd.core import boundary, effects, intake
+from agentflowd.core.intake import Diff
+from agentflowd.core.records import Work
+from agentflowd.core.state import Task
+from agentflowd.core.traversal import Rule
+from agentflowd.ports import Git
+from agentflowd.supervisor.context import Context
+from agentflowd.supervisor.effects.chores import mechanical
+
+
+async def collect(context: Context, effect: effects.Collect) -> Rule:
+    launch = context.root.launches[effect.launch]
+    task, grant = context.root.tasks[launch.task], launch.grant
+    assert grant
+    ref = context.root.kept_ref(task.id, launch.id)
+    parents = [grant.base, *task.other_parents]
+    delivery = await context.runner_of(launch).collect(launch.id, ref, parents)
+    work = Work(commit=delivery.commit, base=grant.base, ref=ref)
+    diff = None if launch.axis else await examine(context.git, task, work)
+    return lambda root: intake.consume(root, launch, delivery, diff)
+
+
+async def examine(git: Git, task: Task, work: Work) -> Diff:
+    # In a merge or a revert, only what differs from git's own attempt is the worker's doing.
+    before = (await mechanical(git, task, work.base)).commit if task.chore else work.base
+    changes = await git.changes(before, work.commit)
+    rewired = [
+        change.path
+        for change in filter(boundary.is_manifest, changes)
+        if boundary.test_settings(change.path, await git.read(before, change.path))
+        != boundary.test_settings(change.path, await git.read(work.commit, change.path))
+    ]
+    return Diff(
+        work=work.model_copy(update={"paths": tuple(change.path for change in changes)}),
+        changes=tuple(changes),
+        markers=tuple(await git.markers(work.base, work.commit) if changes or task.chore else ()),
+        rewired=tuple(rewired),
+    )

@@ -1,0 +1,31 @@
+"""Builds a batch on the staging tip, one commit per task, and proves the result."""
+
+from agentflowd.core import effects, landing
+from agentflowd.core.records import Landing
+from agentflowd.core.traversal import Rule
+from agentflowd.supervisor.context import Context
+from agentflowd.supervisor.effects.chores import regenerated
+
+
+async def integrate(context: Context, effect: effects.Integrate) -> Rule:
+    root, git = context.root, context.git
+    head, tree = effect.tip, await git.tree(effect.tip)
+    commits: dict[str, str | None] = {}
+    for task in [root.tasks[name] for name in effect.tasks]:
+        message, parents = landing.commit_message(root, task), [head, *task.other_parents]
+        merge = await git.combine(head, task.kept.commit, message, parents)
+        merge = await regenerated(context, merge, head)
+        if merge.conflicts and commits:
+            break  # Those before it land first: its writer must see them on the tip.
+        if merge.conflicts:
+            return lambda root: landing.conflicted(root, task, merge.conflicts)
+        adds_something = merge.tree != tree or task.other_parents
+        commits[task.id] = merge.commit if adds_something else None
+        head, tree = commits[task.id] or head, merge.tree
+    tasks = [root.tasks[name] for name in commits]
+    orders = landing.orders(root, tasks, changed=head != effect.tip)
+    trials = await context.checker.prove(
+        head, effect.tip, orders, tree=tree, repeat=len(tasks) == 1
+    )
+    candidate = Landing(head=head, commits=commits)
+    return lambda root: landing.integrated(root, candidate, trials)

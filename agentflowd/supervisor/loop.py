@@ -1,0 +1,94 @@
+"""The traversal loop: starts each effect that is due, and commits what comes of it."""
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from agentflowd.core import traversal
+from agentflowd.core.base import Refusal
+from agentflowd.core.effects import Effect
+from agentflowd.core.traversal import Rule
+from agentflowd.ports import Unavailable
+from agentflowd.supervisor.context import Context
+from agentflowd.supervisor.effects import PERFORMERS
+from agentflowd.supervisor.signal import Signal
+from agentflowd.supervisor.writer import Writer
+
+log = structlog.get_logger()
+
+
+def backoff(failures: int) -> float:
+    return float(min(0.25 * 2 ** min(failures, 10), 60))
+
+
+class Loop:
+    def __init__(self, context: Context, writer: Writer, changed: Signal) -> None:
+        self._context, self._writer, self._changed = context, writer, changed
+        self._epoch = writer.root.epoch
+        self._under_way: dict[Effect, anyio.CancelScope] = {}
+        self.faults: dict[Effect, str] = {}
+
+    async def run(self) -> None:
+        """Ends only by raising what broke the writer."""
+        async with anyio.create_task_group() as tasks:
+            while not self._writer.failure:
+                change = self._changed.next()
+                await self._turn(tasks)
+                await change.wait()
+            raise self._writer.failure
+
+    async def _turn(self, tasks: TaskGroup) -> None:
+        due, live = self._writer.due, set(self._writer.root.index.live)
+        for effect, scope in self._under_way.items():
+            if effect not in due:
+                scope.cancel()
+        try:
+            await self._writer.flushed()
+        except Unavailable:
+            return
+        # An effect that is still unwinding may yet touch its launch's worktree.
+        self._context.retain(live | {getattr(effect, "launch", "") for effect in self._under_way})
+        for effect in due:
+            if effect not in self._under_way:
+                self._under_way[effect] = scope = anyio.CancelScope()
+                tasks.start_soon(self._carry_out, effect, scope)
+
+    async def _carry_out(self, effect: Effect, scope: anyio.CancelScope) -> None:
+        failures = 0
+        with scope:
+            while self._is_due(effect) and not await self._attempt(effect):
+                clock = self._context.clock
+                await clock.sleep_until(clock.now() + backoff(failures))
+                failures += 1
+        del self._under_way[effect]
+        self.faults.pop(effect, None)
+        self._changed.fire()
+
+    async def _attempt(self, effect: Effect) -> bool:
+        try:
+            outcome = await self._perform(effect)
+            if self._is_due(effect) and not await self._writer.commit(outcome, self._epoch):
+                raise Unavailable("its outcome changed nothing")
+        except Exception as error:
+            if not self._is_due(effect):
+                return True
+            expected = isinstance(error, Unavailable | OSError)
+            fault = f"{effect}: {error if expected else repr(error)}"
+            if self.faults.get(effect) != fault:
+                log.warning(
+                    "retrying", root=self._writer.root.id, fault=fault, exc_info=not expected
+                )
+            self.faults[effect] = fault
+            self._changed.fire()
+            return False
+        return True
+
+    async def _perform(self, effect: Effect) -> Rule:
+        try:
+            return await PERFORMERS[type(effect)](self._context, effect)
+        except Refusal as refusal:
+            message = refusal.message
+            return lambda root: traversal.refused(root, effect, message)
+
+    def _is_due(self, effect: Effect) -> bool:
+        return not self._writer.failure and effect in self._writer.due

@@ -1,0 +1,1 @@
+"""The owner's commands that must look at the world before the core can decide."""

@@ -1,0 +1,147 @@
+"""From a plan's text to an approved root."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from anyio import to_thread
+
+from agentflowd.core import approval as rules
+from agentflowd.core import documents, validation
+from agentflowd.core.base import Refusal
+from agentflowd.core.documents import Faults, Table
+from agentflowd.core.plan import Plan
+from agentflowd.core.policy import Policy
+from agentflowd.core.records import Approval
+from agentflowd.places import user_config
+from agentflowd.ports import Runner
+from agentflowd.store import shelf
+from agentflowd.store.shelf import Identity
+from agentflowd.supervisor.context import site_of
+from agentflowd.supervisor.effects.prepare import find_skills, runner_blockers
+from agentflowd.supervisor.root import Supervisor
+from agentflowd.supervisor.roots import Roots
+from agentflowd.workspace.checkout import Checkout, inspect
+
+POLICY_FILE = ".agentflow/policy.toml"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    approval: Approval
+    checkout: Checkout
+    existing: Supervisor | None
+    remarks: tuple[str, ...] = ()
+
+
+async def read_plan(folder: str, name: str, text: str) -> tuple[Checkout, Plan, Policy]:
+    """Refuses with every fault of the plan and of the policy at once."""
+    checkout = await inspect(folder)
+    plan, policy = await to_thread.run_sync(_read_both, checkout.top, name, text)
+    return checkout, plan, policy
+
+
+def read_policy(top: str) -> Policy:
+    layers: dict[str, Table] = {}
+    for path in (user_config() / "policy.toml", Path(top, POLICY_FILE)):
+        try:
+            layers[str(path)] = documents.read_table(str(path), path.read_text("utf-8-sig"))
+        except FileNotFoundError:
+            continue
+        except (OSError, UnicodeError) as error:
+            raise Faults([f"{path}: cannot be read as UTF-8 text: {error}"]) from None
+    policy = documents.read_policy(layers)
+    if faults := [f"policy: {fault}" for fault in validation.policy_faults(policy)]:
+        raise Faults(faults)
+    return policy
+
+
+async def propose(
+    roots: Roots,
+    checkout: Checkout,
+    plan: Plan,
+    policy: Policy,
+    path: str,
+    source: str | None = None,
+) -> Proposal:
+    """What approving would pin. Refuses with everything that would keep the plan from running."""
+    existing = roots.all.get(Identity(id=plan.id, git_dir=checkout.git_dir).key)
+    if existing and getattr(existing.problem, "reason", None) == "no-journal":
+        await roots.close(existing)
+        existing = None
+    root, git = existing.writer.root if existing else None, roots.world.git(checkout.git_dir)
+    names = sorted({name for spec in plan.tasks for name in spec.skills})
+    pins, _, blockers = await find_skills(git, root.tip if root else checkout.head, names)
+    approval = Approval(
+        plan=plan,
+        policy=policy,
+        git_dir=checkout.git_dir,
+        checkout=checkout.top,
+        base=checkout.head,
+        target=root.approval.target if root else checkout.branch,
+        path=path,
+        skills={pin.name: pin for pin in pins},
+        source=source,
+    )
+    blockers += checkout.blockers
+    if not root:
+        _refuse_if_leased(roots, Identity(id=plan.id, git_dir=checkout.git_dir))
+        for branch in (f"agentflow/{plan.id}", "agentflow"):
+            if await git.resolve(f"refs/heads/{branch}"):
+                blockers.append(f"The branch {branch} is in the way: rename it or the plan's id.")
+    blockers += await _runner_blockers(roots, approval)
+    if blockers:
+        raise Refusal("preflight", "\n".join(blockers))
+    return Proposal(approval, checkout, existing)
+
+
+async def approve(roots: Roots, proposal: Proposal, by: str) -> Supervisor:
+    approval, supervisor = proposal.approval, proposal.existing
+    if supervisor:
+        await supervisor.command(lambda root: rules.revise(root, approval, by))
+    else:
+        identity = Identity(id=approval.plan.id, git_dir=approval.git_dir)
+        shelf.enrol(roots.world.home, identity)
+        supervisor = await roots.open(identity, rules.first(approval))
+    root = supervisor.root
+    await supervisor.until(lambda: root.branch_open or supervisor.at_rest or root.requests)
+    return supervisor
+
+
+def _read_both(top: str, name: str, text: str) -> tuple[Plan, Policy]:
+    faults: list[str] = []
+    policy = table = plan = None
+    try:
+        policy = read_policy(top)
+    except Faults as found:
+        faults += found.faults
+    try:
+        table = documents.read_table(name, text)
+        plan = documents.validated(Plan, name, table)
+    except Faults as found:
+        faults += found.faults
+    if table is not None:
+        in_graph = validation.plan_faults(plan or documents.salvage(table), policy)
+        faults += (f"{name}: {fault}" for fault in in_graph)
+    if faults or not plan or not policy:
+        raise Faults(faults[: validation.MOST_FAULTS])
+    return plan, policy
+
+
+def _refuse_if_leased(roots: Roots, identity: Identity) -> None:
+    lock = roots.world.lock(identity)
+    lock.acquire()
+    lock.release()
+
+
+async def _runner_blockers(roots: Roots, approval: Approval) -> list[str]:
+    made: list[Runner] = []
+
+    def runner(name: str) -> Runner:
+        made.append(roots.world.runner(name, site_of(approval)))
+        return made[-1]
+
+    try:
+        return await runner_blockers(approval, runner)
+    finally:
+        for each in made:
+            await each.aclose()

@@ -1,0 +1,199 @@
+"""Keeps one root open: takes its lease, runs its loop, and opens it again after a fault."""
+
+import errno
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+
+import anyio
+import structlog
+
+from agentflowd.core import lease
+from agentflowd.core.base import Refusal, digest
+from agentflowd.core.effects import Effect
+from agentflowd.core.events import Event, Events
+from agentflowd.core.events.root import Approved
+from agentflowd.core.lease import Resume
+from agentflowd.core.state import Phase, Root
+from agentflowd.core.traversal import Rule
+from agentflowd.ports import Unavailable
+from agentflowd.store.records import Record
+from agentflowd.store.shelf import Identity
+from agentflowd.supervisor.context import Context
+from agentflowd.supervisor.loop import Loop, backoff
+from agentflowd.supervisor.signal import Signal
+from agentflowd.supervisor.together import first_of
+from agentflowd.supervisor.world import World
+from agentflowd.supervisor.writer import Writer
+
+log = structlog.get_logger()
+
+
+class Supervisor:
+    def __init__(self, world: World, identity: Identity, founding: Approved | None = None) -> None:
+        self.world, self.identity, self.changed = world, identity, Signal()
+        self.known: Root | None = None  # The last state read, also while the root cannot run.
+        self.problem: Exception | None = None
+        self.opening = True
+        self._founding = founding
+        self._ledger, self._lock = world.ledger(identity), world.lock(identity)
+        self._serving: tuple[Writer, Context, Loop] | None = None
+        self._take_over, self._openings = False, 0
+        self._nudge = anyio.Event()
+        self._scope, self._stopped = anyio.CancelScope(), anyio.Event()
+
+    @property
+    def writer(self) -> Writer:
+        return self._served()[0]
+
+    @property
+    def context(self) -> Context:
+        return self._served()[1]
+
+    @property
+    def root(self) -> Root:
+        return self.known or self.writer.root
+
+    @property
+    def faults(self) -> dict[Effect, str]:
+        return self._serving[2].faults if self._serving else {}
+
+    @property
+    def phase(self) -> Phase:
+        if isinstance(self.problem, Refusal) or not self.known:
+            return Phase.USER_ACTION_REQUIRED
+        disk_full = getattr(self.problem, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        return Phase.PAUSED if disk_full and self.known.phase is Phase.RUNNING else self.known.phase
+
+    @property
+    def at_rest(self) -> bool:
+        """Nothing more will happen until the owner acts."""
+        if not self._serving:
+            return isinstance(self.problem, Refusal) and not self.opening
+        working = any(e.is_work and e not in self.faults for e in self.writer.due)
+        return self.phase is not Phase.RUNNING and not working
+
+    async def run(self) -> None:
+        failures = 0
+        with self._scope:
+            while True:
+                began = self.world.clock.now()
+                try:
+                    await self._serve()
+                except Exception as errors:
+                    self.problem, self.opening = first_of(errors), False
+                    expected = isinstance(self.problem, Refusal | OSError)
+                    cause = str(self.problem)
+                    log.error("stopped", root=self.identity.id, cause=cause, exc_info=not expected)
+                self.changed.fire()
+                failures = failures + 1 if self.world.clock.now() - began < 60 else 0
+                with anyio.move_on_after(None if self.at_rest else backoff(failures)):
+                    await self._nudge.wait()
+                self._nudge = anyio.Event()
+        self._lock.release()
+        self._stopped.set()
+
+    async def stop(self) -> None:
+        """Workers go on; the next daemon adopts them."""
+        self._scope.cancel()
+        await self._stopped.wait()
+
+    async def reopen(self, *, take_over: bool = False) -> None:
+        self._take_over, openings = take_over, self._openings
+        if self._serving:
+            self.writer.abandon(Unavailable("the root is being taken over"))
+        self._nudge.set()
+        await self.until(lambda: self._openings > openings and not self.opening)
+        self._served()
+
+    async def command(self, rule: Rule) -> list[Event]:
+        """Commit a rule for the owner, once the branch is not in the very act of moving."""
+        with anyio.move_on_after(2):
+            await self.until(lambda: not self.root.landing)
+        return await self.writer.commit(rule, self.writer.root.epoch)
+
+    async def flushed(self) -> None:
+        if self._serving:
+            with suppress(Unavailable):
+                await self.writer.flushed()
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            await self.changed.next().wait()
+
+    async def records(self, after: int, more: Callable[[], object]) -> AsyncIterator[list[Record]]:
+        """What is on disk after that sequence number, and what follows for as long as `more`."""
+        while True:
+            change, goes_on, writer = self.changed.next(), more(), self.writer
+            await writer.flushed()
+            while after < writer.durable:
+                found = await self._ledger.read(after, writer.durable)
+                after = found[-1].seq
+                yield found
+            if not goes_on:
+                return
+            await change.wait()
+
+    def _served(self) -> tuple[Writer, Context, Loop]:
+        if self._serving:
+            return self._serving
+        if isinstance(self.problem, Refusal):
+            raise Refusal(self.problem.reason, self.problem.message)
+        raise Unavailable(f"{self.identity.id} cannot run now: {self.problem or 'it is opening'}")
+
+    async def _serve(self) -> None:
+        take_over, self._take_over, self.opening = self._take_over, False, True
+        self._openings += 1
+        writer = await self._open(take_over)
+        context = Context(self.world, writer.root)
+        self._serving = writer, context, Loop(context, writer, self.changed)
+        self.problem, self.opening = None, False
+        self._wake()
+        try:
+            await self._serving[2].run()
+        finally:
+            self._serving = None
+            self.world.keep_awake(self.identity.key, False)
+            with anyio.CancelScope(shield=True):
+                await writer.close()
+                await context.aclose()
+
+    async def _open(self, take_over: bool) -> Writer:
+        self._lock.acquire(take_over=take_over)
+        root, seq = await self._ledger.load()
+        founding = None if root else self._founding
+        root = root or (founding.found(self.world.clock.now()) if founding else None)
+        if not root:
+            raise Refusal(
+                "no-journal", f"{self.identity.id} has no journal: approve its plan again."
+            )
+        self.known = root if not founding else None
+        held = None if founding or take_over else self._proven_resume(root)
+        continuity = None if held else self.world.unique()[:8]
+        resume = lease.successor(root, self.world.controller, self.world.unique(), continuity)
+        # Both proofs are kept, so that a crash before the commit locks nobody out.
+        self._ledger.keep_resumes([resume, held] if held else [resume])
+
+        def begin(root: Root) -> Events:
+            yield from [founding] if founding else []
+            yield from lease.take(root, resume)
+
+        writer = Writer(root, seq, self._ledger, self._lock, self.world.clock, self._wake)
+        try:
+            await writer.commit(begin, root.epoch)
+        except Unavailable as error:
+            raise writer.failure or error from None
+        self.known = root
+        return writer
+
+    def _proven_resume(self, root: Root) -> Resume:
+        kept = self._ledger.resumes()
+        held = next((r for r in kept if digest(r.proof) == root.proof_digest), kept[0])
+        lease.check_resume(root, held, self.world.controller)
+        return held
+
+    def _wake(self) -> None:
+        if self._serving:
+            self.world.keep_awake(
+                self.identity.key, self.phase is Phase.RUNNING or bool(self.root.index.live)
+            )
+        self.changed.fire()

@@ -1,0 +1,30 @@
+"""Runs calls at once, and fails as a single call would."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+import anyio
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+async def each(call: Callable[[Item], Awaitable[Outcome]], items: Sequence[Item]) -> list[Outcome]:
+    if len(items) < 2:
+        return [await call(item) for item in items]
+    outcomes: dict[int, Outcome] = {}
+
+    async def one(index: int) -> None:
+        outcomes[index] = await call(items[index])
+
+    try:
+        async with anyio.create_task_group() as tasks:
+            for index in range(len(items)):
+                tasks.start_soon(one, index)
+    except ExceptionGroup as errors:
+        raise first_of(errors) from None
+    return [outcomes[index] for index in range(len(items))]
+
+
+def first_of(error: Exception) -> Exception:
+    return first_of(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error

@@ -1,0 +1,40 @@
+"""Everything outside the core, as the supervisor is given it."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from agentflowd.core.facts import Notice
+from agentflowd.core.state import Root
+from agentflowd.ports import Clock, Git, Graph, Runner, Site
+from agentflowd.store.ledger import Ledger
+from agentflowd.store.shelf import Identity
+
+
+class Lock(Protocol):
+    def acquire(self, *, take_over: bool = False) -> None: ...
+
+    def check(self) -> None: ...
+
+    def release(self) -> None: ...
+
+
+class World(Protocol):
+    clock: Clock
+    controller: str  # Names this daemon's home in a lease.
+
+    def unique(self) -> str:
+        """A UUID that nobody can guess."""
+
+    def ledger(self, identity: Identity) -> Ledger: ...
+
+    def lock(self, identity: Identity) -> Lock: ...
+
+    def git(self, git_dir: str) -> Git: ...
+
+    def graph(self, root: Callable[[], Root]) -> Graph: ...
+
+    def runner(self, name: str, site: Site) -> Runner: ...
+
+    async def notify(self, notice: Notice) -> None: ...
+
+    def keep_awake(self, key: str, busy: bool) -> None: ...
