@@ -1,0 +1,90 @@
+"""The HTTP application: the routes, and what stands in front of them."""
+
+import importlib
+import pkgutil
+from hmac import compare_digest
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from agentflowd.api import routes
+from agentflowd.api.replies import Failure, reply
+from agentflowd.core.base import Refusal
+from agentflowd.ports import Unavailable
+from agentflowd.supervisor.roots import Roots
+
+VERSION = version("agentflowd")
+MAX_REQUEST_BYTES = 32 << 20
+
+
+def create_app(roots: Roots, owner_key: str) -> FastAPI:
+    app = FastAPI(title="agentflowd", version=VERSION, docs_url=None, redoc_url=None)
+    app.state.roots = roots
+    for module in pkgutil.iter_modules(routes.__path__):
+        app.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
+    for expected in (
+        Refusal,
+        Unavailable,
+        OSError,
+        RequestValidationError,
+        HTTPException,
+        Exception,
+    ):
+        app.add_exception_handler(expected, _explain)
+    app.add_middleware(_Door, owner_key=owner_key)
+    return app
+
+
+class _Door:
+    """Reading needs only the socket. Anything else needs the owner key, whatever its route."""
+
+    def __init__(self, app: ASGIApp, owner_key: str) -> None:
+        self._app, self._authorization = app, f"Bearer {owner_key}".encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self._refusal(scope) if scope["method"] != "GET" else None
+        await (_failure(Request(scope), *refusal) if refusal else self._app)(scope, receive, send)
+
+    def _refusal(self, scope: Scope) -> tuple[int, str, str] | None:
+        headers = Headers(scope=scope)
+        if not compare_digest(headers.get("authorization", "").encode(), self._authorization):
+            return 401, "no-key", "This call needs `Authorization: Bearer` with state/owner.key."
+        if "transfer-encoding" in headers:
+            return 411, "no-length", "Send the request with a Content-Length."
+        if int(headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
+            return (
+                413,
+                "too-large",
+                f"The request is over the limit of {MAX_REQUEST_BYTES:,} bytes.",
+            )
+        return None
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    match error:
+        case Refusal():
+            return _failure(request, 409, error.reason, error.message)
+        case Unavailable() | OSError():
+            return _failure(request, 503, "unavailable", str(error))
+        case RequestValidationError():
+            faults = (
+                ".".join(map(str, e["loc"][1:] or e["loc"])) + ": " + e["msg"]
+                for e in error.errors()[:10]
+            )
+            return _failure(
+                request, 422, "bad-request", "\n".join(faults).replace("Value error, ", "")
+            )
+        case HTTPException():
+            return _failure(
+                request, error.status_code, "bad-request", f"{error.detail}: see /openapi.json"
+            )
+    return _failure(request, 500, "bug", f"agentflowd failed ({error!r}); its log has the details.")
+
+
+def _failure(request: Request, status: int, reason: str, message: str) -> Response:
+    exit_status = 2 if reason == "not-proven" else 1
+    return reply(request, Failure(error=reason, message=message, exit_status=exit_status), status)

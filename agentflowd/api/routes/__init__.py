@@ -1,0 +1,1 @@
+"""Each module here has a `router`, and the application includes them all."""

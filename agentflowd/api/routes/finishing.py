@@ -1,0 +1,70 @@
+"""Routes that sync, land and retire a root."""
+
+from collections.abc import Iterable
+
+from agentflowd.api.replies import AllRoots, Body, Chosen, Repo, RootId, Routes
+from agentflowd.core.text import counted, some
+from agentflowd.supervisor.operations import land as landing
+from agentflowd.supervisor.operations import retire
+from agentflowd.views.base import NOT_PROVEN, View
+from agentflowd.views.outcome import Outcome, outcome
+
+router = Routes()
+
+
+class Land(Body):
+    partial: bool = False
+
+
+class Clean(Body):
+    dry_run: bool = False
+    drop: tuple[str, ...] = ()  # The roots whose unlanded work the owner agrees to lose.
+
+
+class Cleaned(View):
+    dry_run: bool
+    retired: list[str]
+    kept: dict[str, list[str]]  # Roots that are over, with their work that never landed.
+
+    def lines(self) -> Iterable[str]:
+        verb = "Would retire" if self.dry_run else "Retired"
+        yield f"{verb} {some(self.retired, 50)}." if self.retired else "Nothing to retire."
+        for name, work in self.kept.items():
+            yield f"{name} has work that never landed ({some(work)}); `clean --yes` drops it."
+
+
+@router.changes("/sync")
+async def sync(chosen: Chosen) -> Outcome:
+    behind, root = await landing.sync(chosen), chosen.root
+    if not behind:
+        return outcome(chosen, f"{root.branch} already has all of {root.approval.target}.")
+    left = await landing.drift(chosen)
+    if (left and left[1]) or "final-check" in (
+        request.reason for request in root.requests.values()
+    ):
+        return outcome(
+            chosen, "The merge is not proven yet: see `agentflowctl status`.", NOT_PROVEN
+        )
+    return outcome(chosen, f"Merged {counted(behind, 'commit')} of {root.approval.target}.")
+
+
+@router.changes("/land")
+async def land(chosen: Chosen, body: Land) -> Outcome:
+    tip = await landing.land(chosen, partial=body.partial)
+    return outcome(chosen, f"{chosen.root.approval.target} now has {tip[:12]}.")
+
+
+@router.changes("/clean")
+async def clean(roots: AllRoots, body: Clean, repo: Repo = None, root: RootId = None) -> Cleaned:
+    retired, kept = [], {}
+    async with roots.approving:
+        for each in await roots.matching(repo, root):
+            if not (retire.is_over(each) or retire.is_broken(each)):
+                continue
+            if (work := await retire.unlanded_work(each)) and each.identity.id not in body.drop:
+                kept[each.identity.id] = work
+                continue
+            retired.append(each.identity.id)
+            if not body.dry_run:
+                await retire.retire(roots, each)
+    return Cleaned(dry_run=body.dry_run, retired=retired, kept=kept)

@@ -1,0 +1,86 @@
+"""Routes that check and approve plans."""
+
+from collections.abc import Iterable
+
+from pydantic import Field
+
+from agentflowd.api.replies import AllRoots, Body, Routes, Signed
+from agentflowd.core import budget
+from agentflowd.core.base import Refusal
+from agentflowd.core.text import counted
+from agentflowd.supervisor.operations import approve as operation
+from agentflowd.supervisor.operations.approve import Proposal
+from agentflowd.supervisor.roots import Roots
+from agentflowd.views.approval import Preview, preview
+from agentflowd.views.base import Said, Spoken
+
+router = Routes()
+
+
+class PlanText(Body):
+    plan: str = Field(description="The plan, in TOML.")
+    name: str = Field("plan", description="What messages call it.")
+    path: str = Field(description="The PATH for workers and checks.")
+
+
+class Consent(PlanText, Signed):
+    digest: str | None = Field(None, description="Refuse unless this is what would be pinned.")
+
+
+class Approved(Spoken):
+    root: str
+    revision: int
+    changed: bool
+    seq: int
+    cap: int
+    cap_to_finish: int | None  # Set when the frozen cap cannot cover the plan.
+
+    def lines(self) -> Iterable[str]:
+        revision = f" as revision {self.revision}" * (self.revision > 1)
+        yield f"Approved {self.root}{revision}." if self.changed else "Nothing changed."
+        if self.cap_to_finish:
+            revise = f'budget revise --new-cap {self.cap_to_finish} --reason "WHY"'
+            yield f"Its cap of {self.cap} launches will not last: `agentflowctl {revise}`"
+
+
+@router.changes("/plans/check")
+async def check_plan(repo: str, body: PlanText) -> Said:
+    _, plan, _ = await operation.read_plan(repo, body.name, body.plan)
+    return Said(message=f"{body.name} is valid: {counted(len(plan.tasks), 'task')}.")
+
+
+@router.changes("/plans/preview")
+async def preview_plan(roots: AllRoots, repo: str, body: PlanText) -> Preview:
+    """What approving would pin. It changes nothing."""
+    async with roots.approving:
+        return preview(await _propose(roots, repo, body))
+
+
+@router.changes("/approve")
+async def approve(roots: AllRoots, repo: str, body: Consent) -> Approved:
+    async with roots.approving:
+        return await consent_to(roots, await _propose(roots, repo, body), body.digest, body.by)
+
+
+async def consent_to(roots: Roots, proposal: Proposal, digest: str | None, by: str) -> Approved:
+    if digest not in (None, proposal.approval.digest):
+        raise Refusal(
+            "changed", "The policy or HEAD changed while you were reading: approve again."
+        )
+    revision = proposal.existing.root.revision if proposal.existing else 0
+    supervisor = await operation.approve(roots, proposal, by)
+    root = supervisor.root
+    short = root.spent + budget.still_needed(root) > root.cap
+    return Approved(
+        root=root.id,
+        revision=root.revision,
+        changed=root.revision != revision,
+        seq=supervisor.writer.seq,
+        cap=root.cap,
+        cap_to_finish=budget.enough(root) if short else None,
+    )
+
+
+async def _propose(roots: Roots, repo: str, body: PlanText) -> Proposal:
+    checkout, plan, policy = await operation.read_plan(repo, body.name, body.plan)
+    return await operation.propose(roots, checkout, plan, policy, body.path)

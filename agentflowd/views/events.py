@@ -1,0 +1,75 @@
+"""The journal's records, for those who watch."""
+
+from datetime import datetime
+from typing import Any
+
+from agentflowd.core.events import launches, proof, root, tasks
+from agentflowd.core.state import Root
+from agentflowd.core.text import one_line
+from agentflowd.store.records import Record
+
+# Too large for a stream; `status` and `handoff preflight` show what they hold.
+_BULKY = {"approval", "grant"}
+
+
+def event_view(state: Root, record: Record) -> dict[str, Any]:
+    event = record.event
+    launch = state.launches.get(getattr(event, "launch", None) or "")
+    task = getattr(event, "task", None) or (launch.task if launch else None)
+    news = _news(state, record)
+    words = news or event.kind.replace("-", " ")
+    return {
+        "root": state.id,
+        "seq": record.seq,
+        "time": record.at,
+        "epoch": record.epoch,
+        "type": event.kind,
+        "task": task,
+        "data": event.model_dump(mode="json", exclude=_BULKY),
+        "notable": bool(news),
+        "text": one_line(
+            f"{datetime.fromtimestamp(record.at):%H:%M:%S} {task + ': ' if task else ''}{words}",
+            200,
+        ),
+    }
+
+
+def _news(state: Root, record: Record) -> str | None:
+    """What someone who follows a run wants to read. None for bookkeeping."""
+    match event := record.event:
+        case launches.LaunchAuthorised():
+            launch = state.launches[event.launch]
+            who = f"{launch.axis} review" if launch.axis else f"attempt {launch.attempt}"
+            return f"{who} started on {launch.model or 'route ' + launch.route}"
+        case launches.LaunchExited(continues=True):
+            trouble = event.exit.trouble
+            return f"interrupted ({trouble.kind if trouble else 'vanished'}); it will continue"
+        case launches.LaunchContinued():
+            return "continues"
+        case launches.FallbackTaken():
+            return f"route {event.route} is stopped; {event.fallback} takes over"
+        case tasks.WorkSubmitted():
+            return "delivered; checking"
+        case tasks.SentBack():
+            return f"back to its writer: {event.feedback.partition(' Its output ends')[0]}"
+        case tasks.Flaked():
+            return f"flaky check: {event.command}"
+        case tasks.VerdictGiven() if not any(f.disposition for f in event.verdict.findings):
+            says = "approves" if event.verdict.approves else "asks for changes"
+            return f"{event.axis} review {says}"
+        case tasks.TaskFinished():
+            return f"landed as {event.commit[:12]}" if event.commit else "done"
+        case tasks.TaskDropped():
+            return event.disposition
+        case proof.EvidenceRecorded() if event.evidence.final and not (
+            event.task and event.evidence.passed
+        ):
+            outcome = "passed" if event.evidence.passed else "failed"
+            return f"final check of {event.evidence.row} {outcome}"
+        case root.RequestRaised():
+            return f"needs you ({event.id}, {event.reason}): {event.message}"
+        case root.BaselineSettled(passed=True) if state.policy.verify:
+            return "the base passes `verify`"
+        case root.Started() | root.Paused() | root.Cancelled() | root.Halted() | root.Completed():
+            return event.kind
+    return None

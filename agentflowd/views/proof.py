@@ -1,0 +1,130 @@
+"""The completion audit, the acceptance rows, and a launch's preflight."""
+
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from agentflowd.core import audit, evidence, rows
+from agentflowd.core.audit import TaskAudit
+from agentflowd.core.evidence import Standing
+from agentflowd.core.fields import Lane, Scope
+from agentflowd.core.package import Package
+from agentflowd.core.preflight import Snapshot
+from agentflowd.core.records import Evidence, Waiver
+from agentflowd.core.state import Root
+from agentflowd.core.text import counted, one_line, some
+from agentflowd.views.base import NOT_PROVEN, View, table
+
+
+class AuditView(View):
+    status: str
+    blocking: list[str]
+    unproven_rows: list[str]
+    tasks: list[TaskAudit]
+
+    def lines(self) -> Iterable[str]:
+        yield f"Completion audit: {self.status}"
+        yield from table(
+            [("task", "result", "disposition", "blocks")]
+            + [(t.id, t.result or "-", t.disposition or "-", t.why or "no") for t in self.tasks]
+        )
+        if strangers := set(self.blocking) - {task.id for task in self.tasks}:
+            yield f"In the graph, but not as approved: {some(sorted(strangers))}"
+        if self.unproven_rows:
+            yield f"Rows not proven: {some(self.unproven_rows, 30)}"
+
+
+def audit_view(root: Root, *, graph_answers: bool) -> AuditView:
+    found = audit.audit(root, graph_answers=graph_answers)
+    return AuditView(**dict(found), exit_status=NOT_PROVEN * (found.status != "complete"))
+
+
+class RowView(BaseModel):
+    key: str
+    task: str | None
+    id: str
+    text: str
+    check: str | None
+    lane: Lane
+    scope: Scope
+    status: Standing
+    proven: bool
+    evidence: Evidence | None
+    waiver: Waiver | None
+
+    @property
+    def grounds(self) -> str:
+        if self.waiver:
+            return f"by {self.waiver.decision}"
+        if seen := self.evidence:
+            return f"{seen.seen_by} on {seen.commit[:12]}" + ", flaky" * seen.flaky
+        return "-"
+
+
+class Acceptance(View):
+    rows: list[RowView]
+
+    def lines(self) -> Iterable[str]:
+        cells = [
+            (r.key, r.status, f"{r.lane}, {r.scope}", r.grounds, one_line(r.text))
+            for r in self.rows
+        ]
+        return table([("row", "status", "needs", "seen", "text"), *cells], "")
+
+
+def acceptance(root: Root) -> Acceptance:
+    return Acceptance(
+        rows=[
+            RowView(
+                key=placed.key,
+                task=placed.task,
+                id=placed.row.id,
+                text=placed.row.text,
+                check=placed.row.check,
+                lane=placed.row.needed_lane,
+                scope=placed.row.scope,
+                status=evidence.standing(root, placed),
+                proven=evidence.is_proven(root, placed),
+                evidence=evidence.latest(root, placed),
+                waiver=root.waivers.get(placed.key),
+            )
+            for placed in rows.required(root)
+        ]
+    )
+
+
+class DryRun(View):
+    ok: bool
+    blockers: list[str]
+    package: Package
+    package_status: str
+    decision_ref: str | None
+    snapshot: Snapshot
+    handoff: str
+
+    def lines(self) -> Iterable[str]:
+        seen, sent = self.snapshot, self.package
+        limit = f"limit {sent.limit:,}, " if sent.limit else ""
+        yield f"Preflight of {seen.task}: {'passes' if self.ok else 'fails'} (a dry run)"
+        yield from table(
+            [
+                (
+                    "route",
+                    " ".join(filter(None, (seen.provider, seen.model, seen.effort, seen.role))),
+                ),
+                ("base", seen.base),
+                ("writes", ", ".join(seen.writes) or "nothing"),
+                (
+                    "lease",
+                    f"epoch {seen.epoch}, claim {seen.generation}, revision {seen.policy_revision}",
+                ),
+                ("budget", f"{seen.launches}/{seen.cap} launches"),
+                (
+                    "package",
+                    f"{counted(sent.files, 'file')}, {sent.bytes:,} bytes, "
+                    f"{sent.duplicate_bytes:,} duplicate ({limit}{self.package_status})",
+                ),
+                ("digest", sent.digest),
+            ]
+        )
+        yield from (f"  ! {blocker}" for blocker in self.blockers)

@@ -1,0 +1,70 @@
+"""Requests, each with the exact commands that answer it."""
+
+from collections.abc import Iterable, Iterator
+
+from pydantic import BaseModel
+
+from agentflowd.core import budget, requests, rows
+from agentflowd.core.base import Refusal
+from agentflowd.core.records import Request
+from agentflowd.core.state import Root
+from agentflowd.supervisor.operations.retire import is_broken
+from agentflowd.supervisor.root import Supervisor
+from agentflowd.views.base import View, block
+
+
+class RequestView(BaseModel):
+    id: str
+    task: str | None
+    reason: str
+    message: str
+    commands: list[str]
+
+    def lines(self, most: int = 0) -> Iterator[str]:
+        yield f"  {self.id}  {self.task + ': ' if self.task else ''}{self.reason}"
+        yield block(self.message, "      ", most)
+        yield from (f"      $ {command}" for command in self.commands)
+
+
+class Requests(View):
+    requests: list[RequestView]
+
+    def lines(self) -> Iterable[str]:
+        return [line for request in self.requests for line in request.lines()] or ["No requests."]
+
+
+def open_requests(supervisor: Supervisor, *, name_root: bool) -> list[RequestView]:
+    """With several roots about, the commands say which they mean."""
+    suffix = f" -w {supervisor.identity.id}" * name_root
+    root, problem = supervisor.known, supervisor.problem
+    if isinstance(problem, Refusal):
+        verbs = ("recheck", "clean" if is_broken(supervisor) else "takeover")
+        commands = [f"agentflowctl {verb}{suffix}" for verb in verbs]
+        stopped = {"reason": problem.reason, "message": problem.message, "commands": commands}
+        return [RequestView.model_validate({"id": "R0", "task": None} | stopped)]
+    return [_view(root, request, suffix) for request in root.requests.values()] if root else []
+
+
+def _view(root: Root, request: Request, suffix: str) -> RequestView:
+    subject = (request.topic or "").partition(":")[2]
+    fields = {"id": request.id, "task": request.task, "subject": subject, "root": root.id}
+    if request.reason == "launch-cap":
+        fields["enough"] = str(budget.enough(root))
+    if request.reason == "evidence-needed":
+        owned = rows.of_task(root, root.tasks[request.task]) if request.task else rows.of_root(root)
+        row = next(placed.row for placed in owned if placed.key == subject)
+        fields["needs"] = f"--evidence-lane {row.needed_lane} --evidence-scope {row.scope}"
+    commands = [
+        f"agentflowctl {template.format_map(fields)}{suffix}"
+        for template in requests.templates(request)
+        if (request.task or "{task}" not in template)
+        and ("--beads" not in template or root.approval.source)
+        and "approved-untested" not in template.format_map(fields)
+    ]
+    return RequestView(
+        id=request.id,
+        task=request.task,
+        reason=request.reason,
+        message=request.message,
+        commands=commands,
+    )

@@ -1,0 +1,195 @@
+"""The morning's first look: where each root stands, and what waits for the owner."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Literal
+
+import anyio
+from pydantic import BaseModel
+from typing_extensions import TypedDict
+
+from agentflowd.core import audit, effects, evidence, rows
+from agentflowd.core.base import Refusal
+from agentflowd.core.state import Phase, Root
+from agentflowd.core.text import counted, one_line, some
+from agentflowd.ports import Unavailable
+from agentflowd.supervisor.operations.land import drift
+from agentflowd.supervisor.root import Supervisor
+from agentflowd.views import tasks
+from agentflowd.views.base import NOT_PROVEN, View, clock_time, table
+from agentflowd.views.requests import RequestView, open_requests
+
+_MOST_TASKS_SHOWN = 40
+_MOST_REQUESTS_SHOWN = 10
+_QUIET = ("done", "pending", "ready", "skipped", "removed", "superseded")
+_NEXT_STEP = {
+    Phase.APPROVED: "Start it with `agentflowctl start`.",
+    Phase.PAUSED: "Go on with `agentflowctl resume`.",
+    Phase.GOAL_COMPLETE: "Proven. `agentflowctl report` shows it, and `land` takes it.",
+    Phase.CANCELLED: "Its work is kept. `agentflowctl resume` takes it up; `clean` retires it.",
+}
+
+
+class TaskLine(TypedDict):
+    id: str
+    title: str
+    state: str
+    launches: int
+    why: str
+
+
+class Budget(BaseModel):
+    launches: int = 0
+    cap: int = 0
+
+
+class CompletionAudit(BaseModel):
+    status: Literal["complete", "incomplete", "unavailable"] = "unavailable"
+    blocking: list[str] = []
+    unproven_rows: list[str] = []
+
+
+class RootStatus(BaseModel):
+    id: str
+    repository: str
+    state: Phase
+    branch: str
+    goal: str = ""
+    epoch: int = 0
+    seq: int = 0
+    tip: str = ""
+    target: str | None = None
+    target_moved: int = 0
+    tasks: list[TaskLine] = []
+    requests: list[RequestView] = []
+    budget: Budget = Budget()
+    completion_audit: CompletionAudit = CompletionAudit()
+    untested: list[str] = []
+    notes: list[str] = []
+    faults: list[str] = []
+
+    def lines(self) -> Iterator[str]:
+        done = sum(task["state"] == "done" for task in self.tasks)
+        progress = (
+            f"{done}/{len(self.tasks)} tasks, {self.budget.launches}/{self.budget.cap} launches"
+        )
+        yield f"{self.id}  {self.state}  {progress}  {self.branch}"
+        yield from [f"  {one_line(self.goal, 200)}", ""] if self.goal else []
+        yield from self._task_lines()
+        yield from (f"  ! {one_line(fault, 300)}" for fault in self.faults)
+        yield from (f"  · {note}" for note in self.notes)
+        if self.requests:
+            yield f"\nWaiting for you ({counted(len(self.requests), 'request')}):"
+        for request in self.requests[:_MOST_REQUESTS_SHOWN]:
+            yield from request.lines(most=14)
+        if len(self.requests) > _MOST_REQUESTS_SHOWN:
+            yield "  … `agentflowctl requests` shows them all."
+        if self.state in _NEXT_STEP and not self.faults:
+            yield f"\n{_NEXT_STEP[self.state]}"
+
+    def _task_lines(self) -> Iterator[str]:
+        shown = self.tasks
+        if len(shown) > _MOST_TASKS_SHOWN:
+            shown = [task for task in shown if task["state"] not in _QUIET][:_MOST_TASKS_SHOWN]
+        yield from table([(task["state"], task["id"], one_line(task["why"])) for task in shown])
+        if hidden := len(self.tasks) - len(shown):
+            yield f"  … and {hidden} more: see --json"
+
+
+class Status(View):
+    roots: list[RootStatus]
+
+    def lines(self) -> Iterable[str]:
+        texts = ["\n".join(root.lines()) for root in self.roots]
+        return [
+            "\n\n".join(texts) or "No plan is approved here: begin with `agentflowctl run PLAN`."
+        ]
+
+
+def exit_status(phase: Phase) -> int:
+    return 0 if phase in (Phase.GOAL_COMPLETE, Phase.LANDED) else NOT_PROVEN
+
+
+def line(supervisor: Supervisor) -> str:
+    """Costs the same for any size of root: a shell prompt asks at every command."""
+    parts = [supervisor.identity.id, str(supervisor.phase)]
+    if root := supervisor.known:
+        running = sum(launch.stage == "running" for launch in root.index.live.values())
+        parts.append(f"{len(root.tasks) - root.index.open}/{len(root.tasks)}")
+        parts += [f"· {running} running"] * bool(running)
+        parts += [f"· {counted(len(root.requests), 'request')}"] * bool(root.requests)
+    return " ".join(parts + ["· fault"] * bool(supervisor.faults or supervisor.problem))
+
+
+def graph_answers(supervisor: Supervisor) -> bool:
+    asks_graph = effects.Survey | effects.Record | effects.Claim | effects.Preflight
+    failing = any(isinstance(effect, asks_graph) for effect in supervisor.faults)
+    return not (failing or supervisor.problem or "graph" in supervisor.root.topics)
+
+
+async def root_status(supervisor: Supervisor, *, name_root: bool) -> RootStatus:
+    moved = await _target_moved(supervisor)
+    problem, identity = supervisor.problem, supervisor.identity
+    status = RootStatus(
+        id=identity.id,
+        repository=identity.git_dir,
+        state=supervisor.phase,
+        branch=f"agentflow/{identity.id}",
+        requests=open_requests(supervisor, name_root=name_root),
+        faults=[f"Retrying {fault}" for fault in supervisor.faults.values()],
+    )
+    if problem and not isinstance(problem, Refusal):
+        status.faults.append(f"Nothing can be recorded, so nothing moves; retrying: {problem}")
+    if root := supervisor.known:
+        _fill(status, supervisor, root, moved)
+    await supervisor.flushed()
+    return status
+
+
+def _fill(status: RootStatus, supervisor: Supervisor, root: Root, moved: int) -> None:
+    now, audited = (
+        supervisor.world.clock.now(),
+        audit.audit(root, graph_answers=graph_answers(supervisor)),
+    )
+    status.goal, status.epoch, status.tip = root.approval.plan.goal, root.epoch, root.tip
+    status.seq = 0 if supervisor.problem or supervisor.opening else supervisor.writer.seq
+    status.target, status.target_moved = root.approval.target, moved
+    status.budget = Budget(launches=root.spent, cap=root.cap)
+    status.completion_audit = CompletionAudit.model_construct(
+        status=audited.status, blocking=audited.blocking, unproven_rows=audited.unproven_rows
+    )
+    status.tasks = [
+        {
+            "id": task.id,
+            "title": task.spec.label,
+            "state": tasks.state_of(root, task),
+            "launches": sum(root.launches[name].outcome != "unstarted" for name in task.launches),
+            "why": tasks.why(root, task, now),
+        }
+        for task in root.tasks.values()
+    ]
+    outside = (row for row in rows.required(root) if row.means in ("outside", "waiver"))
+    status.untested = [row.key for row in outside if evidence.standing(root, row) == "untested"]
+    status.notes = list(_notes(root, status))
+
+
+def _notes(root: Root, status: RootStatus) -> Iterator[str]:
+    if status.untested:
+        yield f"Untested, until CI or you give evidence: {some(status.untested)}"
+    if status.target_moved:
+        ahead = counted(status.target_moved, "commit")
+        yield f"{status.target} has moved by {ahead}; `agentflowctl sync` merges and re-checks."
+    for topic, hold in root.holds.items():
+        if hold.until:
+            yield f"{topic.partition(':')[2]} is held ({hold.kind}) until {clock_time(hold.until)}."
+    for route, fallback in root.fallbacks.items():
+        yield f"Route {route} is stopped; its fallback {fallback} is in use."
+    if root.until and root.phase is Phase.RUNNING:
+        yield f"Nothing new starts after {clock_time(root.until)}."
+
+
+async def _target_moved(supervisor: Supervisor) -> int:
+    if supervisor.phase not in (Phase.LANDED, Phase.CANCELLED):
+        with anyio.move_on_after(1), suppress(Refusal, Unavailable, OSError):
+            return found[1] if (found := await drift(supervisor)) else 0
+    return 0

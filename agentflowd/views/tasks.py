@@ -1,0 +1,103 @@
+"""Where a task stands, in a word and in a sentence."""
+
+from collections.abc import Iterable
+
+from agentflowd.core import outages, schedule
+from agentflowd.core.stages import Dropped, Waiting, releases_dependants
+from agentflowd.core.state import Phase, Root, Task
+from agentflowd.core.text import some
+from agentflowd.views.base import View, clock_time, duration
+
+_WORDS = {"claiming": "running", "drafting": "landing", "queued": "landing", "closing": "landing"}
+_SENTENCES = {
+    "drafting": "git is trying it",
+    "claiming": "being claimed",
+    "native": "claimed by a subagent of your chat",
+    "watching": "waits for CI",
+    "checking": "the daemon is running its checks",
+    "closing": "being recorded in the task graph",
+}
+
+
+class Why(View):
+    task: str
+    state: str
+    why: str
+    last_failure: str
+
+    def lines(self) -> Iterable[str]:
+        yield f"{self.task} is {self.state}: {self.why}"
+        if self.last_failure:
+            yield f"\nWhy it last went back to its writer:\n{self.last_failure}"
+
+
+def state_of(root: Root, task: Task) -> str:
+    if task.request:
+        return "cancelled" if root.requests[task.request].reason == "cancelled" else "blocked"
+    if isinstance(task.stage, Dropped):
+        return task.stage.disposition
+    if root.phase is Phase.CANCELLED and task.result != "passed":
+        return "cancelled"
+    if isinstance(task.stage, Waiting):
+        return "ready" if root.index.is_ready(task) else "pending"
+    return _WORDS.get(task.stage.name, task.stage.name)
+
+
+def why(root: Root, task: Task, now: float) -> str:
+    if task.request:
+        return f"waits for your answer to {task.request} ({root.requests[task.request].reason})"
+    if task.decision:
+        return f"by {task.decision}"
+    if task.stage.name == "done":
+        flaky = ", with a flaky check" * bool(task.flaky)
+        return (f"landed as {task.landed[-1][:12]}" if task.landed else "nothing to land") + flaky
+    if root.phase is Phase.CANCELLED:
+        return "the root is cancelled"
+    if task.stage.name in ("running", "reviewing"):
+        return _launches(root, task, now)
+    if task.stage.name == "queued":
+        return "being merged and verified" if task.id in root.batch else "in the landing queue"
+    return _SENTENCES.get(task.stage.name) or _why_waiting(root, task)
+
+
+def _launches(root: Root, task: Task, now: float) -> str:
+    parts = []
+    for launch in root.live_launches(task):
+        who = f"{launch.axis} review" if launch.axis else f"attempt {launch.attempt}"
+        if launch.stage == "suspended":
+            parts.append(f"{who} {_held(root, launch.route, launch.provider) or 'will continue'}")
+        else:
+            since = duration(now - launch.started) if launch.started else "starting"
+            parts.append(f"{who} on {launch.model or launch.route}, {since}")
+    if parts or len(task.verdicts) > 1:
+        return "; ".join(parts) or "the review's findings are being weighed"
+    return f"its review {_obstacle(root, task.spec.review_route)}"
+
+
+def _why_waiting(root: Root, task: Task) -> str:
+    needs = root.index.needs[task.id]
+    if unmet := [name for name in needs if not releases_dependants(root.tasks[name].stage)]:
+        return f"waits for {some(unmet, 5)}"
+    if task.id in root.flaws:
+        return f"{root.flaws[task.id]} in the task graph"
+    if schedule.free_workers(root) > 0 and (writers := schedule.overlapping(root, task)):
+        return f"its writes overlap those of {some(writers, 5)}"
+    return _obstacle(root, task.spec.route)
+
+
+def _obstacle(root: Root, route: str) -> str:
+    if root.phase in (Phase.APPROVED, Phase.PAUSED):
+        return "waits for `agentflowctl start`"
+    for topic in ("preflight", "baseline", "landing-failed", "launch-cap", "spend-cap", "deadline"):
+        if topic in root.topics:
+            return f"waits for your answer to {root.topics[topic]} ({topic})"
+    if not schedule.may_launch(root):
+        return "waits for preflight, and for the base to be verified"
+    route = outages.route_in_use(root, route)
+    return (route in root.policy.routes and _held(root, route, None)) or "waits for a free worker"
+
+
+def _held(root: Root, route: str, provider: str | None) -> str | None:
+    hold = outages.hold_on(root, route, provider)
+    until = f" until {clock_time(hold.until)}" if hold and hold.until else ""
+    return f"is held ({hold.kind}){until}" if hold else None
