@@ -1,0 +1,133 @@
+"""The command line. Each module under `commands` adds its commands to `app`."""
+
+import functools
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from agentflowctl import __version__, client
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The help's groups, and the order of the commands in each.
+GROUPS = {
+    "Setting up": "demo init login doctor install service shutdown",
+    "Planning": "plan approve",
+    "Running": "do run start wait pause resume cancel",
+    "Looking": "status watch events logs diff why attach audit report",
+    "Deciding": "requests answer retry recheck skip reject waive",
+    "Finishing": "sync land clean",
+    "Advanced": "takeover rotate acceptance handoff ci native budget usage",
+}
+_GROUP_OF = {name: group for group, names in GROUPS.items() for name in names.split()}
+
+
+class _InHelpOrder(typer.core.TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return sorted(self.commands, key=list(_GROUP_OF).index)
+
+
+app = typer.Typer(
+    cls=_InHelpOrder,
+    help="Drives coding agents through an approved plan until its goal is proven done.",
+    epilog="Exit status: 0 done or fine, 1 error or refusal, 2 not proven, 3 no daemon.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_families: dict[str, typer.Typer] = {}
+
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Task = Annotated[str, typer.Argument(help="A task's id.", metavar="TASK")]
+Reason = Annotated[str, typer.Option(help="Why.")]
+DecisionRef = Annotated[str, typer.Option(help="Where the decision is recorded.")]
+
+
+def _select(
+    root: Annotated[
+        str | None, typer.Option(metavar="DIR", help="The repository; default: the current one.")
+    ] = None,
+    workflow_root: Annotated[
+        str | None,
+        typer.Option("--workflow-root", "-w", metavar="ID", help="The root, if ambiguous."),
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    client.selection.choose(root, workflow_root, json)
+
+
+def _selecting(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function, with the options that every command takes."""
+    common, own = inspect.signature(_select).parameters, inspect.signature(function)
+
+    @functools.wraps(function)
+    def with_selection(**arguments: Any) -> None:
+        _select(**{name: arguments.pop(name) for name in common})
+        function(**arguments)
+
+    parameters = [*own.parameters.values(), *common.values()]
+    with_selection.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_selection.__annotations__ = function.__annotations__ | _select.__annotations__
+    return with_selection
+
+
+def family(name: str, summary: str | None = None) -> typer.Typer:
+    """A command that has commands of its own, such as `budget`."""
+    if name not in _families:
+        _families[name] = typer.Typer(no_args_is_help=True)
+        app.add_typer(_families[name], name=name, rich_help_panel=_GROUP_OF[name])
+    if summary:
+        _families[name].info.help = summary
+    return _families[name]
+
+
+def command(words: str, example: str = "") -> Callable[[Function], Function]:
+    """Adds `agentflowctl WORDS`. The example is what follows those words."""
+
+    def add(function: Function) -> Function:
+        *parent, name = words.split()
+        epilog = f"Example: agentflowctl {words} {example}"
+        if parent:
+            family(parent[0]).command(name, epilog=epilog)(_selecting(function))
+        else:
+            app.command(name, epilog=epilog, rich_help_panel=_GROUP_OF[name])(_selecting(function))
+        return function
+
+    return add
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"agentflowctl {__version__}")
+        raise client.Finished(0)
+
+
+@app.callback()
+@_selecting
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it.")
+    ] = False,
+) -> None:
+    pass
+
+
+def run() -> None:
+    from agentflowctl import commands, service
+
+    app.add_typer(service.app, name="service", rich_help_panel=_GROUP_OF["service"])
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}")
+    try:
+        app(prog_name="agentflowctl")
+    except client.NoDaemon:
+        client.no_daemon()
+    except SystemExit as exit:
+        if isinstance(exit.code, str):
+            client.fail(exit.code, reason="error")
+        # The parser's status for bad usage is 2, which here means "not proven".
+        raise client.Finished(1 if exit.code == 2 else exit.code or 0) from None

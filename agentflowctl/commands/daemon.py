@@ -1,0 +1,37 @@
+"""Signing agents in, and stopping the daemon."""
+
+import fcntl
+import os
+import subprocess
+from typing import Annotated
+
+import typer
+
+from agentflowctl import calls, client
+from agentflowctl.cli import command
+
+
+@command("login", "claude")
+def login(provider: Annotated[str, typer.Argument(help="claude, codex or copilot.")]) -> None:
+    """Sign the agents' own home in. Your own login is neither used nor copied."""
+    wanted = calls.data(calls.post("login", {"provider": provider}, as_data=True))
+    try:
+        done = subprocess.run(wanted["argv"], env=os.environ | wanted["env"], check=False)
+    except FileNotFoundError:
+        client.fail(f"{wanted['argv'][0]} is not on PATH: install it first.")
+    raise client.Finished(1 if done.returncode else 0)
+
+
+@command("shutdown")
+def shutdown() -> None:
+    """Stop the daemon. Workers go on, and the next daemon adopts them."""
+    stop_daemon().finish()
+
+
+def stop_daemon() -> client.Reply:
+    """Returns when the daemon has let go of its home."""
+    reply = client.send("shutdown", {}, b"{}", json=client.selection.json)
+    if reply.ok:
+        with open(os.path.join(client.home(), "state", "daemon.lock")) as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+    return reply

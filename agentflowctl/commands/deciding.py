@@ -1,0 +1,98 @@
+"""The owner's decisions."""
+
+from typing import Annotated
+
+import typer
+
+from agentflowctl import calls
+from agentflowctl.cli import DecisionRef, Reason, Task, command, family
+
+Note = Annotated[str, typer.Option(help="Guidance that reaches the worker.")]
+
+family("budget", "See and revise the launch cap.")
+
+
+@command("answer", 'R1 "Use the v2 endpoint"')
+def answer(
+    request: Annotated[str, typer.Argument(metavar="ID", help="A request's id.")],
+    text: Annotated[list[str], typer.Argument(metavar="TEXT")],
+) -> None:
+    """Answer a request."""
+    calls.change("answer", id=request, text=" ".join(text), by=calls.owner())
+
+
+@command("retry", 'backoff --note "Mock the clock" --allow src/clock.py')
+def retry(
+    task: Task,
+    note: Note = "",
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Also let it change this.")
+    ] = None,
+) -> None:
+    """Give a task to its writer again, with its earlier work in place."""
+    calls.change("retry", task=task, note=note, allow=allow, by=calls.owner())
+
+
+@command("recheck")
+def recheck(task: Annotated[str | None, typer.Argument(help="Only this task.")] = None) -> None:
+    """Look again, after mending something outside. No writer is relaunched for it."""
+    calls.change("recheck", task=task)
+
+
+@command("skip", 'docs --reason "Moved to the next release"')
+def skip(
+    task: Task,
+    reason: Reason,
+    decision_ref: DecisionRef = "",
+    with_dependants: Annotated[
+        bool, typer.Option("--with-dependants", help="Else they run without its work.")
+    ] = False,
+) -> None:
+    """Close a task without its work."""
+    decided = {"reason": reason, "decision_ref": decision_ref, "by": calls.owner()}
+    calls.change("skip", task=task, with_dependants=with_dependants, **decided)
+
+
+@command("reject", 'backoff --redo --note "No new dependency"')
+def reject(
+    task: Task,
+    redo: Annotated[bool, typer.Option("--redo", help="Have it done again.")] = False,
+    note: Annotated[str, typer.Option("--note", "--reason", help="Why; a redo is told.")] = "",
+) -> None:
+    """Take a landed task back out of the staging branch."""
+    calls.change("reject", task=task, redo=redo, reason=note, by=calls.owner())
+
+
+@command("budget status")
+def budget_status() -> None:
+    """Launches, concurrency, open tasks, the serial path, waits, and whether the cap will last."""
+    calls.get("budget").finish()
+
+
+@command("budget freeze")
+def budget_freeze() -> None:
+    """Show the cap that approval froze."""
+    calls.get("budget").finish()
+
+
+@command("budget revise", '--new-cap 32 --reason "Two tasks were added"')
+def budget_revise(
+    new_cap: Annotated[int, typer.Option(help="Launches in all.")],
+    reason: Reason = "",
+    decision_ref: DecisionRef = "",
+) -> None:
+    """Append a new cap. The earlier ones stay on record."""
+    decided = {"reason": reason, "decision_ref": decision_ref, "by": calls.owner()}
+    calls.change("budget/revise", new_cap=new_cap, **decided)
+
+
+@command("budget approach", '--approach polling --outcome decision --reason "The API is mended"')
+def budget_approach(
+    approach: Annotated[str, typer.Option("--approach", "--task", help="An approach, or a task.")],
+    outcome: Annotated[str, typer.Option(help="failure, or decision to allow it again.")],
+    reason: Reason = "",
+    decision_ref: DecisionRef = "",
+) -> None:
+    """Record a failure of an approach, or your decision to try it again."""
+    decided = {"reason": reason, "decision_ref": decision_ref, "by": calls.owner()}
+    calls.change("budget/approach", approach=approach, outcome=outcome, **decided)

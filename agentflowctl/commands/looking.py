@@ -1,0 +1,63 @@
+"""Commands that only read."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from agentflowctl import calls, client
+from agentflowctl.cli import Task, command
+
+Follow = Annotated[bool, typer.Option("--follow", "-f", help="Keep printing as more comes.")]
+
+
+@command("status", "--line")
+def status(line: Annotated[bool, typer.Option("--line", help="One line.")] = False) -> None:
+    """Where the work stands, and what waits for you. Never starts the daemon."""
+    client.status(line=line)
+
+
+@command("events", "--follow")
+def events(
+    follow: Follow = False,
+    after: Annotated[int, typer.Option(min=0, help="Begin after this sequence number.")] = 0,
+) -> None:
+    """Print the root's journal."""
+    for event in calls.events(after, str(follow).lower()):
+        as_text = f"{event['seq']:>5} {event['text']}"
+        print(json.dumps(event) if client.selection.json else as_text, flush=follow)
+
+
+@command("logs", "backoff -f")
+def logs(
+    task: Task,
+    follow: Follow = False,
+    launch: Annotated[str | None, typer.Option(help="Only this launch, such as L3.")] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="The agent's own events.")] = False,
+) -> None:
+    """Print what a task's workers wrote."""
+    calls.get("logs", task=task, follow=follow, launch=launch, raw=raw).finish()
+
+
+@command("diff", "backoff")
+def diff(task: Task) -> None:
+    """Print a task's latest work, landed or not."""
+    calls.get("diff", task=task).finish()
+
+
+@command("why", "backoff")
+def why(task: Task) -> None:
+    """Say what a task waits for."""
+    calls.get("why", task=task).finish()
+
+
+@command("audit")
+def audit() -> None:
+    """List what keeps the root from being complete (exit 2), if anything."""
+    calls.get("audit").finish()
+
+
+@command("requests")
+def requests() -> None:
+    """List the open questions, each with the commands that answer it."""
+    calls.get("requests").finish()
