@@ -1,0 +1,64 @@
+"""Throw-away namespaces: a user manager, or a small disk, that the machine never sees."""
+
+import os
+import shlex
+import subprocess
+import sys
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+from tests.host.helpers import until
+from tests.support.tools import missing, system_tool
+
+BOOT = """
+mount -t tmpfs -o mode=755 tmpfs /run
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+mkdir -p /run/systemd/system /run/user/0
+XDG_RUNTIME_DIR=/run/user/0 /lib/systemd/systemd --user --log-target=console &
+"""
+
+
+@contextmanager
+def namespaces(setup, environment, kinds=(), before=""):
+    """Gives the words that run a command inside. Leaving ends every process there."""
+    if sys.platform != "linux" or os.geteuid():
+        missing("needs root on Linux, for namespaces")
+    flags = ["--mount", "--pid", *kinds]
+    inner = f"set -e\n{setup}\necho ready\nread -r _"
+    outer = f'{before}\nexec {system_tool("unshare")} {" ".join(flags)} -f --mount-proc sh -c "$0"'
+    with subprocess.Popen(
+        ["/bin/sh", "-ec", outer, inner],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env={"HOME": environment["HOME"], "PATH": "/usr/bin:/bin"},
+    ) as holder:
+        if holder.stdout.readline() != b"ready\n":
+            missing("cannot make namespaces here")
+        [first] = psutil.Process(holder.pid).children()
+        yield [system_tool("nsenter"), *flags, "-t", str(first.pid), "--"]
+
+
+@contextmanager
+def user_manager(environment):
+    """A real `systemd --user`, with its own /run, cgroup, network and process ids."""
+    system_tool("systemctl")
+    mounts = [m.mountpoint for m in psutil.disk_partitions(all=True) if m.fstype == "cgroup2"]
+    if not mounts or not os.access(mounts[0], os.W_OK):
+        missing("needs a writable cgroup2")
+    own = Path("/proc/self/cgroup").read_text().rpartition("0::")[2].strip()
+    group = Path(mounts[0] + own, f"agentflow-test-{uuid.uuid4().hex[:8]}")
+    group.mkdir()
+    join = f"echo $$ >{shlex.quote(str(group / 'cgroup.procs'))}"
+    try:
+        with namespaces(BOOT, environment, ["--net", "--cgroup", "--ipc"], join) as enter:
+            ask = [*enter, "env", "XDG_RUNTIME_DIR=/run/user/0", "systemctl", "--user"]
+            ask += ["is-active", "default.target"]
+            until(lambda: subprocess.run(ask, capture_output=True).returncode == 0)
+            yield enter
+    finally:
+        until(lambda: "populated 0" in (group / "cgroup.events").read_text())
+        for folder, _, _ in os.walk(group, topdown=False):
+            os.rmdir(folder)
