@@ -81,14 +81,12 @@ class Caches:
         owner = Path.home()
         cargo = Path(os.environ.get("CARGO_HOME") or owner / ".cargo")
         pythons = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or owner / ".local/share/uv/python")
-        links = {
-            "cargo": [*cargo.glob("config*")],
-            "uv-python": [*pythons.glob("[!.]*")],
-        }
-        for folder, targets in links.items():
-            for target in targets:
-                (self.path / folder).mkdir(exist_ok=True)
-                (self.path / folder / target.name).symlink_to(target)
+        links = {f"cargo/{path.name}": path for path in cargo.glob("config*")}
+        # uv passes over an interpreter whose folder is itself a link.
+        links |= {f"uv-python/{path.relative_to(pythons)}": path for path in pythons.glob("*-*/*")}
+        for name, target in links.items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).symlink_to(target)
         with suppress(FileNotFoundError):
             settings = _NPM_CREDENTIAL.sub(b"", (owner / ".npmrc").read_bytes())
             (self.path / "npmrc").write_bytes(settings)

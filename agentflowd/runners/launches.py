@@ -1,7 +1,6 @@
 """One launch's folders: what its worker is given, and what it leaves."""
 
 import json
-import os
 import stat
 from collections.abc import Callable
 from contextlib import suppress
@@ -73,7 +72,8 @@ class Launch:
         """Before each run. An earlier run's result is not this one's."""
         for folder in (self.inbox, self.files, folders.home, folders.login, folders.cache):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._clear_result()
+        self.inbox.chmod(stat.S_IRWXU)
+        files.remove(self.result)
         self.saved.unlink(missing_ok=True)
         self.contract.unlink(missing_ok=True)
         self.contract.write_bytes(job.contract.encode())
@@ -106,8 +106,7 @@ class Launch:
             now=record.at,
         )
         if seen.answer is not None and self.is_latest(job):
-            self._clear_result()
-            self.result.write_bytes(seen.answer)
+            self._carry(seen.answer)
         names = ("session", "served_model", "usage", "trouble")
         return ended.model_copy(update={name: getattr(seen, name) for name in names})
 
@@ -147,9 +146,14 @@ class Launch:
                 self._brief = Brief(**json.loads((self.state / "brief.json").read_bytes()))
         return self._brief
 
-    def _clear_result(self) -> None:
-        os.chmod(self.inbox, stat.S_IRWXU)
-        files.remove(self.result)
+    def _carry(self, answer: bytes) -> None:
+        """Put it in the place of whatever the worker left there, in one step."""
+        draft = self.work / "answer"
+        draft.write_bytes(answer)
+        self.inbox.chmod(stat.S_IRWXU)
+        if self.result.is_dir():
+            files.remove(self.result)
+        draft.replace(self.result)
 
 
 def _folder_name(name: str) -> str:

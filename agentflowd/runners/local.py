@@ -1,6 +1,8 @@
 """Runs one root's workers and checks on this machine: the `ports.Runner` adapter."""
 
 import os
+import sys
+import threading
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
@@ -37,6 +39,7 @@ class Seated:
     quiet: bool = False  # A worker has run, and is known to have ended.
     saved: bool = False  # It is known to hold no work that is not on a ref.
     busy: anyio.Lock = field(default_factory=lambda: anyio.Lock(fast_acquire=True))
+    concluding: threading.Lock = field(default_factory=threading.Lock)
 
 
 class LocalRunner:
@@ -67,7 +70,7 @@ class LocalRunner:
 
     async def prepare(self, placement: Placement) -> Bench | CommandRun:
         name = placement.launch
-        if name not in self._seated:
+        if not (again := name in self._seated):
             station = await self._workers.take()
             if name in self._seated:
                 self._workers.release(station)
@@ -79,6 +82,10 @@ class LocalRunner:
             if self._seated.get(name) is not seated:
                 raise Unavailable(f"Launch {name} was given up while it was being prepared.")
             if not await threaded(seated.launch.has_begun)():
+                if again and (pids := await threaded(processes.inside)(station.tree.path)):
+                    return Bench(
+                        slot=station.slot, head=seated.start, foreign_processes=tuple(pids)
+                    )
                 seated.start = placement.start
                 await self._machine.slots.keep(
                     Seat(station.slot, self.site.key, name, station.tree.name, seated.start)
@@ -86,6 +93,7 @@ class LocalRunner:
                 failed = await station.fit(self.site, placement.start, placement.base)
                 if failed and not placement.despite_setup:
                     return failed
+                self._checkers.warm(self.site, placement.base)
         return Bench(
             slot=station.slot,
             head=seated.start,
@@ -233,8 +241,11 @@ class LocalRunner:
         launch, station = seated.launch, seated.station
         seated.quiet = launch.has_begun() and launch.is_latest(job)
         own = Program((), job.base, (), writable=[launch.work])
-        launch.annotate(job, partial(station.explain, self.site, own))
-        return launch.conclude(job, station.tree.path, record)
+        if sys.platform != "linux":  # Only there can the wrapper keep hold of orphans.
+            processes.end_marked(launch.inbox)
+        with seated.concluding:
+            launch.annotate(job, partial(station.explain, self.site, own))
+            return launch.conclude(job, station.tree.path, record)
 
     async def _evict(self, seated: Seated) -> None:
         """Free a station once nothing runs in it, and what nobody collected is on a ref."""

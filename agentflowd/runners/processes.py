@@ -29,9 +29,16 @@ def inside(worktree: Path) -> list[int]:
 def end_survivors(worktree: Path, inbox: Path) -> None:
     """Return once nothing is left of a launch whose wrapper was killed.
 
-    Only a process that carries the launch's inbox in its environment, or descends from one that
-    does, is known to be ours. Any other in the worktree is left alone, and proves nothing.
+    A process in the worktree that is not known to be the launch's is not killed.
     """
+    end_marked(inbox)
+    if strangers := inside(worktree):
+        pids = " ".join(map(str, strangers))
+        raise Unavailable(f"A worker's wrapper is gone, but {worktree} is in use: end {pids}.")
+
+
+def end_marked(inbox: Path) -> None:
+    """Kill each process that has this inbox in its environment, and what descends from it."""
     import psutil
 
     while True:
@@ -46,10 +53,7 @@ def end_survivors(worktree: Path, inbox: Path) -> None:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         if not all(map(_ends, survivors)):
-            raise Unavailable(f"Processes of a lost worker in {worktree} outlive SIGKILL.")
-    if strangers := inside(worktree):
-        pids = " ".join(map(str, strangers))
-        raise Unavailable(f"A worker's wrapper is gone, but {worktree} is in use: end {pids}.")
+            raise Unavailable(f"Processes of the worker with {inbox} outlive SIGKILL.")
 
 
 def _ends(process: "psutil.Process") -> bool:

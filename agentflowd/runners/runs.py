@@ -50,12 +50,11 @@ class Run:
         """How it ended; or, if it never began, its lock, which is the right to begin it."""
         while True:
             try:
-                found = await threaded(self._examine)()
+                if (found := await threaded(self._examine)()) is not None:
+                    return found
+                await self._unlocked()
             except OSError as error:
                 raise Unavailable(f"Could not tell whether the worker is alive: {error}") from error
-            if found is not None:
-                return found
-            await self._unlocked()
 
     def _examine(self) -> Record | int | None:
         """None while a wrapper lives."""

@@ -36,16 +36,13 @@ class Spawner:
 
         When cancelled, a run without a folder is ended first, and one with a folder goes on.
         """
-        ours, theirs = socket.socketpair()
+        try:
+            ours = await self._fork([] if lock is None else [lock])
+        finally:
+            if lock is not None:
+                os.close(lock)
         with ours:
-            ours.setblocking(False)
-            with anyio.CancelScope(shield=True), theirs:
-                try:
-                    await self._fork([theirs.fileno(), *([] if lock is None else [lock])])
-                finally:
-                    if lock is not None:
-                        os.close(lock)
-                theirs.close()
+            with anyio.CancelScope(shield=True):
                 await _send(ours, json.dumps(order._asdict()).encode() + b"\n")
             try:
                 return Record.parse(await _receive(ours))
@@ -64,16 +61,24 @@ class Spawner:
             process.kill()
             process.wait()
 
-    async def _fork(self, descriptors: list[int]) -> None:
+    async def _fork(self, descriptors: list[int]) -> socket.socket:
+        """The line to a new wrapper."""
         async with self._lock:
             if not self._nursery or self._nursery[0].poll() is not None:
                 self.close()
-                self._nursery = await _start()
+                with anyio.CancelScope(shield=True):
+                    self._nursery = await _start()
+            assert self._nursery
             await anyio.wait_writable(self._nursery[1])
-            try:
-                socket.send_fds(self._nursery[1], [b"!"], descriptors)
-            except OSError as error:
-                raise Unavailable(f"Could not start a launch wrapper: {error}") from error
+            ours, theirs = socket.socketpair()
+            with theirs:
+                try:
+                    socket.send_fds(self._nursery[1], [b"!"], [theirs.fileno(), *descriptors])
+                except OSError as error:
+                    ours.close()
+                    raise Unavailable(f"Could not start a launch wrapper: {error}") from error
+            ours.setblocking(False)
+            return ours
 
 
 async def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:

@@ -1,12 +1,14 @@
 """A pooled worktree with its caches, and how something is run in it, confined."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import anyio
 
+from agentflowd.core.base import Refusal
 from agentflowd.core.facts import MAX_OUTPUT_CHARS, CommandRun
 from agentflowd.ports import Site
 from agentflowd.runners import environment, processes, programs
@@ -41,18 +43,17 @@ class Station:
         self.slot = 0  # Given to each holder in turn.
         self._machine = machine
         self._caches = Caches(tree.path)
+        self._litter = tree.path.with_name(f"{tree.name}.litter")
         self._tidying = anyio.Lock(fast_acquire=True)
 
     async def fit(self, site: Site, commit: str, base: str) -> CommandRun | None:
         """Make it exactly this commit, set up. A `setup` that failed comes back as its run."""
-        policy = site.policy
-        recipe = Recipe(site.checkout, policy.setup, policy.shared, policy.copy_ignored)
         async with self._tidying:
-            needs_setup = await self.tree.checkout(commit, recipe)
+            needs_setup = await self.tree.checkout(commit, _recipe(site))
             await threaded(self._caches.empty if needs_setup else self._caches.restore)()
         if not needs_setup:
             return None
-        run = await self.shell(site, policy.setup or "", base)
+        run = await self.shell(site, site.policy.setup or "", base)
         if run.passed:
             await threaded(self._caches.seal)()
         await self.tree.setup_done(passed=run.passed)
@@ -63,7 +64,25 @@ class Station:
         async with self._tidying:
             if not self.tree.taken and self.tree.path.exists():
                 await self.tree.scrub()
-                await threaded(self._caches.restore)()
+                await self._sweep()
+
+    async def warm(self, site: Site, commit: str) -> None:
+        """Write a new worktree's files ahead of time."""
+        async with self._tidying:
+            if not self.tree.taken:
+                await self.tree.checkout(commit, _recipe(site))
+        await self.tidy()
+
+    def vacate(self) -> None:
+        """The slot is another's from now on, so its temporary folder is set aside for `tidy`."""
+        with suppress(OSError):
+            self._tmp.rename(self._litter)
+        self._machine.slots.release(self.slot)
+
+    @threaded
+    def _sweep(self) -> None:
+        files.remove(self._litter)
+        self._caches.restore()
 
     async def shell(self, site: Site, command: str, base: str, hosted: bool = False) -> CommandRun:
         passed = environment.passed_names(site, hosted=hosted)
@@ -111,14 +130,18 @@ class Station:
 
     def _access(self, site: Site, program: Program) -> Access:
         values = environment.inherited(site, program.passed).values()
-        named = (*(word.rpartition("=")[2] for word in program.argv), *values)
-        paths = (path for path in named if path.startswith("/") and os.path.exists(path))
-        access = for_site(self._machine.home, site, (*programs.reached(site), *paths))
+        data = (*(word.rpartition("=")[2] for word in program.argv), *values)
+        installed = (*programs.reached(site), *program.argv[:1])
+        access = for_site(self._machine.home, site, installed, data)
         access.grant("read", *program.readable)
         access.grant("write", self._caches.path, self._tmp, *program.writable)
         access.grant("write" if program.edits else "read", self.tree.path)
         access.guarded.append(f"{self.tree.path}/.git")
         return access
+
+
+def _recipe(site: Site) -> Recipe:
+    return Recipe(site.checkout, site.policy.setup, site.policy.shared, site.policy.copy_ignored)
 
 
 class Stations:
@@ -144,21 +167,29 @@ class Stations:
     def claim(self, name: str, slot: int) -> Station:
         return self._station(self._pool.claim(name), slot)
 
+    def warm(self, site: Site, commit: str) -> None:
+        """Have one ready before the first is asked for."""
+        if not self._stations:
+            tree = self._pool.take()
+            self._pool.release(tree)
+            self._machine.soon(partial(self._station(tree, 0).warm, site, commit))
+
     def release(self, station: Station) -> None:
-        self._machine.slots.release(station.slot)
+        station.vacate()
         self._pool.release(station.tree)
         self._machine.soon(station.tidy)
 
     async def remove(self) -> None:
-        for station in self._stations.values():
-            station.tree.taken = True
-            await station.tidy()  # Does nothing now, but waits for one that has begun.
+        for station in list(self._stations.values()):
+            self._pool.claim(station.tree.name)
+            await station.tidy()  # Does nothing to a claimed one, but waits for one under way.
         try:
             await self._pool.remove()
-        finally:
+        except Refusal:
             for station in self._stations.values():
-                station.tree.taken = False
-            self._stations.clear()
+                self._pool.release(station.tree)
+            raise
+        self._stations.clear()
 
     def _station(self, tree: Worktree, slot: int) -> Station:
         if tree.name not in self._stations:

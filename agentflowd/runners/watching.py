@@ -1,9 +1,13 @@
 """Waits for files to change."""
 
 import os
+import threading
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from functools import partial
 from pathlib import Path
+
+import anyio
 
 from agentflowd.workspace.command import threaded
 
@@ -17,12 +21,24 @@ async def changes(folder: Path) -> AsyncGenerator[None, None]:
     import watchfiles
 
     await threaded(folder.mkdir)(parents=True, exist_ok=True)
-    watch = watchfiles.awatch(
-        folder, watch_filter=None, debounce=200, rust_timeout=1000, yield_on_timeout=True
+    stop = threading.Event()
+    watch = watchfiles.watch(
+        folder,
+        watch_filter=None,
+        debounce=200,
+        rust_timeout=1000,
+        yield_on_timeout=True,
+        stop_event=stop,
     )
-    async with aclosing(watch):
-        async for _ in watch:
+    own_thread = anyio.CapacityLimiter(1)  # `awatch` would take one of the few that git needs.
+    try:
+        while True:
+            await anyio.to_thread.run_sync(
+                partial(next, watch, None), abandon_on_cancel=True, limiter=own_thread
+            )
             yield
+    finally:
+        stop.set()
 
 
 async def changed_since(folder: Path, moment: float) -> None:
@@ -35,8 +51,8 @@ async def changed_since(folder: Path, moment: float) -> None:
 @threaded
 def _last_written(folder: Path) -> float:
     latest = 0.0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(FileNotFoundError):
-                latest = max(latest, os.lstat(f"{parent}/{name}").st_mtime)
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_file():
+                latest = max(latest, entry.stat().st_mtime)
     return latest

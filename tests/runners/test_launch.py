@@ -296,3 +296,20 @@ async def test_a_killed_nursery_is_replaced(rig):
     nursery.wait()
 
     assert (await rig.check("true")).passed
+
+
+async def test_a_check_can_signal_its_own_process_group(confined):
+    assert (await confined.check("sleep 600 & trap '' TERM; kill 0")).passed
+
+
+async def test_preparing_again_reports_a_stranger_and_leaves_the_worktree_alone(rig):
+    job = await rig.job("true")
+    worktree = rig.home.root_work("root") / "workers/0"
+    (worktree / "notes").touch()
+    with stranger_in(worktree) as stranger:
+        bench = await rig.runner.prepare(
+            Placement(launch=job.launch, start=rig.base, base=rig.base)
+        )
+
+    assert bench.foreign_processes == (stranger.pid,)
+    assert (worktree / "notes").exists()

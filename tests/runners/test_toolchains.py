@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shutil
 import sys
 import tarfile
@@ -31,7 +32,7 @@ def wheel(source):
         {
             "dep.py": "print('good')\n",
             "dep-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: dep\nVersion: 1\n",
-            "dep-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            "dep-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
             "dep-1.dist-info/RECORD": "",
         },
     )
@@ -131,3 +132,17 @@ async def test_a_toolchain_works_and_no_edit_of_a_dependency_reaches_a_check(
     assert "tampered" in tampering.output
     assert rig.git("diff", "--name-only", rig.base, delivery.commit) == ""
     assert run.passed and "good" in run.output and "evil" not in run.output, run.output
+
+
+async def test_uv_finds_an_interpreter_that_it_installed_for_the_owner(rig):
+    uv = Path(system_tool("uv"))
+    name = f"cpython-{platform.python_version()}-linux-{platform.machine()}-gnu"
+    installed = rig.top / "owner/.local/share/uv/python" / name / "bin"
+    installed.mkdir(parents=True)
+    (installed / "python{}.{}".format(*sys.version_info)).symlink_to(Path(sys.executable).resolve())
+    rig.path = f"{uv.parent}:{PATH}"
+    rig.approve()
+
+    run = await rig.check("uv python find --managed-python --no-python-downloads")
+
+    assert run.passed and name in run.output

@@ -73,23 +73,25 @@ class Access:
             if path != "/" and level != self.level(os.path.dirname(path)):
                 yield path, level
 
-    def reveal(self, home: Home, paths: Iterable[StrPath]) -> None:
-        """Show programs and their data, should they lie in a hidden place."""
-        for named in paths:
-            for path in {os.path.realpath(named), _real_folder(named)}:
-                if self.decider(path) == TMP != path and os.path.exists(path):
-                    # What a program needs is seldom in its own folder alone.
-                    self.levels[f"{TMP}/{Path(path).relative_to(TMP).parts[0]}"] = "read"
-                hider = self.decider(path)
-                if self.levels[hider] == "hide" and hider != path and not is_ours(home, path):
-                    package, modules, _ = path.partition("/node_modules/")
-                    self.levels[package + modules.rstrip("/")] = "read"
+    def show_temporary(self, paths: Iterable[str]) -> None:
+        """Show the folder in /tmp that holds each path: a file seldom works without others."""
+        for path in paths:
+            if self.decider(path) == TMP != path:
+                self.levels[f"{TMP}/{Path(path).relative_to(TMP).parts[0]}"] = "read"
+
+    def show_programs(self, paths: Iterable[str]) -> None:
+        """Show each that is installed in a hidden folder, with the packages beside it."""
+        for path in paths:
+            if self.level(path) == "hide" and path not in self.levels:
+                package, modules, _ = path.partition("/node_modules/")
+                self.levels[package + modules.rstrip("/")] = "read"
 
 
-def _real_folder(path: StrPath) -> str:
-    """A link's own place, which must be visible as well as its target."""
-    folder = os.path.realpath(os.path.dirname(path))
-    return folder if os.path.islink(path) else os.path.realpath(path)
+def _places(paths: Iterable[str]) -> list[str]:
+    """The real path of each that exists, and of the folder where it is a link."""
+    found = [path for path in dict.fromkeys(paths) if path.startswith("/") and os.path.exists(path)]
+    links = (os.path.dirname(path) for path in found if os.path.islink(path))
+    return [os.path.realpath(path) for path in (*found, *links)]
 
 
 def is_ours(home: Home, path: str) -> bool:
@@ -116,8 +118,11 @@ def is_sealed(home: Home, site: Site, level: Level, path: str) -> bool:
     )
 
 
-def for_site(home: Home, site: Site, needed: Iterable[StrPath]) -> Access:
-    """What every run of a root gets, before its own folders are added."""
+def for_site(home: Home, site: Site, programs: Iterable[str], data: Iterable[str]) -> Access:
+    """What a run gets, before its own folders are added.
+
+    `data` are the words of its command line and environment, some of which name files.
+    """
     access = Access()
     owner = os.path.expanduser("~")
     private = (
@@ -127,10 +132,14 @@ def for_site(home: Home, site: Site, needed: Iterable[StrPath]) -> Access:
         *(f"{owner}/{name}" for name in PRIVATE),
         *(os.environ.get(name, "") for name in NAMED_PRIVATE),
         os.environ.get("TMUX", "").partition(",")[0],
+        f"{os.environ.get('TMUX_TMPDIR', TMP)}/tmux-{os.getuid()}",
     )
     access.grant("hide", *(p for p in private if p.startswith("/") and os.path.exists(p)))
+    access.levels.pop(os.devnull, None)  # Where people point a file that they do not want.
     access.grant("hide", home.state, home.run, home.work)
-    access.reveal(home, ("/etc/resolv.conf", owner, site.checkout, site.git_dir, *needed))
+    installed = _places(("/etc/resolv.conf", *programs))
+    access.show_temporary((*installed, *_places((owner, site.checkout, site.git_dir, *data))))
+    access.show_programs(path for path in installed if not is_ours(home, path))
     # Named, so that they stay read-only inside a folder that the policy opens.
     access.grant("read", site.checkout, site.git_dir)
     for _, level, path in openings(site):

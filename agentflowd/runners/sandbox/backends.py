@@ -28,7 +28,8 @@ class Bubblewrap:
     landlock_abi: int = 0  # Mounts cannot hide an abstract socket, but Landlock's scope can.
 
     def confine(self, order: Order, access: Access) -> Order:
-        argv = [self.program, "--unshare-pid", "--die-with-parent", "--cap-drop", "ALL"]
+        argv = [self.program, "--unshare-pid", "--unshare-ipc", "--new-session"]
+        argv += ["--die-with-parent", "--cap-drop", "ALL"]
         argv += ["--bind" if access.level("/") == "write" else "--ro-bind", "/", "/"]
         argv += ["--dev", "/dev", "--proc", "/proc"]
         masks = []

@@ -69,7 +69,7 @@ class Wrapper:
             self._ask_to_end(child)
         tree.kill(child.pid)
         self._drain()
-        if self.terminated and ending == "exited" and self.status != 0:
+        if self.terminated and ending == "exited":
             ending = self._interruption()  # The same SIGTERM reached the program first.
         elif self.order.bubblewrap and not cut_short and self.status == 1 and not self._began():
             ending = "not-started"
