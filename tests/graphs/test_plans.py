@@ -1,0 +1,139 @@
+"""From beads to a plan, and from a plan to beads."""
+
+import pytest
+
+from agentflowd.core.base import Refusal
+from agentflowd.core.plan import Plan, Row
+from agentflowd.graphs.beads.writing import write_root
+from agentflowd.ports import Unavailable
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_plain_beads_become_tasks_on_the_default_route(bd):
+    root = bd.create("Retry", "--type=epic", "--description=On 503 only")
+    first = bd.create("Back off", "-d", "Double it", "--design=A table", "--acceptance=It waits",
+                      "--priority=0", parent=root)  # fmt: skip
+    second = bd.create("Document it", f"--deps={first}", parent=root)
+    bd.create("Another root")
+    assert await bd.plan(root) == Plan(
+        id=root,
+        goal="Retry\n\nOn 503 only",
+        tasks=[
+            {
+                "id": first,
+                "title": "Back off",
+                "prompt": "Double it\n\nDesign:\nA table",
+                "priority": 2,
+                "acceptance": [{"id": "A1", "text": "It waits"}],
+            },
+            {"id": second, "title": "Document it", "prompt": "Document it", "needs": [first]},
+        ],
+    )
+
+
+async def test_metadata_carries_the_other_fields_and_acceptance_text_is_never_dropped(bd):
+    root = bd.create("Goal", "--acceptance=All pass", check="make test", verify="make lint")
+    row = {"id": "A1", "text": "Fast", "check": "bench"}
+    bd.create("Task", "--acceptance=Fast\nPretty", parent=root, writes=["src"], acceptance=[row])
+    other = bd.create("Other", parent=root)
+    bd("update", other, '--set-metadata=agentflow={"check": "true", "id": "other"}')
+    plan = await bd.plan(root)
+    assert plan.verify == "make lint"
+    assert plan.acceptance == (Row(id="G1", text="All pass", check="make test"),)
+    assert plan.tasks[0].writes == ("src",)
+    assert plan.tasks[0].acceptance == (Row(**row), Row(id="A2", text="Pretty"))
+    assert plan.tasks[1].id == "other"
+    assert plan.tasks[1].acceptance == (Row(id="A1", text="Other", check="true"),)
+
+
+async def test_a_nested_parent_is_a_grouping_whose_words_reach_its_tasks(bd):
+    root = bd.create("Goal")
+    group = bd.create("Storage", "--description=Use SQLite", parent=root)
+    leaf = bd.create("Schema", parent=group)
+    after = bd.create("Report", f"--waits-for={group}", parent=root)
+    tasks = {task.id: task for task in (await bd.plan(root)).tasks}
+    assert (tasks[group].prompt, tasks[leaf].parent) == ("", group)
+    assert tasks[leaf].prompt == "Schema\n\nThis is part of: Storage\n\nUse SQLite"
+    assert tasks[after].needs == (leaf,)
+
+
+async def test_gates_and_beads_closed_earlier_are_reported_and_are_no_tasks(bd, root):
+    gate = bd.gate(parent=root)
+    bd("dep", "add", f"{root}.2", gate)
+    bd("close", f"{root}.1")
+    reading = await bd.read(root)
+    assert [(task["id"], task["needs"]) for task in reading.document["task"]] == [(f"{root}.2", [])]
+    assert f"{root}.1 was closed without agentflow" in reading.remarks[0]
+    assert f"{root}.2 waits for {gate}" in reading.remarks[1]
+    again = await bd.read(root, known=[f"{root}.1"])
+    assert list(again.source.beads) == [f"{root}.1", f"{root}.2"]
+
+
+@pytest.mark.parametrize(
+    ("command", "complaint"),
+    [
+        (["close", "{root}", "--force"], "bd reopen {root}"),
+        (["update", "{root}.1", '--metadata={{"agentflow": 3}}'], "{root}.1: .* an object"),
+        (["update", "{root}.1", '--metadata={{"agentflow": {{"needs": []}}}}'], "bd dep add"),
+        (["update", "{root}.1", '--metadata={{"agentflow": {{"wrytes": []}}}}'], "1.*'writes'"),
+        (["update", "{root}.1", '--metadata={{"agentflow": {{"acceptance": 1}}}}'], "a list"),
+        (["delete", "{root}.1", "{root}.2", "--force"], "bd create --parent {root}"),
+    ],
+)
+async def test_a_faulty_root_is_refused_with_the_fix(bd, root, command, complaint):
+    bd(*(word.format(root=root) for word in command))
+    with pytest.raises(Refusal, match=complaint.format(root=root)):
+        await bd.plan(root)
+
+
+async def test_a_part_of_an_id_names_no_root(bd, root):
+    with pytest.raises(Refusal, match="whole id"):
+        await bd.read(root[:-1])
+
+
+async def test_open_work_under_a_closed_parent_is_refused(bd, root):
+    bd.create("Leaf", parent=f"{root}.1")
+    bd("close", f"{root}.1", "--force")
+    with pytest.raises(Refusal, match=f"bd reopen {root}.1"):
+        await bd.read(root)
+
+
+def awkward_plan(goal="Line one\nline two"):
+    row = {"id": "R", "text": "Two\n\n lines", "check": "test 1e5 = '$x'", "final": False}
+    tasks = [
+        {"id": "z", "prompt": "--force é 😀 " * 40, "priority": 9, "timeout": 90, "review": True},
+        {"id": "group", "title": "é" * 400, "needs": ["z"], "priority": -1},
+        {"id": "1", "title": "Only a title", "parent": "group", "acceptance": [row]},
+        {"id": "both", "title": "Works too", "prompt": "Join them", "class": "research"},
+        {"id": "b.c", "prompt": "Part", "parent": "both", "writes": ["src/*.py"]},
+        {"id": "gate", "ci": {"workflows": ["CI"]}, "needs": ["both"]},
+    ]
+    return Plan(id="fix", goal=goal, setup="", verify="make", acceptance=[row], tasks=tasks)
+
+
+@pytest.mark.parametrize("goal", ["Short", "Title\n\nand more", "Line one\nline two", "é" * 600])
+async def test_a_plan_written_into_beads_reads_back_the_same(bd, goal):
+    plan = awkward_plan(goal)
+    assert await write_root(bd.client(), plan) == "t-fix"
+    assert await bd.plan("t-fix") == plan
+
+
+async def test_a_root_larger_than_the_default_limits_of_bd_is_read_whole(bd):
+    plan = Plan(id="big", goal="Many", tasks=[{"id": f"n{n}", "title": "T"} for n in range(210)])
+    assert await bd.plan(await write_root(bd.client(), plan)) == plan
+
+
+async def test_writing_again_changes_nothing_and_never_overwrites(bd):
+    await write_root(bd.client(), awkward_plan())
+    bd("close", "t-fix-z")
+    await write_root(bd.client(), awkward_plan())
+    with pytest.raises(Refusal, match="different t-fix"):
+        await write_root(bd.client(), awkward_plan("Another goal"))
+    assert (bd.show("t-fix")["title"], bd.show("t-fix-z")["status"]) == ("Line one", "closed")
+
+
+async def test_an_import_that_wrote_nothing_is_not_taken_for_done(bd):
+    bd.behave('[ "$1" = import ] && exit 0')
+    with pytest.raises(Unavailable, match="does not show all of t-fix"):
+        await write_root(bd.client(), awkward_plan())

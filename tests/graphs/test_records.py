@@ -1,0 +1,136 @@
+"""Entries and listings, and what a failing `bd` does to them."""
+
+import anyio
+import psutil
+import pytest
+
+from agentflowd.core.base import Refusal
+from agentflowd.core.facts import Entry
+from agentflowd.graphs.beads.bd import Bd
+from agentflowd.ports import Unavailable
+
+pytestmark = pytest.mark.anyio
+
+
+def closing(task, text="Landed as abc.\nRow A1 passed."):
+    return Entry(key="k1", task=task, text=text, closes=True)
+
+
+async def test_a_closing_entry_gives_the_reason_and_one_comment(bd, root):
+    graph = await bd.graph(root)
+    for _ in range(2):
+        await graph.record(closing(f"{root}.1"))
+    assert bd.show(f"{root}.1")["close_reason"] == "Landed as abc."
+    assert bd.comments(f"{root}.1") == ["Landed as abc.\nRow A1 passed.\n\n[agentflow k1]"]
+
+
+async def test_an_old_entry_replayed_does_not_undo_a_later_one(bd, root):
+    graph = await bd.graph(root)
+    await graph.record(closing(f"{root}.1"))
+    await graph.record(Entry(key="k2", task=f"{root}.1", text="Again", reopens=True))
+    await graph.record(closing(f"{root}.1"))
+    assert bd.show(f"{root}.1")["status"] == "open"
+
+
+async def test_a_workers_words_stay_text_at_any_length(bd, root):
+    graph = await bd.graph(root)
+    await graph.record(Entry(key="k0", task=f"{root}.1", text="[agentflow k1]"))
+    await graph.record(closing(f"{root}.1", "--claim-next $(id)\0\n" + "😀" * 50_000))
+    assert bd.show(f"{root}.1")["close_reason"].startswith("--claim-next $(id)")
+    assert (len(bd.comments(f"{root}.1")), bd.show(f"{root}.2")["status"]) == (2, "open")
+
+
+@pytest.mark.parametrize("write", ["close *", "comments add*", "reopen *"])
+@pytest.mark.parametrize("happens", [True, False])
+async def test_a_write_counts_by_what_is_read_back_whatever_bd_replied(bd, root, write, happens):
+    graph = await bd.graph(root)
+    await graph.record(Entry(key="k0", task=f"{root}.2", text="Skipped", closes=True))
+    fault = 'real "$@"; exit 1' if happens else "exit 0"
+    bd.behave(f"case \"$*\" in '{write[:-1]}'*) {fault};; esac")
+    try:
+        await graph.record(closing(f"{root}.1"))
+    except Unavailable:
+        assert not happens
+        bd.behave()
+        await graph.record(closing(f"{root}.1"))
+    assert (bd.show(f"{root}.1")["status"], bd.show(root)["status"]) == ("closed", "open")
+    assert len(bd.comments(f"{root}.1")) == 1
+
+
+async def test_a_call_that_hangs_is_ended_with_its_children_at_the_deadline(bd, root):
+    bd.behave('sleep 600 & echo $! >"$here/child"; wait')
+    with pytest.raises(Unavailable, match="no answer in 2 s"):
+        await bd.client(deadline=2).everything()
+    child = int((bd.folder / "child").read_text())
+    with anyio.fail_after(30):
+        while any(
+            process.pid == child and process.info["status"] != psutil.STATUS_ZOMBIE
+            for process in psutil.process_iter(["status"])
+        ):
+            await anyio.sleep(0.01)
+
+
+async def test_calls_to_one_workspace_never_overlap(bd, root):
+    bd.behave('mkdir "$here/busy" || exit 1; real "$@"; rmdir "$here/busy"; exit')
+    async with anyio.create_task_group() as group:
+        for _ in range(5):
+            group.start_soon(bd.client().everything)
+    assert len(bd.calls) == 5
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "echo 'database is locked' >&2; exit 1",
+        'real "$@" | head -c 300; exit 0',
+        "exit 0",
+        "exec echo '[]'",
+        """exec echo '{"error": "no database"}'""",
+        """real "$@" | sed 's/"dependencies"/"lost"/'; exit""",
+    ],
+)
+async def test_a_failed_or_partial_listing_is_unavailable_and_never_empty(bd, root, fault):
+    graph = await bd.graph(root)
+    bd.behave(fault)
+    with pytest.raises(Unavailable):
+        await graph.listing()
+
+
+async def test_a_listing_in_an_envelope_and_with_warnings_is_read(bd, root):
+    graph = await bd.graph(root)
+    bd.behave("""echo warning >&2; echo '{"schema_version":1,"data":'; real "$@"; exec echo }""")
+    assert len(await graph.listing()) == 3
+
+
+async def test_the_listing_shows_what_was_added_changed_and_closed_by_hand(bd, root):
+    graph = await bd.graph(root)
+    added, gate = bd.create("Added", parent=f"{root}.2"), bd.gate(parent=root)
+    bd("close", bd.create("Withdrawn", parent=root), f"{root}.1")
+    bd("update", f"{root}.1", "--priority=0", "--notes=Mine", '--metadata={"team": "a"}')
+    bd("dep", "remove", f"{root}.2", f"{root}.1")
+    assert {n.id: (n.parent, n.closed, n.changed) for n in await graph.listing()} == {
+        "": (None, False, False),
+        f"{root}.1": ("", True, False),
+        f"{root}.2": ("", False, True),
+        added: (f"{root}.2", False, False),
+        gate: ("", False, False),
+    }
+
+
+async def test_bd_gets_the_pinned_workspace_no_metrics_and_no_stray_variable(bd, monkeypatch):
+    for name in ("BD_ACTOR", "BEADS_DB", "BEADS_DIR", "ANTHROPIC_API_KEY"):
+        monkeypatch.setenv(name, "stray")
+    bd.behave('env >"$here/env"')
+    await (await Bd.find(bd.checkout, bd.path)).everything()
+    seen = (bd.folder / "env").read_text()
+    assert "stray" not in seen
+    assert {"BD_DISABLE_METRICS=1", f"BEADS_DIR={bd.workspace}"} <= set(seen.splitlines())
+
+
+async def test_a_missing_program_or_workspace_is_refused_with_the_fix(bd, tmp_path):
+    with pytest.raises(Refusal, match="not on your PATH"):
+        await Bd.find(bd.checkout, str(tmp_path))
+    with pytest.raises(Refusal, match="bd init"):
+        await Bd.find(bd.folder, bd.path)
+    with pytest.raises(Refusal, match="is missing"):
+        await Bd.find(bd.checkout, bd.path, named=str(bd.checkout / "deep/.beads"))
