@@ -1,0 +1,1 @@
+"""Finds the most frequent words of a text."""
