@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
-from agentflowd.core import attempts, evidence, requests, rows
+from agentflowd.core import attempts, evidence, graph, requests, rows
 from agentflowd.core.events import Events
 from agentflowd.core.events.tasks import ReviewOpened, TaskQueued, VerdictGiven
 from agentflowd.core.facts import CommandRun
@@ -45,6 +45,20 @@ def record_verdict(root: Root, launch: Launch, result: Result) -> Events:
         findings=result.report.findings,
     )
     yield VerdictGiven(task=launch.task, axis=launch.axis, verdict=verdict)
+
+
+def task_objects(root: Root, task: Task, result: Result) -> Events:
+    """A review task asks for changes. A writer who follows it gets them; else the owner does."""
+    later = (root.tasks[name] for name in graph.reachable(root.index.dependants, task.id))
+    writers = (t for t in later if root.index.has_worker(t) and t.spec.task_class == "coding")
+    if failed := [claim.id for claim in result.acceptance if claim.status == "failed"]:
+        cause = f"finds that {some(failed)} failed"
+    elif not any(writer.stage.name == "waiting" for writer in writers):
+        cause = "no coding task follows it"
+    else:
+        return
+    message = f"This review asks for changes, and {cause}.\n\n{listed(result.report.findings)}"
+    yield from requests.park(root, task, "changes-requested", message.strip())
 
 
 def is_complete(task: Task) -> bool:
