@@ -57,7 +57,10 @@ def conflicted(root: Root, task: Task, conflicts: Collection[str]) -> Events:
     yield from attempts.send_back(root, task, "merge-conflict", feedback, fails_approach=False)
 
 
-def integrated(root: Root, landing: Landing, trials: Sequence[Trial]) -> Events:
+def integrated(
+    root: Root, landing: Landing, trials: Sequence[Trial], *, only_merged: bool
+) -> Events:
+    """`only_merged`: what failed here passes on the commit that the writer delivered."""
     tasks = [root.tasks[name] for name in landing.commits]
     if all(trial.passed for trial in trials):
         yield from checks.note_flakes(tasks[-1], trials)
@@ -67,7 +70,7 @@ def integrated(root: Root, landing: Landing, trials: Sequence[Trial]) -> Events:
         return
     yield BatchFailed(tasks=tuple(landing.commits) if len(tasks) > 1 else ())
     if len(tasks) == 1:
-        yield from checks.blame(root, tasks[0], trials, merged=tasks[0].kept.base != root.tip)
+        yield from checks.blame(root, tasks[0], trials, merged=only_merged)
 
 
 def advanced(root: Root, tip: str, *, landed: bool) -> Events:

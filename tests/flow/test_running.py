@@ -63,7 +63,7 @@ def test_a_worker_outlives_a_killed_daemon_and_lands_once(own_project):
     project = own_project
     project.start(task("a", "echo x >> $SIGNALS/starts; signal up; await go; echo a > a.txt"))
     project.signalled("up")
-    workers = {p.pid for p in project.daemon.workers() if "worker.py" in " ".join(p.cmdline())}
+    workers = {p.pid for p in project.daemon.workers() if "worker.py" in str(p.info)}
 
     project.daemon.restart(signal.SIGKILL)
 

@@ -133,7 +133,7 @@ class Daemon:
 
     def workers(self):
         """The processes that this daemon left at work under its home."""
-        found = psutil.process_iter(["cwd"])
+        found = psutil.process_iter(["cwd", "cmdline"])
         return [p for p in found if (p.info["cwd"] or "").startswith(f"{self.home}/")]
 
 

@@ -27,5 +27,10 @@ async def integrate(context: Context, effect: effects.Integrate) -> Rule:
     trials = await context.checker.prove(
         head, effect.tip, orders, tree=tree, repeat=len(tasks) == 1
     )
+    failing = [order for order, trial in zip(orders, trials, strict=True) if not trial.passed]
+    merged = False
+    if failing and len(tasks) == 1 and (work := tasks[0].kept).base != effect.tip:
+        alone = await context.checker.prove(work.commit, work.base, failing, repeat=False)
+        merged = all(trial.passed for trial in alone)
     candidate = Landing(head=head, commits=commits)
-    return lambda root: landing.integrated(root, candidate, trials)
+    return lambda root: landing.integrated(root, candidate, trials, only_merged=merged)

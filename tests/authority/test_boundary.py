@@ -1,0 +1,111 @@
+"""Work stays within its boundary, and cannot rewrite its judge."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agentflowd.core import globs
+from tests.support.daemon import task
+
+ANYWHERE = {"writes": ["**"], "check": "true"}
+
+
+@pytest.mark.parametrize(
+    ("glob", "path", "covered"),
+    [
+        ("src", "src/a/b.py", True),
+        ("./src/", "src/a.py", True),
+        ("src", "src2/a.py", False),
+        ("src", "lib/src/a.py", False),
+        ("*.py", "a.py", True),
+        ("*.py", "src/a.py", False),
+        ("**/*.py", "a.py", True),
+        ("src/**/t?.py", "src/a/b/t1.py", True),
+        ("app/[id].tsx", "app/[id].tsx", True),
+        ("app/[id].tsx", "app/i.tsx", False),
+        (".", "any/line\nbreak", True),
+    ],
+)
+def test_globs_are_anchored_at_the_top_and_a_folder_covers_its_contents(glob, path, covered):
+    assert globs.covers([globs.normalise(glob)], path) is covered
+
+
+def joined(*names):
+    return st.lists(st.sampled_from(names), min_size=1, max_size=3).map("/".join)
+
+
+GLOBS = joined("a", "ab", "b", "*", "a*", "*b", "?", "**")
+
+
+@given(GLOBS, GLOBS, st.lists(joined("a", "ab", "b", "bb"), min_size=20))
+def test_globs_that_share_a_path_are_always_found_to_overlap(ours, theirs, paths):
+    shared = [path for path in paths if globs.covers([ours], path) and globs.covers([theirs], path)]
+
+    assert globs.may_overlap([ours], [theirs]) or not shared
+
+
+def test_globs_that_cannot_meet_do_not_overlap():
+    assert not globs.may_overlap(["src/*.py", "docs/a*"], ["src/*.md", "docs/b*", "src2"])
+
+
+@pytest.mark.parametrize(
+    ("path", "writes", "lands"),
+    [
+        (".agentflow/skills.toml", ["**"], False),
+        (".agentflow/skills.toml", [".agentflow"], False),
+        (".github/workflows/ci.yml", ["**"], False),
+        (".github/workflows/ci.yml", [".github/workflows/ci.yml"], True),
+    ],
+)
+def test_the_policy_is_never_changed_nor_workflows_unless_named(project, path, writes, lands):
+    project.policy(limits={"same_approach_failures": 1})
+    (project.repo.path / ".git/info/exclude").write_text("/.agentflow/policy.toml\n")
+
+    project.run(
+        task("a", f"mkdir -p $(dirname {path}); echo > {path}", check="true", writes=writes)
+    )
+
+    assert (path in project.staged()) is lands
+    assert project.reasons() == ([] if lands else ["same-approach-limit"])
+
+
+JUDGES = {
+    "tests/test_a.py": "assert False\n",
+    "check.sh": "exit 0\n",
+    "pyproject.toml": "[project]\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("work", "writes", "asked"),
+    [
+        ("echo pass > tests/test_a.py", ["**"], True),
+        ("rm tests/test_a.py", ["**/*.py"], True),
+        ("echo > conftest.py", ["**"], True),
+        ("echo true > check.sh", ["**"], True),
+        ("printf '[tool.pytest]\\nx = 1' >> pyproject.toml", ["**"], True),
+        ("echo 'name = \"x\"' >> pyproject.toml", ["**"], False),
+        ("echo pass > tests/test_new.py", ["**"], False),
+        ("echo pass > tests/test_a.py", ["tests"], False),
+    ],
+)
+def test_changing_tests_that_writes_does_not_name_is_put_to_the_owner(project, work, writes, asked):
+    project.repo.commit(JUDGES)
+
+    project.run(task("a", work, check="sh check.sh", writes=writes))
+
+    assert project.reasons() == ["tests-changed"] * asked
+    if asked:
+        project.post("answer", id="R1", text="approve")
+    assert project.wait()["state"] == "GOAL_COMPLETE"
+
+
+def test_with_a_review_route_such_a_change_is_reviewed(project):
+    project.repo.commit(JUDGES)
+    project.policy(reviewer=True, limits={"launch_multiplier": 3})
+    review = 'signal $AXIS < "$HANDOFF"'
+
+    status = project.run(task("a", "rm tests/test_a.py", review_script=review, **ANYWHERE))
+
+    assert (status["state"], status["budget"]["launches"]) == ("GOAL_COMPLETE", 3)
+    assert "weakened: tests/test_a.py" in project.signalled("standards")
