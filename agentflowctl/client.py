@@ -127,7 +127,7 @@ def send(path: str, query: dict[str, Any], body: bytes | None = None, *, json: b
         connection.close()
         raise NoDaemon from None
     if body is not None:
-        lines += [f"Authorization: Bearer {_owner_key()}", f"Content-Length: {len(body)}"]
+        lines += [f"Authorization: Bearer {_key()}", f"Content-Length: {len(body)}"]
         lines.append("Content-Type: application/json")
     try:  # noqa: SIM105
         connection.sendall("\r\n".join(lines).encode() + b"\r\n\r\n" + (body or b""))
@@ -170,7 +170,9 @@ def fail(message: str, status: int = 1, reason: str = "usage") -> NoReturn:
     raise Finished(status)
 
 
-def _owner_key() -> str:
+def _key() -> str:
+    if token := os.environ.get("AGENTFLOW_CLAIM_TOKEN", "").strip():
+        return token
     try:
         with open(os.path.join(home(), "state", "owner.key")) as file:
             return file.read().strip()

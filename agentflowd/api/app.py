@@ -14,11 +14,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from agentflowd.api import routes
 from agentflowd.api.replies import Failure, reply
 from agentflowd.core.base import Refusal
+from agentflowd.core.chat import TOKEN_PREFIX
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.roots import Roots
 
 VERSION = version("agentflowd")
 MAX_REQUEST_BYTES = 32 << 20
+# These also take a claim's token, which they compare with that claim's.
+_OPEN_TO_CLAIMS = ("/v1/native/observe", "/v1/native/accept")
 
 
 def create_app(roots: Roots, owner_key: str) -> FastAPI:
@@ -40,7 +43,7 @@ def create_app(roots: Roots, owner_key: str) -> FastAPI:
 
 
 class _Door:
-    """Reading needs only the socket. Anything else needs the owner key, whatever its route."""
+    """Reading needs only the socket. Anything else needs the owner key, or a claim's token."""
 
     def __init__(self, app: ASGIApp, owner_key: str) -> None:
         self._app, self._authorization = app, f"Bearer {owner_key}".encode()
@@ -51,7 +54,9 @@ class _Door:
 
     def _refusal(self, scope: Scope) -> tuple[int, str, str] | None:
         headers = Headers(scope=scope)
-        if not compare_digest(headers.get("authorization", "").encode(), self._authorization):
+        given = headers.get("authorization", "")
+        claims = scope["path"] in _OPEN_TO_CLAIMS and given.startswith(f"Bearer {TOKEN_PREFIX}")
+        if not (claims or compare_digest(given.encode(), self._authorization)):
             return 401, "no-key", "This call needs `Authorization: Bearer` with state/owner.key."
         if "transfer-encoding" in headers:
             return 411, "no-length", "Send the request with a Content-Length."

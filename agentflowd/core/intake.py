@@ -87,10 +87,8 @@ def _consume_result(root: Root, launch: Launch, delivery: Delivery, diff: Diff |
         yield from review.record_verdict(root, launch, result)
     else:
         yield from submit(root, task, diff, result.report)
-        if outcome == "changes-requested" and not root.index.dependants[task.id]:
-            message = "This review asks for changes, and no task follows it.\n\n"
-            message += review.listed(result.report.findings)
-            yield from requests.park(root, task, "changes-requested", message)
+        if outcome == "changes-requested":
+            yield from review.task_objects(root, task, result)
 
 
 def _outcome(root: Root, launch: Launch, result: Result, diff: Diff | None) -> LaunchOutcome:

@@ -21,7 +21,7 @@ SCHEMA = "coding-agent-worker-result/v1"
 MAX_DEPTH = 16
 MAX_FINDINGS = 100
 
-_SECRET = re.compile(
+SECRET = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----|\bgh[pousr]_[A-Za-z0-9]{36}|\bgithub_pat_\w{40}"
     r"|\bsk-(ant|proj|svcacct)-[\w-]{20}|\bsk-[A-Za-z0-9]{40}|\bAKIA[0-9A-Z]{16}\b"
     r"|\bxox[abprs]-[\w-]{20}"
@@ -104,7 +104,7 @@ def parse(content: bytes) -> Result:
         if _depth(document) > MAX_DEPTH:
             raise RecursionError
         text = json.dumps(document, ensure_ascii=False)
-        if _SECRET.search(text.replace("\\n", " ")):
+        if SECRET.search(text.replace("\\n", " ")):
             raise _invalid("secret", "holds what looks like a key or a token")
         return Result.model_validate_json(text.encode(errors="replace"))
     except RecursionError:

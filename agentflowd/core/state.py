@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Literal
 
 from agentflowd.core.base import Refusal
+from agentflowd.core.chat import NativeClaim, Rotation, UsageRecord
 from agentflowd.core.facts import Entry, Exit, Notice, Usage
 from agentflowd.core.fields import Axis, ProviderName, Role
 from agentflowd.core.index import Index
@@ -103,6 +104,7 @@ class Task:
     landed: list[str] = field(default_factory=list)
     result: Literal["passed", "failed"] | None = None  # Kept when a disposition closes the task.
     decision: Decision | None = None
+    native: NativeClaim | None = None  # The last claim by a subagent of the owner's chat.
 
     @property
     def id(self) -> str:
@@ -149,6 +151,7 @@ class Root:
     branch_open: bool = False
     preflighted: bool = False
     baseline_proven: bool = False
+    unverified: bool = False  # The branch has held work that the current `verify` never saw.
 
     tasks: dict[str, Task] = field(default_factory=dict)
     launches: dict[str, Launch] = field(default_factory=dict)
@@ -160,6 +163,8 @@ class Root:
     repeated_approaches: int = 0
     holds: dict[str, Hold] = field(default_factory=dict)
     fallbacks: dict[str, str] = field(default_factory=dict)
+    rotation: Rotation = field(default_factory=Rotation)
+    usage_records: list[UsageRecord] = field(default_factory=list)
 
     batch: tuple[str, ...] = ()
     suspects: tuple[str, ...] = ()  # Together these fail; the queue is bisecting them.

@@ -13,7 +13,7 @@ from agentflowd.core import (
     schedule,
 )
 from agentflowd.core.effects import Effect, Effects
-from agentflowd.core.events import Event, Events
+from agentflowd.core.events import Event, Events, chat  # noqa: F401  A journal holds these too.
 from agentflowd.core.stages import Checking, Claiming, Drafting, Reviewing
 from agentflowd.core.state import Launch, Phase, Root
 

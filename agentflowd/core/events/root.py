@@ -21,6 +21,8 @@ class Approved(Event):
         return Root(self.approval, base, base, self.cap, self.launchable, approved_at=at)
 
     def apply(self, root: Root, at: float) -> None:
+        if self.approval.effective_policy.verify != root.policy.verify:
+            root.unverified |= root.tip != root.base or bool(root.landing)
         root.approval = self.approval
         root.revision += 1
         root.preflighted = False

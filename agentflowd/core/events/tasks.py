@@ -216,6 +216,7 @@ class TipMoved(Event):
     commit: str
 
     def apply(self, root: Root, at: float) -> None:
+        root.unverified |= self.commit not in (root.tip, root.landing and root.landing.head)
         root.tip, root.batch, root.landing = self.commit, (), None
 
 
