@@ -54,7 +54,7 @@ class Run:
                     return found
                 await self._unlocked()
             except OSError as error:
-                raise Unavailable(f"Could not tell whether the worker is alive: {error}") from error
+                raise Unavailable(f"Whether the worker is alive is unknown: {error}") from error
 
     def _examine(self) -> Record | int | None:
         """None while a wrapper lives."""

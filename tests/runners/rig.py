@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import anyio
@@ -14,9 +15,16 @@ from agentflowd.core.policy import Policy, Route
 from agentflowd.places import Home
 from agentflowd.ports import Check, Job, Placement, Site
 from agentflowd.runners.local import LocalRunner
+from agentflowd.runners.machine import Machine
 from tests.support.tools import missing
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
+# A child that ignores SIGTERM, and a grandchild in a new session.
+STUBBORN = """
+(trap '' TERM; echo > a; exec sleep 600) &
+(setsid sh -c 'echo > b; exec sleep 600' &)
+until [ -e a ] && [ -e b ]; do sleep 0.01; done; echo ready;
+"""
 
 
 class Rig:
@@ -124,6 +132,21 @@ class Rig:
 
     def processes(self):
         return processes_under(self.home.work)
+
+
+def require(mode):
+    """Skips where a daemon would have no such sandbox."""
+
+    async def probe(folder):
+        async with Machine(Home(Path(folder))) as machine:
+            await machine.sandbox(mode)
+
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            anyio.run(probe, folder)
+        except Refusal as refusal:
+            missing(refusal.message)
+    return mode
 
 
 def write(path, content):

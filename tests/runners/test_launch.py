@@ -16,17 +16,12 @@ from agentflowd.core.facts import MAX_RESULT_BYTES
 from agentflowd.ports import Placement, Unavailable
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine
-from tests.runners.rig import release, until
+from tests.runners.rig import STUBBORN, release, until
 
 pytestmark = pytest.mark.anyio
 
 GATE = 'mkfifo "$AGENTFLOW_INBOX/gate"; echo ready; cat "$AGENTFLOW_INBOX/gate";'
 RESULT = '"$AGENTFLOW_INBOX/result.json"'
-STUBBORN = """
-(trap '' TERM; echo > a; exec sleep 600) &
-(setsid sh -c 'echo > b; exec sleep 600' &)
-until [ -e a ] && [ -e b ]; do sleep 0.01; done; echo ready;
-"""
 
 
 async def test_a_worker_gets_its_contract_and_its_edits_are_collected(confined):
