@@ -15,6 +15,7 @@ from agentflowd.core.state import Phase
 from agentflowd.core.text import counted
 from agentflowd.providers import provider
 from agentflowd.store import files
+from agentflowd.supervisor.operations.takeover import take_over
 from agentflowd.views.base import Said, View
 from agentflowd.views.outcome import Outcome, outcome
 
@@ -81,7 +82,7 @@ async def takeover(roots: AllRoots, repo: Repo = None, root: RootId = None) -> O
     async with roots.approving:
         await roots.rescan()
     chosen = await roots.one(repo, root)
-    await chosen.reopen(take_over=True)
+    await take_over(roots, chosen)
     return outcome(chosen, f"Taken over at epoch {chosen.root.epoch}; earlier workers are ended.")
 
 
