@@ -71,9 +71,16 @@ async def cancel(chosen: Chosen, body: Cancel) -> Outcome:
     await chosen.command(
         (lambda root: course.cancel_task(root, task)) if task else lifecycle.cancel
     )
+
+    def unsaved() -> list[str]:
+        return [each.id for each in root.index.live.values() if each.stopping]
+
     with anyio.move_on_after(30):
-        await chosen.until(lambda: not any(each.stopping for each in root.index.live.values()))
+        await chosen.until(lambda: all(f"launch:{name}" in root.topics for name in unsaved()))
     await chosen.flushed()
+    if unsaved():
+        message = "Some work is not saved yet, and its worktree stays: see `agentflowctl status`."
+        return outcome(chosen, message, exit_status=2)
     return outcome(chosen, f"All work is kept, under refs/agentflow/{root.id}/.")
 
 
