@@ -6,6 +6,7 @@ import typer
 
 from agentflowctl import calls
 from agentflowctl.cli import Yes, command
+from agentflowctl.client import fail
 
 
 @command("sync")
@@ -19,8 +20,18 @@ def land(
     partial: Annotated[
         bool, typer.Option("--partial", help="Land what is proven of an unfinished root.")
     ] = False,
+    pr: Annotated[
+        bool, typer.Option("--pr", help="Push, and open or ready the pull request instead.")
+    ] = False,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="With --pr: also merge it, at the proven commit.")
+    ] = False,
 ) -> None:
     """Put the proven work on the branch that was current at approval."""
+    if merge and not pr:
+        fail("--merge merges the pull request: add --pr")
+    if pr:
+        calls.change("land/pr", partial=partial, merge=merge)
     calls.change("land", partial=partial)
 
 

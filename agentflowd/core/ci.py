@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
 from agentflowd.core.base import Value
 
@@ -78,12 +78,34 @@ class Finding(Value):
     detail: str = ""
     runs: tuple[Run, ...] = ()
 
+    def agrees_on(self, state: State) -> bool:
+        """Then it does not matter which of a duplicate's runs counts."""
+        verdicts = {(run.path, run.state) for run in self.runs}
+        return len(verdicts) == 1 and self.runs[0].state == state
+
 
 class Observation(Value):
     repository: str
     commit: str
     pull: int | None = None
-    findings: tuple[Finding, ...]
+    findings: tuple[Finding, ...] = ()
+    head: str | None = None  # The pull request's, when it is one that it should not have.
+    expired: bool = False  # There is no point in waiting any longer.
+
+    def judged(self, workflows: Sequence[str], listing: Sequence[Run]) -> Self:
+        findings = (judge(name, self.commit, listing, expired=self.expired) for name in workflows)
+        return self.model_copy(update={"findings": tuple(findings)})
+
+    def drifted(self, workflows: Sequence[str], head: str) -> Self:
+        drifted = self._all(workflows, "drifted", f"the pull request's head is {head[:12]}")
+        return drifted.model_copy(update={"head": head})
+
+    def unavailable(self, workflows: Sequence[str], cause: str) -> Self:
+        return self._all(workflows, "unavailable", cause)
+
+    def _all(self, workflows: Sequence[str], state: State, detail: str) -> Self:
+        findings = (Finding(workflow=name, state=state, detail=detail) for name in workflows)
+        return self.model_copy(update={"findings": tuple(findings)})
 
     @property
     def state(self) -> State:
@@ -98,6 +120,29 @@ class Observation(Value):
     @property
     def runs(self) -> list[Run]:
         return list(dict.fromkeys(run for finding in self.findings for run in finding.runs))
+
+    @property
+    def all_green(self) -> bool:
+        return bool(self.findings) and all(finding.agrees_on("passed") for finding in self.findings)
+
+    @property
+    def failed_runs(self) -> list[Run]:
+        red = (f for f in self.findings if f.state == "failed" or f.agrees_on("failed"))
+        return list(dict.fromkeys(run for f in red for run in f.runs if run.state == "failed"))
+
+    @property
+    def broken_runs(self) -> list[Run]:
+        return [run for run in self.failed_runs if run.broken]
+
+    @property
+    def gist(self) -> object:
+        """What it says, without the wording."""
+        return self.head, [(finding.state, finding.runs) for finding in self.findings]
+
+    @property
+    def subject(self) -> str:
+        pull = f", pull request {self.pull}" if self.pull else ""
+        return f"{self.commit} ({self.repository}{pull})"
 
     @property
     def summary(self) -> str:

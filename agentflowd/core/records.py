@@ -164,6 +164,7 @@ Reason = Literal[
     "cancelled",
     "external-wait",
     "ci-gate",
+    "ci-triage",
     "stuck",
     # These concern the root, a route or a row.
     "preflight",
@@ -177,6 +178,7 @@ Reason = Literal[
     "unknown-model",
     "final-check",
     "evidence-needed",
+    "ci-supersede",
     "graph-changed",
 ]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agentflowd.core import attempts, budget, globs, landing, outages, requests, review
+from agentflowd.core import attempts, budget, gates, globs, landing, outages, requests, review
 from agentflowd.core.events import Events
 from agentflowd.core.events.launches import LaunchContinued, LaunchReserved
 from agentflowd.core.events.root import Paused
@@ -29,6 +29,8 @@ def start_daemon_tasks(root: Root) -> Events:
     while task := root.index.next_for_daemon():
         if task.chore:
             yield DraftStarted(task=task.id)
+        elif task.spec.ci:
+            yield from gates.pin(root, task)
         elif root.index.is_grouping(task):
             yield from landing.finish(root, task, None)
         else:

@@ -28,6 +28,7 @@ from agentflowd.core.records import (
     Work,
 )
 from agentflowd.core.stages import Stage, Waiting
+from agentflowd.core.watches import Watch
 
 
 class Phase(StrEnum):
@@ -173,6 +174,7 @@ class Root:
     added_rows: list[Row] = field(default_factory=list)
     evidence: dict[str, dict[str, Evidence]] = field(default_factory=dict)  # By row, then commit.
     waivers: dict[str, Waiver] = field(default_factory=dict)
+    gates: dict[str, Watch] = field(default_factory=dict)
 
     requests: dict[str, Request] = field(default_factory=dict)  # The open ones.
     requests_raised: int = 0

@@ -6,6 +6,7 @@ from agentflowd.core import (
     attempts,
     completion,
     effects,
+    gates,
     landing,
     outages,
     requests,
@@ -40,6 +41,7 @@ def settle(root: Root, now: float) -> Events:
         return
     yield from outages.lift_expired(root, now)
     if root.branch_open and root.preflighted:
+        yield from gates.settle(root)
         yield from schedule.start_daemon_tasks(root)
     yield from landing.form_batch(root)
     yield from schedule.dispatch(root, now)
@@ -48,8 +50,7 @@ def settle(root: Root, now: float) -> Events:
 
 
 def is_busy(root: Root) -> bool:
-    waits_outside = root.index.counts["native"] or root.index.counts["watching"]
-    return bool(waits_outside) or any(effect.is_work for effect in due(root))
+    return bool(root.index.counts["native"]) or any(effect.is_work for effect in due(root))
 
 
 def due(root: Root) -> Effects:
@@ -66,6 +67,7 @@ def due(root: Root) -> Effects:
         yield from _of_preparation(root)
     if root.phase in _MOVING:
         yield from _of_tasks(root)
+        yield from gates.due(root) if root.preflighted else ()
         yield from _of_ending(root)
 
 
@@ -89,6 +91,8 @@ def refused(root: Root, effect: Effect, message: str) -> Events:
             yield from requests.park(root, root.tasks[name], "check-could-not-run", message)
         case effects.Record() | effects.Survey():
             yield from requests.ask(root, "graph-changed", message, "graph")
+        case gates.PushGate(task=name) | gates.WatchGate(task=name):
+            yield from gates.hold(root, root.tasks[name], message)
         case effects.Baseline():
             yield from requests.ask(root, "baseline", message)
         case _:

@@ -57,6 +57,8 @@ def _plan_faults(plan: Plan, policy: Policy | None) -> Iterator[str]:
         if policy:
             faults += _policy_faults(spec, policy) if spec.id in worked else ()
             faults += gates.faults(spec, policy) if spec.ci else ()
+        if policy and spec.ci and spec.ci.triage:
+            faults += route_use_faults("ci, triage", spec.ci.triage.route, "coding", policy)
         yield from (f"task {spec.id!r}, {fault}" for fault in faults)
     yield from _cycles(graph.prerequisites(specs))
 

@@ -1,6 +1,6 @@
 """One repository on GitHub. A write whose reply is lost is read back once, never assumed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from agentflowd.core.base import Refusal
 from agentflowd.core.ci import Pull, Run
@@ -35,12 +35,15 @@ class GitHub:
             raise Unavailable(f"GitHub listed only {listed} of the commit's {total} runs.")
         return runs
 
-    async def failing_log(self, run: Run) -> str:
-        url = f"{self._url}/actions/runs/{run.id}/attempts/{run.attempt}/jobs"
-        pages = [read(replies.JobsReply, page) for page in await self._session.pages(url)]
-        failed = [
-            job for page in pages for job in page.jobs if job.conclusion in ("failure", "timed_out")
-        ][:_MAX_LOGS]
+    async def failing_log(self, runs: Sequence[Run]) -> str:
+        failed = []
+        # A push and a pull request run the same jobs, so one run of each workflow is enough.
+        for run in {run.path: run for run in runs}.values():
+            url = f"{self._url}/actions/runs/{run.id}/attempts/{run.attempt}/jobs"
+            for page in await self._session.pages(url):
+                jobs = read(replies.JobsReply, page).jobs
+                failed += [job for job in jobs if job.conclusion in ("failure", "timed_out")]
+        del failed[_MAX_LOGS:]
         ends = [await self._job_log(job, MAX_OUTPUT_CHARS // len(failed)) for job in failed]
         return "\n\n".join(ends) or "No job failed: the workflow file itself may be at fault."
 
@@ -69,9 +72,10 @@ class GitHub:
         ]
         return max(pulls, key=lambda pull: (pull.state == "open", pull.number), default=None)
 
-    async def open_pull(self, branch: str, base: str, title: str, body: str) -> Pull | None:
+    async def open_pull(self, branch: str, base: str | None, title: str, body: str) -> Pull | None:
         if pull := await self._still_open(branch):
             return pull
+        base = base or (await self._settings()).default_branch
         try:
             return await self._create({"head": branch, "base": base, "title": title, "body": body})
         except (Unavailable, Rejected) as error:

@@ -1,8 +1,8 @@
 """One look at a commit's workflows. It only reads."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
-from agentflowd.core.ci import Finding, Observation, judge
+from agentflowd.core.ci import Observation
 from agentflowd.github.port import Forge
 from agentflowd.ports import Unavailable
 
@@ -13,13 +13,15 @@ async def observe(
     workflows: Sequence[str],
     *,
     pull: int | None = None,
+    fits: Callable[[str], Awaitable[bool]] | None = None,
     expired: bool = False,
 ) -> Observation:
+    """The pull request's head must be the commit, or another that `fits`."""
+    blank = Observation(repository=forge.repository, commit=commit, pull=pull, expired=expired)
     try:
-        runs = await forge.runs(commit)
-        findings = [judge(name, commit, runs, expired=expired) for name in workflows]
+        head = (await forge.pull(pull)).head if pull else commit
+        if head != commit and not (fits and await fits(head)):
+            return blank.drifted(workflows, head)
+        return blank.judged(workflows, await forge.runs(commit))
     except Unavailable as error:
-        findings = [Finding(workflow=w, state="unavailable", detail=str(error)) for w in workflows]
-    return Observation(
-        repository=forge.repository, commit=commit, pull=pull, findings=tuple(findings)
-    )
+        return blank.unavailable(workflows, str(error))

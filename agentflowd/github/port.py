@@ -4,6 +4,7 @@ As in `ports`, a call raises `Refusal` when the owner must mend something, and `
 trying again later may do.
 """
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from agentflowd.core.ci import Pull, Run
@@ -19,7 +20,7 @@ class Forge(Protocol):
     async def runs(self, commit: str) -> list[Run]:
         """One complete listing of the commit's workflow runs."""
 
-    async def failing_log(self, run: Run) -> str:
+    async def failing_log(self, runs: Sequence[Run]) -> str:
         """The end of the log of the jobs that failed."""
 
     async def pull(self, number: int) -> Pull: ...
@@ -27,8 +28,11 @@ class Forge(Protocol):
     async def find_pull(self, branch: str) -> Pull | None:
         """The branch's open pull request, or else its latest."""
 
-    async def open_pull(self, branch: str, base: str, title: str, body: str) -> Pull | None:
-        """The branch's open pull request, new as a draft if need be. None: nothing to merge."""
+    async def open_pull(self, branch: str, base: str | None, title: str, body: str) -> Pull | None:
+        """The branch's open pull request, new as a draft if need be. None: nothing to merge.
+
+        Without a `base` it goes to the default branch.
+        """
 
     async def describe(self, pull: Pull, body: str) -> None: ...
 
@@ -38,3 +42,19 @@ class Forge(Protocol):
         """Merge, unless the pull request's head is no longer `head`."""
 
     async def aclose(self) -> None: ...
+
+
+class Upstream(Protocol):
+    """The git side of that repository."""
+
+    async def tip(self, branch: str) -> str | None: ...
+
+    async def push(self, commit: str, branch: str) -> None:
+        """Make the branch hold the commit, never by force."""
+
+
+class Hub(Protocol):
+    def upstream(self, git_dir: str, remote: str) -> Upstream: ...
+
+    async def forge(self, git_dir: str | None, remote: str, repository: str = "") -> Forge:
+        """The repository that the remote names, or another on the same host."""

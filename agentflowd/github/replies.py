@@ -92,6 +92,7 @@ class PullsReply(BaseModel):
 
 class RepositoryReply(BaseModel):
     owner: str = Field(validation_alias=AliasPath("owner", "login"))
+    default_branch: str
     allow_merge_commit: bool = True
     allow_rebase_merge: bool = True
 

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 
 import anyio
 
@@ -21,6 +21,7 @@ from agentflowd.runners.machine import Machine
 from agentflowd.store.ledger import DiskLedger
 from agentflowd.store.locks import RootLock
 from agentflowd.store.shelf import Identity
+from agentflowd.supervisor.hub import RealHub
 from agentflowd.workspace.git import Repository
 
 # The event loop's timers stand still while the machine sleeps; the wall clock does not.
@@ -40,6 +41,7 @@ class RealWorld:
     def __init__(self, home: Home, machine: Machine, awake: KeepAwake) -> None:
         self.home, self.machine, self._awake = home, machine, awake
         self.clock: Clock = WallClock()
+        self.hub = RealHub(self.clock.now)
         self.controller = digest(bytes(home.path))[-16:]
 
     def unique(self) -> str:
@@ -74,5 +76,7 @@ async def real_world(home: Home) -> AsyncIterator[RealWorld]:
     awake = KeepAwake()
     async with Machine(home) as machine, anyio.create_task_group() as tasks:
         tasks.start_soon(awake.run)
-        yield RealWorld(home, machine, awake)
+        world = RealWorld(home, machine, awake)
+        async with aclosing(world.hub):
+            yield world
         tasks.cancel_scope.cancel()

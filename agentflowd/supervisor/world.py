@@ -5,6 +5,7 @@ from typing import Protocol
 
 from agentflowd.core.facts import Notice
 from agentflowd.core.state import Root
+from agentflowd.github.port import Hub
 from agentflowd.ports import Clock, Git, Graph, Runner, Site
 from agentflowd.store.ledger import Ledger
 from agentflowd.store.shelf import Identity
@@ -21,6 +22,9 @@ class Lock(Protocol):
 class World(Protocol):
     clock: Clock
     controller: str  # Names this daemon's home in a lease.
+
+    @property
+    def hub(self) -> Hub: ...
 
     def unique(self) -> str:
         """A UUID that nobody can guess."""

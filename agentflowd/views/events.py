@@ -7,6 +7,7 @@ from agentflowd.core.events import launches, proof, root, tasks
 from agentflowd.core.state import Root
 from agentflowd.core.text import one_line
 from agentflowd.store.records import Record
+from agentflowd.views import gates
 
 # Too large for a stream; `status` and `handoff preflight` show what they hold.
 _BULKY = {"approval", "grant"}
@@ -72,4 +73,4 @@ def _news(state: Root, record: Record) -> str | None:
             return "the base passes `verify`"
         case root.Started() | root.Paused() | root.Cancelled() | root.Halted() | root.Completed():
             return event.kind
-    return None
+    return gates.news(event)

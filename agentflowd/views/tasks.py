@@ -6,6 +6,7 @@ from agentflowd.core import outages, schedule
 from agentflowd.core.stages import Dropped, Waiting, releases_dependants
 from agentflowd.core.state import Phase, Root, Task
 from agentflowd.core.text import some
+from agentflowd.views import gates
 from agentflowd.views.base import View, clock_time, duration
 
 _WORDS = {"claiming": "running", "drafting": "landing", "queued": "landing", "closing": "landing"}
@@ -13,7 +14,6 @@ _SENTENCES = {
     "drafting": "git is trying it",
     "claiming": "being claimed",
     "native": "claimed by a subagent of your chat",
-    "watching": "waits for CI",
     "checking": "the daemon is running its checks",
     "closing": "being recorded in the task graph",
 }
@@ -48,6 +48,8 @@ def why(root: Root, task: Task, now: float) -> str:
         return f"waits for your answer to {task.request} ({root.requests[task.request].reason})"
     if task.decision:
         return f"by {task.decision}"
+    if task.id in root.gates and task.stage.name in ("watching", "done"):
+        return gates.why(root, task)
     if task.stage.name == "done":
         flaky = ", with a flaky check" * bool(task.flaky)
         return (f"landed as {task.landed[-1][:12]}" if task.landed else "nothing to land") + flaky

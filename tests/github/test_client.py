@@ -26,16 +26,9 @@ async def github(server, clock):
     await github.aclose()
 
 
-def commit_on(server, branch, parent=None):
-    tree = server.git("hash-object", "-t", "tree", "-w", "/dev/null")
-    commit = server.git("commit-tree", tree, "-m", branch, *(["-p", parent] if parent else []))
-    server.git("update-ref", f"refs/heads/{branch}", commit)
-    return commit
-
-
 @pytest.fixture
 def head(server):
-    return commit_on(server, "work", commit_on(server, "main"))
+    return server.commit_on("work", server.commit_on("main"))
 
 
 async def opened(github):
@@ -151,7 +144,7 @@ async def test_log_ends_at_the_error_and_its_host_never_sees_the_token(server, g
     lines += ["Post job cleanup."] * 5000
     log = "".join(f"2026-01-01T00:00:00.0000000Z {line}\r\n" for line in lines)
     server.add_run(COMMIT, "failure", log=log)
-    end = await github.failing_log(*await github.runs(COMMIT))
+    end = await github.failing_log(await github.runs(COMMIT))
     assert end.startswith("Job test:\n") and MAX_OUTPUT_CHARS / 2 < len(end) < MAX_OUTPUT_CHARS + 20
     assert end.endswith("19999\nFAILED test_retry\n##[error]Process completed with exit code 1.")
     (download,) = server.seen("GET /logs/")
@@ -161,7 +154,7 @@ async def test_log_ends_at_the_error_and_its_host_never_sees_the_token(server, g
 async def test_expired_log_is_said_to_be_gone(server, github):
     server.add_run(COMMIT, "failure")
     server.faults.append(Fault("/logs", Reply(410, {"message": "Gone"})))
-    assert "not to be had (410)" in await github.failing_log(*await github.runs(COMMIT))
+    assert "not to be had (410)" in await github.failing_log(await github.runs(COMMIT))
 
 
 async def test_one_draft_is_opened_though_the_reply_is_lost(server, github, head):
@@ -215,7 +208,7 @@ async def test_ready_and_merge_survive_lost_replies_and_replays(server, github, 
 async def test_merge_is_refused_when_the_head_has_moved(server, github, head):
     pull, before = await opened(github), server.tip("main")
     await github.ready(pull)
-    commit_on(server, "work", head)
+    server.commit_on("work", head)
     with pytest.raises(Refusal, match="not the proven"):
         await github.merge(pull, head)
     assert server.tip("main") == before

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import json
 import re
+import shutil
 import subprocess
 import threading
 from dataclasses import dataclass, field
@@ -104,6 +105,15 @@ class GitHubServer:
     def __init__(self, folder):
         _description()
         self.remote = folder / f"{REPOSITORY}.git"
+        self.changed = threading.Condition()
+        self.reset()
+        # Logs come from another origin, as GitHub's do.
+        self._servers = [self._serve(self._api), self._serve(self._storage)]
+        self.url, self.storage_url = (f"http://127.0.0.1:{s.server_port}" for s in self._servers)
+        self.env = {"GITHUB_API_URL": self.url, "GH_ENTERPRISE_TOKEN": TOKEN}
+
+    def reset(self):
+        shutil.rmtree(self.remote, ignore_errors=True)
         self.remote.mkdir(parents=True)
         self.git("init", "--bare", "--initial-branch=main")
         self.ci = lambda commit: None  # Gives `add_run`'s arguments for a commit that was pushed.
@@ -112,11 +122,6 @@ class GitHubServer:
         self.settings = {}
         self.drafts = True
         self.page_size = 100
-        self.changed = threading.Condition()
-        # Logs come from another origin, as GitHub's do.
-        self._servers = [self._serve(self._api), self._serve(self._storage)]
-        self.url, self.storage_url = (f"http://127.0.0.1:{s.server_port}" for s in self._servers)
-        self.env = {"GITHUB_API_URL": self.url, "GH_ENTERPRISE_TOKEN": TOKEN}
 
     def __enter__(self):
         return self
@@ -134,6 +139,13 @@ class GitHubServer:
 
     def tip(self, branch):
         return self.git("rev-parse", "--verify", f"refs/heads/{branch}")
+
+    def commit_on(self, branch, parent=None):
+        """Someone else's commit, which changes no file."""
+        tree = f"{parent}^{{tree}}" if parent else self.git("write-tree")
+        commit = self.git("commit-tree", tree, "-m", branch, *(["-p", parent] if parent else []))
+        self.git("update-ref", f"refs/heads/{branch}", commit)
+        return commit
 
     def add_run(self, commit, conclusion="success", *, workflow="ci.yml", log="", **fields):
         """A finished run, or with `conclusion` None a running one."""
@@ -258,7 +270,7 @@ class GitHubServer:
         return reply
 
     def _repository(self, _query):
-        return Reply(200, {"owner": {"login": "acme"}, **self.settings})
+        return Reply(200, {"owner": {"login": "acme"}, "default_branch": "main", **self.settings})
 
     def _list_runs(self, query):
         commit = query["head_sha"]

@@ -4,12 +4,14 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from agentflowd.core import effects
+from agentflowd.core.gates import AwaitRerun, PushGate, WatchGate
 from agentflowd.core.traversal import Rule
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects import (
     branch,
     checks,
     chores,
+    gates,
     graph,
     inbox,
     integrate,
@@ -37,4 +39,7 @@ PERFORMERS: dict[type[effects.Effect], Callable[[Context, Any], Awaitable[Rule]]
     effects.Wake: waits.wake,
     effects.AwaitLogin: waits.await_login,
     effects.Notify: waits.notify,
+    PushGate: gates.push,
+    WatchGate: gates.watch,
+    AwaitRerun: gates.watch,
 }

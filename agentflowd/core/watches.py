@@ -1,0 +1,27 @@
+"""What a root remembers of each gate."""
+
+from dataclasses import dataclass, field
+
+from agentflowd.core.ci import Observation
+from agentflowd.core.plan import Gate
+
+
+@dataclass(slots=True)
+class Watch:
+    """A gate, from when it is pinned to a commit."""
+
+    ci: Gate
+    commit: str
+    order: int  # A gate that was pinned later has a higher one.
+    deadline: float | None = None  # None: the owner is being asked.
+    pushed: bool = False  # Since the gate was last opened or rechecked.
+    repository: str | None = None
+    pull: int | None = None
+    seen: Observation | None = None
+    receipt: Observation | None = None
+    failures: list[Observation] = field(default_factory=list)
+    triage: str | None = None
+    successor: str | None = None  # Watches the repair, or has superseded this gate.
+
+    def is_overdue(self, now: float) -> bool:
+        return self.deadline is not None and now >= self.deadline

@@ -1,0 +1,87 @@
+"""Pushes a gate's commit, and watches its workflows."""
+
+from agentflowd.core import gates, pull_request
+from agentflowd.core.base import Refusal
+from agentflowd.core.ci import Observation, Pull
+from agentflowd.core.state import Task
+from agentflowd.core.traversal import Rule
+from agentflowd.github.observe import observe
+from agentflowd.github.port import Forge, Upstream
+from agentflowd.ports import Unavailable
+from agentflowd.supervisor.context import Context
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15
+# A machine that wakes after the deadline needs a moment to find its network.
+_GRACE = 120
+
+
+async def forge_of(context: Context) -> Forge:
+    return await context.world.hub.forge(context.root.approval.git_dir, context.root.policy.remote)
+
+
+def upstream_of(context: Context) -> Upstream:
+    return context.world.hub.upstream(context.root.approval.git_dir, context.root.policy.remote)
+
+
+async def publish(context: Context, forge: Forge, commit: str) -> Pull | None:
+    root = context.root
+    pull_request.check_permitted(root, merge=False)
+    await upstream_of(context).push(commit, root.branch)
+    title, body = pull_request.title(root), pull_request.body(root)
+    return await forge.open_pull(root.branch, root.approval.target, title, body)
+
+
+async def push(context: Context, effect: gates.PushGate) -> Rule:
+    forge = await forge_of(context)
+    try:
+        pull = await publish(context, forge, effect.commit)
+    except Unavailable as error:
+        if not context.root.gates[effect.task].is_overdue(context.clock.now()):
+            raise
+        raise Refusal("deadline", f"The gate could not be pushed in time. {error}") from error
+    return lambda root: gates.pushed(root, effect.commit, forge.repository, pull)
+
+
+async def watch(context: Context, effect: gates.WatchGate) -> Rule:
+    root, clock, forge = context.root, context.clock, await forge_of(context)
+    task, grace = root.tasks[effect.task], min(_GRACE, root.gates[effect.task].ci.deadline)
+    pause, silent_since = _FIRST_PAUSE, None
+    while True:
+        seen = await look(context, forge, task)
+        silent_since = (silent_since or clock.now()) if seen.state == "unavailable" else None
+        if silent_since and clock.now() < silent_since + grace:
+            seen = seen.model_copy(update={"expired": False})
+        if gates.is_news(root, task, seen):
+            return await acting_on(context, forge, task, seen)
+        await clock.sleep_until(clock.now() + pause)
+        pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+async def look(context: Context, forge: Forge, task: Task) -> Observation:
+    root, watch = context.root, context.root.gates[task.id]
+    if forge.repository != watch.repository:
+        raise Refusal(
+            "remote-changed",
+            f"The gate was pushed to {watch.repository}, and the remote is now {forge.repository}.",
+        )
+
+    async def is_ours(head: str) -> bool:
+        """Later gates move the head on, and GitHub may be slow to show a push."""
+        return bool(await context.git.resolve(head)) and await context.git.contains(root.tip, head)
+
+    overdue = watch.is_overdue(context.clock.now())
+    return await observe(
+        forge, watch.commit, watch.ci.workflows, pull=watch.pull, fits=is_ours, expired=overdue
+    )
+
+
+async def acting_on(context: Context, forge: Forge, task: Task, seen: Observation) -> Rule:
+    log = ""
+    if gates.wants_log(context.root, task, seen):
+        try:
+            log = await forge.failing_log(seen.broken_runs)
+        except Unavailable as error:
+            if not seen.expired:
+                raise
+            log = str(error)
+    return lambda root: gates.observed(root, task, seen, log)

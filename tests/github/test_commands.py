@@ -1,0 +1,118 @@
+"""`ci watch-commit` and `land --pr`, on the real daemon."""
+
+import json
+
+from tests.github.plans import DEPLOYS, FIX, gate, red_until_fixed
+from tests.support.daemon import task
+from tests.support.github_server import Fault
+
+BRANCH = "agentflow/goal"
+MERGE_COMMIT = "d" * 40
+EVERYTHING = {"push": True, "hosted_tests": True, "merge": True}
+
+
+def test_watch_commit_reports_each_required_workflow_and_only_reads(hosted, github):
+    for workflow, conclusion in {"a": "success", "b": None, "c": "failure", "d": "odd"}.items():
+        github.add_run(MERGE_COMMIT, conclusion, workflow=f"{workflow}.yml")
+    for _ in range(2):
+        github.add_run(MERGE_COMMIT, workflow="e.yml")
+    flags = [part for name in "abcdef" for part in ("--workflow", f"{name}.yml")]
+
+    output = hosted.ctl("ci", "watch-commit", "--sha", MERGE_COMMIT, *flags, "--json", status=2)
+
+    states = [workflow["state"] for workflow in json.loads(output)["workflows"]]
+    assert states == ["passed", "pending", "failed", "unavailable", "duplicate", "missing"]
+    assert len(github.seen("^GET")) == len(github.requests) == 1
+
+
+def test_watch_commit_waits_for_a_pass(hosted, github):
+    run = github.add_run(MERGE_COMMIT)
+    github.faults.append(Fault("GET"))
+    flags = ["--repo", "acme/widgets", "--sha", MERGE_COMMIT, "--workflow-id", run["workflow_id"]]
+    output = hosted.ctl("ci", "watch-commit", *flags, "--root", hosted.signals)
+    assert output.startswith("unavailable: ") and "\npassed: acme/widgets" in output
+
+
+def test_watch_commit_gives_no_verdict_on_bad_or_late_input(hosted):
+    good = {"sha": MERGE_COMMIT, "workflows": ["ci.yml"]}
+    assert hosted.post("ci/watch-commit", **good, deadline=0)["state"] == "deadline"
+    unknown = hosted.post("ci/watch-commit", **good, repository="acme/other")
+    assert (unknown["state"], unknown["settled"]) == ("unavailable", True)
+    short = hosted.post("ci/watch-commit", **good | {"sha": "d" * 7}, refused="bad-request")
+    assert "full SHA" in short["message"]
+    hosted.post("ci/watch-commit", **good | {"workflows": []}, refused="bad-request")
+
+
+def test_land_readies_the_gates_draft_with_the_evidence_and_merges_only_on_order(hosted, github):
+    github.ci = red_until_fixed(github)
+    hosted.policy(permissions=EVERYTHING)
+    row = DEPLOYS | {"text": "Tell @everyone | fixes #1 <img> `x`"}
+    tip = hosted.run(task("a"), gate(triage=FIX), acceptance=[row])["tip"]
+    base = github.tip("main")
+
+    assert "ready for review" in hosted.ctl("land", "--pr")
+
+    (pull,) = github.pulls
+    assert (pull["draft"], github.tip("main")) == (False, base)
+    claim = r"`` Tell @everyone \| fixes #1 <img> `x` ``"
+    assert f"| G1 | {claim} | passed | ci | hosted-runtime | {tip[:12]} |" in pull["body"]
+    assert f"| ci | {github.runs[0]['head_sha'][:12]} | failed |" in pull["body"]
+    assert hosted.status()["state"] == "GOAL_COMPLETE"
+
+    github.faults.append(Fault("PUT"))
+    assert "merged into main" in hosted.ctl("land", "--pr", "--merge")
+
+    assert github.git("rev-parse", "main^2") == tip
+    assert hosted.post("land/pr", merge=True)["state"] == "LANDED"
+    assert len(github.seen("PUT")) == len(github.pulls) == 1
+    assert hosted.repo.git("rev-parse", "main") == base
+
+
+def test_each_permission_gates_its_action(hosted, github):
+    hosted.policy()
+    hosted.run(task("a"))
+    assert "push permission" in hosted.post("land/pr", refused="not-permitted")["message"]
+    hosted.policy(permissions={"push": True})
+    hosted.post("land/pr", refused="not-permitted")  # An edit of the file is no approval.
+    hosted.run(task("a"))
+    refusal = hosted.post("land/pr", merge=True, refused="not-permitted")
+    assert "merge permission" in refusal["message"]
+    assert not github.requests and not github.tip(BRANCH)
+
+    hosted.post("land/pr")
+
+    assert github.tip(BRANCH) == hosted.status()["tip"]
+
+
+def test_unproven_root_is_offered_only_in_part_and_says_so(hosted, github):
+    hosted.run(task("a"), acceptance=[DEPLOYS])
+    hosted.post("land/pr", refused="not-proven")
+    assert not github.tip(BRANCH)
+
+    hosted.post("land/pr", partial=True)
+
+    assert "Not yet proven" in github.pulls[0]["body"] and "untested" in github.pulls[0]["body"]
+
+
+def test_merge_waits_until_a_moved_base_is_merged_in_and_checked(hosted, github):
+    hosted.policy(permissions=EVERYTHING)
+    hosted.run(task("a"))
+    moved = github.commit_on("main", github.tip("main"))
+    assert "has moved" in hosted.post("land/pr", merge=True, refused="not-proven")["message"]
+    assert github.tip("main") == moved
+
+    hosted.repo.git("pull", "--ff-only", "origin", "main")
+
+    assert hosted.post("land/pr", merge=True)["state"] == "LANDED"
+    assert github.git("rev-parse", "main^2") == hosted.status()["tip"]
+
+
+def test_push_sends_one_branch_whatever_the_remote_is_set_to(hosted, github):
+    hosted.run(task("a"))
+    hosted.repo.git("tag", "-a", "private", "-m", "Private", "main")
+    for key in ("remote.origin.mirror", "push.followTags"):
+        hosted.repo.git("config", key, "true")
+
+    hosted.post("land/pr")
+
+    assert github.git("for-each-ref", "--format=%(refname:short)").split() == [BRANCH, "main"]
