@@ -276,3 +276,55 @@ def test_approval_refuses_a_gate_that_the_permissions_make_unreachable(hosted, g
 def test_approval_refuses_a_triage_route_that_is_missing(hosted):
     refusal = hosted.approve(task("a"), gate(triage={"route": "fixer"}), refused="invalid-plan")
     assert "missing route 'fixer'" in refusal["message"]
+
+
+def test_only_a_later_gate_with_the_same_workflows_supersedes_a_failed_one(hosted, github):
+    lint = {"conclusion": "success", "workflow": "lint.yml"}
+    verdicts = iter([green(None), red(), lint])
+    github.ci = lambda commit: next(verdicts)
+    work = task("b", needs=["early"]), task("c", "await go; echo c > c.txt", needs=["b"])
+    later = gate("lint", ["c"], workflows=["lint.yml"]), gate("late", ["c"], deadline=0.1)
+    hosted.start(task("a"), gate("early"), *work, gate(needs=["b"]), *later)
+    until_state(hosted, "ci-triage-1", "blocked")
+    hosted.signal("go")
+    tip = hosted.wait()["tip"]
+    for successor, cause in {
+        "early": "not after",
+        "lint": "not require",
+        "late": "no gate",
+    }.items():
+        order = {"gate": "ci", "successor": successor, "reason": "Fixed"}
+        assert cause in hosted.post("ci/supersede", **order, refused="cannot-supersede")["message"]
+
+    github.add_run(tip)
+    assert hosted.post("ci/watch", gate="late")["state"] == "passed"
+    hosted.post("ci/supersede", **order)
+
+    assert hosted.wait()["state"] == "GOAL_COMPLETE"
+    assert audited(hosted)["ci"] == ("failed", "superseded")
+
+
+def test_cancelled_root_is_not_closed_by_a_pass_until_it_is_resumed(hosted, github):
+    github.ci = running
+    hosted.start(task("a"), gate())
+    (run,) = github.until(lambda: github.runs)
+    hosted.post("cancel")
+    github.finish(run, "success")
+    hosted.post("ci/watch")
+    assert not hosted.events("gate-passed")
+
+    hosted.post("start")
+
+    assert hosted.wait()["state"] == "GOAL_COMPLETE"
+
+
+def test_pass_does_not_outlast_a_sync_that_moves_the_final_commit(hosted, github):
+    github.ci = green
+    first = hosted.run(task("a"), gate(), acceptance=[DEPLOYS])["tip"]
+    hosted.repo.commit({"later.txt": "later"})
+
+    hosted.post("sync")
+
+    status = hosted.wait()
+    assert status["state"] == "GOAL_COMPLETE"
+    assert ci_evidence(hosted) == [("G1", first), ("G1", status["tip"])]

@@ -11,6 +11,7 @@ import re
 import shutil
 import subprocess
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -197,8 +198,9 @@ class GitHubServer:
                 for name, value in reply.headers.items():
                     self.send_header(name, value)
                 self.send_header("Content-Length", len(reply.content))
-                self.end_headers()
-                self.wfile.write(reply.content)
+                with suppress(ConnectionError):  # A watcher that is no longer needed hangs up.
+                    self.end_headers()
+                    self.wfile.write(reply.content)
 
             do_GET = do_POST = do_PATCH = do_PUT = respond
 
