@@ -28,8 +28,17 @@ _AXES: dict[Axis, str] = {
 
 def body(root: Root, launch: Launch, base: str, skills: Sequence[SkillPin]) -> str:
     task = root.tasks[launch.task]
-    parts = _review(root, task, launch.axis) if launch.axis else _assignment(root, task, base)
+    parts = _review(root, task, launch.axis) if launch.axis else _for_writer(root, task, base)
     return plain("\n\n".join((*parts, *_reading(task, skills), *_guidance(task)))) + "\n"
+
+
+def native_body(root: Root, task: Task, base: str) -> str:
+    """For a subagent of the owner's chat, which makes its own worktree and commits."""
+    git = f"Work in a git worktree of your own that starts at {base}, and commit there. Never push."
+    if task.work and task.work.paths:
+        git += f" Earlier work on this task is commit {task.work.commit}: cherry-pick it."
+    parts = (*_assignment(root, task, git), *_reading(task, ()), *_guidance(task))
+    return plain("\n\n".join(parts))
 
 
 def closing(launch: Launch, contract_digest: str, ids: Sequence[str], commit: str | None) -> str:
@@ -95,16 +104,23 @@ def answer_schema(task: str, contract_digest: str, ids: Sequence[str], commit: s
     )
 
 
-def _assignment(root: Root, task: Task, base: str) -> Iterator[str]:
+def _for_writer(root: Root, task: Task, base: str) -> Iterator[str]:
+    git = (
+        "Git is read-only: `git status`, `diff`, `log` and `show` work; do not add, commit, stash "
+        f"or push. Edit files in the current folder; the daemon commits them. The base is {base}."
+    )
+    yield from _assignment(root, task, git)
+    if task.work and (task.work.paths or task.chore):
+        yield f"The earlier work is already in your worktree: see `git diff {base}`."
+
+
+def _assignment(root: Root, task: Task, git: str) -> Iterator[str]:
     yield f"# Task {task.id}: {task.spec.label}"
     yield f"One task towards this goal: {root.approval.plan.goal}"
     yield task.spec.prompt or task.spec.label
     yield "## Boundary"
     yield _boundary(root, task)
-    yield (
-        "Git is read-only: `git status`, `diff`, `log` and `show` work; do not add, commit, stash "
-        f"or push. Edit files in the current folder; the daemon commits them. The base is {base}."
-    )
+    yield git
     yield from _rows(root, task)
     if root.policy.verify and task.writes:
         yield f"`{root.policy.verify}` must also pass. The daemon runs every check itself."
@@ -112,8 +128,6 @@ def _assignment(root: Root, task: Task, base: str) -> Iterator[str]:
     if task.feedback:
         yield "## Why this came back"
         yield task.feedback
-    if task.work and (task.work.paths or task.chore):
-        yield f"The earlier work is already in your worktree: see `git diff {base}`."
 
 
 def _review(root: Root, task: Task, axis: Axis) -> Iterator[str]:
@@ -170,7 +184,8 @@ def _delivered(root: Root, task: Task) -> Iterator[str]:
         yield f"### {need.id}: {need.spec.label}"
         if need.decision:
             yield f"Not done: dropped by {need.decision}."
-        elif need.work and need.landed:
+            continue
+        if need.work and need.landed:
             yield f"Landed as {need.landed[-1][:12]}, changing {some(need.work.paths, 30)}."
         if report := need.report:
             risks = (f"Risk: {risk}" for risk in report.risks)
