@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 
@@ -30,11 +31,16 @@ def make_folder(folder: Path) -> None:
 
 def replace(path: Path, content: bytes) -> None:
     """Afterwards the file is whole, old or new, and only its owner can read it."""
-    make_folder(path.parent)
-    draft = path.with_name(f".{path.name}.draft")
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(content)
-        file.flush()
-        sync(file.fileno())
-    draft.replace(path)
-    sync_folder(path.parent)
+    replace_all(path.parent, {path.name: content})
+
+
+def replace_all(folder: Path, contents: Mapping[str, bytes]) -> None:
+    make_folder(folder)
+    for name, content in contents.items():
+        draft = folder / f".{name}.draft"
+        with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(content)
+            file.flush()
+            sync(file.fileno())
+        draft.replace(folder / name)
+    sync_folder(folder)

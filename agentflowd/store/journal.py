@@ -1,18 +1,22 @@
 """A root's append-only journal, in segments named after their first sequence number."""
 
-import os
+import io
 import zlib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from agentflowd.core.base import Refusal, Value, digest
-from agentflowd.store import files, records
+from agentflowd.store import records
 from agentflowd.store.blobs import Blobs
+from agentflowd.store.disk import Disk
 from agentflowd.store.records import Record
 
 SEGMENT_BYTES = 4 << 20
+_MOST_BOOKMARKS = 256
 
 
 class Position(Value):
@@ -34,49 +38,34 @@ class Batch:
 
 
 class Journal:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder / "journal"
-        self._blobs = Blobs(folder / "blobs")
+    def __init__(self, disk: Disk, folder: Path) -> None:
+        self._disk, self._folder = disk, folder / "journal"
+        self._blobs = Blobs(disk, folder / "blobs")
+        self._bookmarks: dict[
+            tuple[int, int], int
+        ] = {}  # Offsets, by segment and last record read.
         self.end = Position()  # Of what has been encoded; the disk may be behind.
 
     def replay(self, start: Position) -> Iterator[Record]:
         """Every whole commit after `start`. A torn tail is set aside; other damage is refused."""
-        self.end, seal = start, start.hash
+        self.end = start
         segments = [first for first in self._segments() if first >= start.segment]
         for first in segments:
-            path = self._path(first)
-            offset = start.offset if first == start.segment else 0
-            with path.open("rb") as file:
-                file.seek(offset)
-                commit: list[Record] = []
-                for line in file:
-                    seq = self.end.seq + len(commit) + 1
-                    if first == segments[-1] and not records.is_sealed(line) and not file.peek(1):
-                        break
-                    try:
-                        fields = records.verify(line, seal)
-                        commit.append(records.decode(fields, self._blobs))
-                    except (ValueError, OSError) as error:
-                        raise _damage(path, seq - first + 1, str(error)) from None
-                    seal, offset = fields["hash"], offset + len(line)
-                    if not fields.get("more"):
-                        yield from commit
-                        commit = []
-                        self.end = Position(seq=seq, hash=seal, segment=first, offset=offset)
-        if segments:
-            self._set_tail_aside(segments[-1])
+            if first != self.end.segment:
+                if first != self.end.seq + 1:
+                    lost = f"records {self.end.seq + 1} to {first - 1} should come before it"
+                    raise _damage(self._path(first), 1, lost)
+                self.end = Position(seq=self.end.seq, hash=self.end.hash, segment=first)
+            yield from self._replay_segment(is_last=first == segments[-1])
 
     def fingerprint(self, position: Position) -> str:
         """Changes when anything up to there is edited, so that no snapshot hides damage.
 
         Reading every full segment would make a start slower with each; their metadata must do.
         """
-        sealed = (
-            self._path(first).stat() for first in self._segments() if first < position.segment
-        )
-        with self._path(position.segment).open("rb") as file:
-            checksum = zlib.crc32(file.read(position.offset))
-        return digest(repr([checksum, *((found.st_size, found.st_mtime_ns) for found in sealed)]))
+        sealed = [first for first in self._segments() if first < position.segment]
+        checksum = zlib.crc32(self._disk.read(self._path(position.segment))[: position.offset])
+        return digest(repr([checksum, *(self._disk.stamp(self._path(first)) for first in sealed)]))
 
     def encode(self, commits: Sequence[Sequence[Record]]) -> Batch:
         lines, seal = [], self.end.hash
@@ -98,38 +87,71 @@ class Journal:
     def write(self, batch: Batch) -> None:
         """Blocks until the batch is on disk. After an error, only `replay` knows what is."""
         self._blobs.write(batch.blobs)
-        starts_segment = batch.end.offset == len(batch.lines)
-        if starts_segment:
-            files.make_folder(self._folder)
-        with self._path(batch.end.segment).open("ab") as file:
-            file.write(batch.lines)
-            file.flush()
-            files.sync(file.fileno())
-        if starts_segment:
-            files.sync_folder(self._folder)
+        path = self._path(batch.end.segment)
+        if batch.end.offset == len(batch.lines):
+            self._disk.replace(self._folder, {path.name: batch.lines})
+        else:
+            self._disk.append(path, batch.lines)
 
     def read(self, after: int, until: int, most: int) -> list[Record]:
         """Up to `most` records that follow `after`, from one segment, for those who watch."""
         segments = self._segments()
         first = segments[bisect_right(segments, after + 1) - 1]
-        lines = self._path(first).read_bytes().split(b"\n", after + 1 - first + most)
-        wanted = lines[after + 1 - first : -1][: min(most, until - after)]
-        return [records.decode(records.read(line), self._blobs) for line in wanted]
+        # Who follows the journal comes back for the next line, and need not read up to it again.
+        offset = self._bookmarks.get((first, after), 0)
+        skipped = 0 if offset else after + 1 - first
+        file = io.BytesIO(self._disk.read(self._path(first), offset))
+        found = []
+        for seq, line in enumerate(
+            islice(file, skipped, skipped + min(most, until - after)), after
+        ):
+            try:
+                found.append(records.decode(records.read(line), self._blobs))
+            except (ValueError, LookupError, FileNotFoundError) as error:
+                raise _damage(self._path(first), seq + 2 - first, str(error)) from None
+        if not found:
+            raise _damage(self._path(first), after + 2 - first, "the line is gone")
+        if len(self._bookmarks) > _MOST_BOOKMARKS:
+            self._bookmarks.clear()
+        self._bookmarks[first, after + len(found)] = offset + file.tell()
+        return found
 
-    def _set_tail_aside(self, last: int) -> None:
-        path, good = self._path(last), self.end.offset if self.end.segment == last else 0
-        with path.open("r+b") as file:
-            file.seek(good)
-            if tail := file.read():
-                # First cut, then keep: a full disk has no room for the copy.
-                file.truncate(good)
-                path.with_suffix(f".torn-{self.end.seq}").write_bytes(tail)
-            files.sync(file.fileno())  # What was replayed may have been only in the page cache.
-        if not good:
-            path.unlink()
+    def _replay_segment(self, *, is_last: bool) -> Iterator[Record]:
+        start = self.end
+        path = self._path(start.segment)
+        content = self._disk.read(path, start.offset)
+        file, seal, number = io.BytesIO(content), start.hash, start.seq + 1 - start.segment
+        commit: list[Record] = []
+        for line in file:
+            number += 1
+            if is_last and file.tell() == len(content) and not records.is_sealed(line):
+                break
+            try:
+                fields = records.verify(line, seal)
+                commit.append(records.decode(fields, self._blobs))
+            except (ValueError, FileNotFoundError) as error:
+                raise _damage(path, number, str(error)) from None
+            seal = fields["hash"]
+            if not fields.get("more"):
+                yield from commit
+                offset, commit = start.offset + file.tell(), []
+                self.end = Position(
+                    seq=fields["seq"], hash=seal, segment=start.segment, offset=offset
+                )
+        if is_last:
+            self._set_aside(path, content[self.end.offset - start.offset :])
+        elif commit:
+            raise _damage(path, number + 1, "the rest of its last commit is gone")
+
+    def _set_aside(self, path: Path, tail: bytes) -> None:
+        # First cut, then keep: a full disk has no room for the copy.
+        self._disk.cut(path, self.end.offset)
+        if tail:
+            with suppress(OSError):
+                self._disk.replace(self._folder, {f"{path.stem}.torn-{self.end.seq}": tail})
 
     def _segments(self) -> list[int]:
-        names = os.listdir(self._folder) if self._folder.is_dir() else ()
+        names = self._disk.names(self._folder)
         stems = (name.removesuffix(".jsonl") for name in names if name.endswith(".jsonl"))
         return sorted(int(stem) for stem in stems if stem.isdigit())
 

@@ -1,0 +1,54 @@
+"""Every file operation of a ledger, so that the simulation can tear, fail and lose each one."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from anyio import to_thread
+
+from agentflowd.store import files
+
+Outcome = TypeVar("Outcome")
+
+
+class Disk:
+    """Its calls block, and belong inside `run`. A write that has returned survives a power cut."""
+
+    async def run(self, call: Callable[[], Outcome]) -> Outcome:
+        return await to_thread.run_sync(call)
+
+    def names(self, folder: Path) -> list[str]:
+        return os.listdir(folder) if folder.is_dir() else []
+
+    def read(self, path: Path, start: int = 0) -> bytes:
+        with path.open("rb") as file:
+            file.seek(start)
+            return file.read()
+
+    def stamp(self, path: Path) -> tuple[int, int]:
+        found = path.stat()
+        return found.st_size, found.st_mtime_ns
+
+    def replace(self, folder: Path, contents: Mapping[str, bytes]) -> None:
+        files.replace_all(folder, contents)
+
+    def append(self, path: Path, content: bytes) -> None:
+        with path.open("r+b", buffering=0) as file:
+            size, left = file.seek(0, os.SEEK_END), memoryview(content)
+            try:
+                while left:
+                    left = left[file.write(left) :]
+                files.sync(file.fileno())
+            except OSError:
+                # After a failed sync the page cache can show what the drive will never have.
+                file.truncate(size)
+                raise
+
+    def cut(self, path: Path, length: int) -> None:
+        """What is left is synced, since it may have been only in the page cache."""
+        with path.open("r+b") as file:
+            if file.seek(0, os.SEEK_END) > length:
+                file.truncate(length)
+            files.sync(file.fileno())
+        files.sync_folder(path.parent)
