@@ -68,7 +68,8 @@ class Supervisor:
     def at_rest(self) -> bool:
         """Nothing more will happen until the owner acts."""
         if not self._serving:
-            return isinstance(self.problem, Refusal) and not self.opening
+            refused = isinstance(self.problem, Refusal) and not self.opening
+            return refused or self._stopped.is_set()
         working = any(e.is_work and e not in self.faults for e in self.writer.due)
         return self.phase is not Phase.RUNNING and not working
 
@@ -81,7 +82,7 @@ class Supervisor:
                     await self._serve()
                 except Exception as errors:
                     self.problem, self.opening = first_of(errors), False
-                    expected = isinstance(self.problem, Refusal | OSError)
+                    expected = isinstance(self.problem, Refusal | Unavailable | OSError)
                     cause = str(self.problem)
                     log.error("stopped", root=self.identity.id, cause=cause, exc_info=not expected)
                 self.changed.fire()
@@ -90,7 +91,11 @@ class Supervisor:
                     await self._nudge.wait()
                 self._nudge = anyio.Event()
         self._lock.release()
+        # Whoever still waits for this root must not wait for ever.
+        self.problem = self.problem or Refusal("closed", f"{self.identity.id} has been closed.")
+        self.opening = False
         self._stopped.set()
+        self.changed.fire()
 
     async def stop(self) -> None:
         """Workers go on; the next daemon adopts them."""
@@ -98,7 +103,8 @@ class Supervisor:
         await self._stopped.wait()
 
     async def reopen(self, *, take_over: bool = False) -> None:
-        self._take_over, openings = take_over, self._openings
+        await self.until(lambda: not self.opening)  # One under way has read its orders already.
+        self._take_over, openings = self._take_over or take_over, self._openings
         if self._serving:
             self.writer.abandon(Unavailable("the root is being taken over"))
         self._nudge.set()
@@ -107,9 +113,11 @@ class Supervisor:
 
     async def command(self, rule: Rule) -> list[Event]:
         """Commit a rule for the owner, once the branch is not in the very act of moving."""
+        # The rule may hold parts of this writer's state, so no later writer may be given it.
+        writer = self.writer
         with anyio.move_on_after(2):
-            await self.until(lambda: not self.root.landing)
-        return await self.writer.commit(rule, self.writer.root.epoch)
+            await self.until(lambda: not writer.root.landing or writer.failure)
+        return await writer.commit(rule, writer.root.epoch)
 
     async def flushed(self) -> None:
         if self._serving:
@@ -122,9 +130,12 @@ class Supervisor:
 
     async def records(self, after: int, more: Callable[[], object]) -> AsyncIterator[list[Record]]:
         """What is on disk after that sequence number, and what follows for as long as `more`."""
+        writer = self.writer
         while True:
-            change, goes_on, writer = self.changed.next(), more(), self.writer
-            await writer.flushed()
+            change, goes_on = self.changed.next(), more() and not self._stopped.is_set()
+            await self.flushed()
+            # The stream outlasts a takeover or a full disk, in which the root has no writer.
+            writer = self._serving[0] if self._serving else writer
             while after < writer.durable:
                 found = await self._ledger.read(after, writer.durable)
                 after = found[-1].seq
@@ -167,11 +178,13 @@ class Supervisor:
                 "no-journal", f"{self.identity.id} has no journal: approve its plan again."
             )
         self.known = root if not founding else None
-        held = None if founding or take_over else self._proven_resume(root)
-        continuity = None if held else self.world.unique()[:8]
+        held = None
+        with suppress(*[Refusal] * take_over):
+            held = None if founding else await self._proven_resume(root)
+        continuity = self.world.unique()[:8] if founding or take_over else None
         resume = lease.successor(root, self.world.controller, self.world.unique(), continuity)
         # Both proofs are kept, so that a crash before the commit locks nobody out.
-        self._ledger.keep_resumes([resume, held] if held else [resume])
+        await self._ledger.keep_resumes([resume, held] if held else [resume])
 
         def begin(root: Root) -> Events:
             yield from [founding] if founding else []
@@ -179,14 +192,15 @@ class Supervisor:
 
         writer = Writer(root, seq, self._ledger, self._lock, self.world.clock, self._wake)
         try:
-            await writer.commit(begin, root.epoch)
+            # A replay founds the root at the time of its first record.
+            await writer.commit(begin, root.epoch, at=root.approved_at if founding else None)
         except Unavailable as error:
             raise writer.failure or error from None
         self.known = root
         return writer
 
-    def _proven_resume(self, root: Root) -> Resume:
-        kept = self._ledger.resumes()
+    async def _proven_resume(self, root: Root) -> Resume:
+        kept = await self._ledger.resumes()
         held = next((r for r in kept if digest(r.proof) == root.proof_digest), kept[0])
         lease.check_resume(root, held, self.world.controller)
         return held

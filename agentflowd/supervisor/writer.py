@@ -44,11 +44,11 @@ class Writer:
             self._due = dict.fromkeys(traversal.due(self.root))
         return self._due
 
-    async def commit(self, rule: Rule, epoch: int) -> list[Event]:
+    async def commit(self, rule: Rule, epoch: int, *, at: float | None = None) -> list[Event]:
         self._refuse_if_broken()
         lease.fence(self.root, epoch)
         events: list[Event] = []
-        now = self._clock.now()
+        now = at or self._clock.now()
         try:
             traversal.decide(self.root, rule, now, events)
         except Exception as error:
