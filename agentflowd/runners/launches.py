@@ -20,7 +20,6 @@ from agentflowd.runners.wrapper.order import STARTED, Record, put
 from agentflowd.runners.wrapper.output import redact
 from agentflowd.workspace import files
 
-ENDING_BYTES = 1 << 18
 LAST_WORDS_CHARS = 4000
 ACTIVITY_CHARS = 200
 
@@ -86,13 +85,13 @@ class Launch:
     def annotate(self, job: Job, explain: Callable[[str], str]) -> None:
         """Add to an ended run's log, once, what `explain` has to say about it."""
         run = self.run_folder(job.run)
-        words = logs.ending(run, self.render, ENDING_BYTES)
+        words = logs.ending(run, self.render)
         if (notes := explain(words)) and not words.endswith(notes):
             logs.append(run, notes)
 
     def conclude(self, job: Job, worktree: Path | None, record: Record) -> Exit:
         run = self.run_folder(job.run)
-        words = logs.ending(run, self.render, ENDING_BYTES) + record.output
+        words = logs.ending(run, self.render) + record.output
         ended = Exit(
             ending=record.ending, status=record.status, last_words=words[-LAST_WORDS_CHARS:].strip()
         )
@@ -136,8 +135,7 @@ class Launch:
     def activity(self) -> str:
         with suppress(OSError):
             for number in logs.numbered(self.state)[-1:]:
-                said = logs.ending(self.run_folder(number), self.render, 1 << 13).strip()
-                return said.rpartition("\n")[2][:ACTIVITY_CHARS]
+                return logs.last_said(self.run_folder(number), self.render)[:ACTIVITY_CHARS]
         return ""
 
     def _briefed(self) -> Brief | None:

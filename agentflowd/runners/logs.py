@@ -29,15 +29,23 @@ def lines(run: Path) -> Iterator[bytes]:
             yield from (line.removeprefix(STDERR_MARK) for line in file)
 
 
-def ending(run: Path, render: Render, size: int) -> str:
-    """What the last `size` bytes say."""
+def ending(run: Path, render: Render) -> str:
+    return _rendered(_last_lines(run, BATCH_BYTES), render)
+
+
+def last_said(run: Path, render: Render) -> str:
+    texts = (_rendered([line], render).strip() for line in reversed(_last_lines(run, 1 << 15)))
+    return next(filter(None, texts), "").rpartition("\n")[2]
+
+
+def _last_lines(run: Path, size: int) -> list[bytes]:
     tail = b""
     for number in reversed(numbered(run, SEGMENT)[-2:]):
         with suppress(FileNotFoundError), (run / f"{SEGMENT}{number}").open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - (size - len(tail))))
             tail = file.read(size - len(tail)) + tail
     found = tail.split(b"\n")[:-1]
-    return _rendered(found[1:] if len(tail) == size and len(found) > 1 else found, render)
+    return found[1:] if len(tail) == size else found
 
 
 def append(run: Path, text: str) -> None:

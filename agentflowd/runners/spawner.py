@@ -87,8 +87,8 @@ async def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:
     if "INVOCATION_ID" in os.environ and (systemd_run := shutil.which("systemd-run")):
         commands.insert(0, [systemd_run, *_SCOPE, "--description=agentflowd workers", *plain])
     # It gets no secret, since its children can sometimes read their parent's environment.
-    kept = ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "LD_LIBRARY_PATH", "LANG", "LC_ALL")
-    env = {name: os.environ[name] for name in kept if name in os.environ}
+    kept = ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "LD_LIBRARY_PATH")
+    env = {name: os.environ[name] for name in os.environ if name.startswith((*kept, "LANG", "LC_"))}
     for command in commands:
         ours, theirs = socket.socketpair()
         with theirs:

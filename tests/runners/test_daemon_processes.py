@@ -10,6 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from tests.host.namespaces import user_manager
 from tests.runners.rig import STUBBORN, processes_under, require
 from tests.support.daemon import eventually, task
 
@@ -84,6 +85,25 @@ def test_workers_outlive_the_daemon_and_a_check_does_not(own_project, how):
         0,
     ]
     assert project.ctl("logs", "ends").count("said meanwhile") == 1
+
+
+def test_a_worker_outlives_a_service_that_kills_all_its_processes(own_project):
+    project, daemon = own_project, own_project.daemon
+    with user_manager(daemon.env) as enter:
+        inside = [*enter, "env", "XDG_RUNTIME_DIR=/run/user/0"]
+        variables = [f"--setenv={name}={value}" for name, value in daemon.env.items()]
+        service = ["systemd-run", "--user", "--unit=plain", *variables]
+        subprocess.run([*inside, *service, sys.executable, "-Pm", "agentflowd"], check=True)
+        eventually(daemon.answers)
+        project.client("run", project.plan(task("a", COUNTED)), "--yes", "--detach")
+        project.signalled("a")
+
+        subprocess.run([*inside, "systemctl", "--user", "restart", "plain"], check=True)
+        eventually(daemon.answers)
+        project.signal("go")
+
+        assert project.client("wait").returncode == 0
+        assert project.status()["epoch"] == 2 and project.signalled("starts") == "a\n"
 
 
 def test_a_crash_while_spawning_and_other_temporary_folders_double_no_worker(own_project):

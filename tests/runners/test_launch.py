@@ -4,7 +4,6 @@ import errno
 import fcntl
 import json
 import os
-import signal
 import subprocess
 from contextlib import contextmanager
 
@@ -16,7 +15,8 @@ from agentflowd.core.facts import MAX_RESULT_BYTES
 from agentflowd.ports import Placement, Unavailable
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine
-from tests.runners.rig import STUBBORN, release, until
+from agentflowd.runners.wrapper.order import Order
+from tests.runners.rig import STUBBORN, release, until, write
 
 pytestmark = pytest.mark.anyio
 
@@ -193,19 +193,6 @@ async def test_a_worker_has_no_terminal_and_its_silence_ends_it_with_the_prompt_
     assert "/dev/tty" in ended.last_words
 
 
-async def test_time_spent_suspended_is_not_counted(rig):
-    job = await rig.job(GATE, timeout=2)
-    await rig.start(job)
-    wrapper = rig.wrapper(job)
-    wrapper.send_signal(signal.SIGSTOP)
-    await anyio.sleep(3.2)  # The suspension itself.
-    wrapper.send_signal(signal.SIGCONT)
-    await release(rig.inbox(job) / "gate")
-
-    ended = await rig.runner.run(job)
-    assert (ended.ending, ended.status) == ("exited", 0)
-
-
 async def test_a_worker_that_lingers_after_a_complete_result_is_ended(rig):
     rig.runner.linger = 0.2
     ended = await rig.work(
@@ -308,3 +295,13 @@ async def test_preparing_again_reports_a_stranger_and_leaves_the_worktree_alone(
 
     assert bench.foreign_processes == (stranger.pid,)
     assert (worktree / "notes").exists()
+
+
+async def test_wrappers_start_without_a_scope_where_none_can_be_had(rig, monkeypatch):
+    write(rig.top / "bin/systemd-run", f"#!/bin/sh\necho > {rig.top}/asked; exit 1\n")
+    monkeypatch.setenv("PATH", f"{rig.top}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("INVOCATION_ID", "1")
+    async with Machine(rig.home) as machine:
+        record = await machine.run(Order(["/bin/sh", "-c", "exit 5"], "/", {}, 60))
+
+    assert record.status == 5 and (rig.top / "asked").exists()

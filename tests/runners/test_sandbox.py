@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import socket
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -166,9 +167,27 @@ async def test_a_denied_write_is_explained_with_a_policy_line_that_lifts_it(conf
     assert (await rig.check(command)).passed
 
 
+async def test_a_hidden_socket_or_folder_is_explained_too(confined):
+    with (
+        tempfile.TemporaryDirectory(dir="/tmp") as folder,
+        listening(f"{folder}/db.sock") as path,
+    ):
+        said = await confined.check(f"echo Cannot connect at unix://{path}. Is it running?; false")
+        wrote = await confined.check(f"echo > {folder}/file")
+
+    assert said.output.endswith(f'sockets = ["{path}"]\n')
+    assert wrote.output.endswith(f'writable = ["{folder}"]\n')
+
+
 async def test_no_policy_line_is_offered_for_git_or_for_an_ordinary_error(confined):
     assert "git is read-only" in (await confined.check("echo > new; git add new")).output
-    assert "agentflowd:" not in (await confined.check('"$PWD/README"')).output
+    for command in (
+        '"$PWD/README"',
+        "/bin/sh -c ./README",
+        "cat /etc/no-such-file",
+        "echo https://example.com/x: permission denied; false",
+    ):
+        assert "agentflowd:" not in (await confined.check(command)).output
 
 
 async def test_only_allowed_and_named_variables_are_passed_on(rig, monkeypatch):

@@ -93,6 +93,7 @@ class Wrapper:
             stderr=stderr if order.folder else stdout,  # One pipe keeps a check's lines in order.
             pass_fds=[report] if order.bubblewrap else [],
             start_new_session=True,
+            umask=0o022,  # A service's own must not change what a check sees.
             preexec_fn=landlock.prepare(order.landlock_abi, order.landlock),
         )
         for descriptor in (stdin, stdout, stderr, report):
