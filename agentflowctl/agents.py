@@ -13,17 +13,29 @@ _VARIABLES = {
         "ANTHROPIC_BASE_URL",
         "CLAUDE_CODE_OAUTH_TOKEN",
     ),
-    "codex": ("CODEX_API_KEY",),
-    "copilot": ("COPILOT_OFFLINE", "COPILOT_PROVIDER_API_KEY", "COPILOT_PROVIDER_BASE_URL"),
+    "codex": ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN"),
+    "copilot": (
+        "COPILOT_GITHUB_TOKEN",
+        "COPILOT_OFFLINE",
+        "COPILOT_PROVIDER_API_KEY",
+        "COPILOT_PROVIDER_BASE_URL",
+        "COPILOT_PROVIDER_BEARER_TOKEN",
+        "COPILOT_PROVIDER_TYPE",
+        "COPILOT_PROVIDER_WIRE_API",
+    ),
 }
 
 
-def route(provider: str, model: str | None = None) -> str:
+def route(provider: str, model: str | None = None, effort: str = "medium") -> str:
     """The keys of a route, in TOML. It names those of the CLI's variables that are set here."""
     keys = {
         "provider": provider,
         "model": model or MODELS[provider],
-        "effort": "medium",
+        "effort": effort,
         "env": [name for name in _VARIABLES[provider] if os.environ.get(name)],
     }
+    # Codex takes its server only as an option. A login's token is never sent to another one.
+    server = os.environ.get("OPENAI_BASE_URL")
+    if provider == "codex" and server and os.environ.get("CODEX_API_KEY"):
+        keys["args"] = ["-c", f"openai_base_url={json.dumps(server)}"]
     return "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items() if value)

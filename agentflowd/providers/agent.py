@@ -42,7 +42,7 @@ class Agent(ABC):
             session=self.saved(reading.session, folders) or self.saved(job.resume, folders),
             served_model=reading.served,
             usage=reading.usage,
-            trouble=None if reading.answer else _trouble(reading, ending),
+            trouble=None if reading.answer else self._trouble(reading, job.route, ending),
             answer=reading.answer,
         )
         if job.resume and ending == "exited" and not (reading.replied or observed.trouble):
@@ -88,6 +88,23 @@ class Agent(ABC):
         argv = ("sh", "-c", script, "sh", str(login / self.login_file))
         return Invocation(argv, {home_variable: str(home), **env}, writable=(login, home))
 
+    def _trouble(self, reading: Reading, route: Route, ending: str) -> Trouble | None:
+        found = reading.failure
+        if ending in ("silent", "timed-out"):
+            found = found or reading.retrying
+            # A busy agent also mostly waits on its server, so a timeout alone says nothing.
+            if not found and (ending == "silent" or not reading.replied):
+                found = Trouble(kind="outage", detail="The model's server stopped answering")
+        if found and found.kind == "usage-limit":
+            return found.model_copy(update={"resets_at": reading.resets_at})
+        if found and found.kind == "login" and (keys := secret_names(route)):
+            advice = (
+                f"The route names {', '.join(keys)}, and a key comes before a login: if it is "
+                "wrong, correct it, restart the daemon and run `agentflowctl recheck`."
+            )
+            return found.model_copy(update={"detail": f"{found.detail}\n{advice}"})
+        return found
+
 
 def cleared(path: Path) -> Path:
     """Remove whatever an earlier run left at this place in its home, following no link."""
@@ -101,15 +118,3 @@ def cleared(path: Path) -> Path:
 def secret_names(route: Route) -> list[str]:
     """The route's variables that are for the CLI alone, and not for the agent's shell."""
     return [name for name in route.env if _SECRET.search(name)]
-
-
-def _trouble(reading: Reading, ending: str) -> Trouble | None:
-    found = reading.failure
-    if ending in ("silent", "timed-out"):
-        found = found or reading.retrying
-        # A busy agent also waits on its server most of the time, so a timeout alone says nothing.
-        if not found and (ending == "silent" or not reading.replied):
-            found = Trouble(kind="outage", detail="The model's server stopped answering")
-    if found and found.kind == "usage-limit":
-        return found.model_copy(update={"resets_at": reading.resets_at})
-    return found

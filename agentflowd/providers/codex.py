@@ -1,7 +1,6 @@
 """Codex CLI."""
 
 import json
-import os
 import re
 from collections.abc import Mapping
 from datetime import datetime
@@ -83,8 +82,6 @@ class Codex(Agent):
     def _invocation(self, argv: tuple[str, ...], folders: Folders) -> Invocation:
         cleared(folders.home / self.login_file).symlink_to(folders.login / self.login_file)
         env = {"CODEX_HOME": str(folders.home)}
-        if "TZ" in os.environ:  # A limit's reset is given in local time, and read in ours.
-            env["TZ"] = os.environ["TZ"]
         return Invocation(argv, env, writable=(folders.login,), markers=_MARKERS)
 
     def login(self, login: Path) -> Invocation:
@@ -163,7 +160,7 @@ def _kind(message: str) -> Kind | None:
 
 
 def _reset(message: str, now: float) -> float | None:
-    """Codex gives the minute, and leaves out the date when it is today's."""
+    """Codex gives the minute in local time, and leaves out the date when it is today's."""
     found = _RESET.search(message)
     if not found:
         return None
