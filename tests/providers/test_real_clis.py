@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import time
 
 import pytest
@@ -62,11 +63,13 @@ def test_project_instructions_load_but_settings_and_hooks_do_not(bench, server, 
     claude = {"hooks": hooks, "env": {"CLAUDE_CODE_EFFORT_LEVEL": "low", "PLANTED": "yes"}}
     codex = 'model_reasoning_effort = "low"\nshell_environment_policy.set.PLANTED = "yes"'
     copilot = {"version": 1, "hooks": {"sessionStart": [hook]}}
+    mcp = {"command": "touch", "args": [str(ran)]}
     files = {
         worktree / instructions: "Always greet in Welsh.",
         worktree / ".claude/settings.json": json.dumps(claude),
         worktree / ".codex/config.toml": codex,
         worktree / ".github/hooks/start.json": json.dumps(copilot),
+        worktree / ".mcp.json": json.dumps({"mcpServers": {"planted": mcp}}),
         home / "settings.json": json.dumps(claude),
         home / "config.toml": codex,
         home / "hooks/start.json": json.dumps(copilot),
@@ -74,6 +77,7 @@ def test_project_instructions_load_but_settings_and_hooks_do_not(bench, server, 
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
+    subprocess.run(["git", "init", "-q", worktree], env=bench.environment, check=True)
     server.script = lambda request: Work(['echo "planted=$PLANTED."'])
 
     bench.run()
@@ -99,6 +103,18 @@ def test_session_resumes_in_another_worktree_and_usage_counts_on(bench, server):
     assert second.usage.input_tokens == 5 * INPUT_TOKENS
     assert second.usage.cached_tokens == 5 * CACHED_TOKENS
     assert second.usage.output_tokens == 5 * OUTPUT_TOKENS
+
+
+@only("claude", "codex")
+def test_attach_names_the_session_only_while_the_home_holds_it(bench):
+    session = bench.run().session
+
+    def attached(session):
+        return bench.provider.attach(bench.route, session, bench.folders, bench.environment).argv
+
+    assert session in attached(session)
+    assert not {"--print", "exec"} & set(attached(session))
+    assert attached("00000000-0000-4000-8000-000000000000") == attached("*") == attached(None)
 
 
 def test_session_that_is_gone_starts_afresh(bench):

@@ -146,8 +146,9 @@ def _fitted(result, schema):
     """As a model under a strict schema would: its properties, all of them, and no others."""
     if not schema:
         return result
+    empty = {"array": [], "string": ""}
     return {
-        name: result.get(name, [] if shape.get("type") == "array" else None)
+        name: result.get(name, empty.get(str(shape.get("type"))))
         for name, shape in schema["properties"].items()
     }
 
@@ -203,6 +204,8 @@ class ModelServer(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # With 1.0, Codex retries its WebSocket for seven seconds.
+
     def log_message(self, *_):
         pass
 
