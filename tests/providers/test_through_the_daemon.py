@@ -234,6 +234,16 @@ def test_work_of_another_model_never_lands(project, server, name):
     assert "a.txt" not in project.staged()
 
 
+def test_continuation_does_not_hide_that_another_model_served(project, server):
+    server.script = lambda r: Work(["touch a.txt"], served=None if r.resumed else "other-1")
+    server.fault = once_after_the_first_edit(model.outage)
+    project.policy(routes={"coding": route(server, "claude")}, limits=QUICK)
+
+    [request] = project.run(task("a"))["requests"]
+
+    assert "came from other-1" in request["message"]
+
+
 @pytest.mark.parametrize("name", ["claude", "codex"])
 def test_demo_runs_with_a_real_agent(project, server, name):
     worker = files("agentflowctl") / "data" / "demo" / "worker.py"

@@ -7,6 +7,7 @@ from agentflowd.core.events import Event
 from agentflowd.core.facts import Exit, Usage
 from agentflowd.core.fields import Axis, Role
 from agentflowd.core.records import Grant, Hold
+from agentflowd.core.routes import served_matches
 from agentflowd.core.state import Launch, LaunchOutcome, Root
 
 
@@ -72,7 +73,10 @@ class LaunchExited(Event):
         launch.interruptions += self.continues
         launch.exit = self.exit
         launch.session = self.exit.session
-        launch.served_model = self.exit.served_model or launch.served_model
+        # One run on another model taints the launch, whatever serves its continuation.
+        earlier = launch.served_model
+        if not (earlier and launch.grant) or served_matches(launch.grant.route, earlier):
+            launch.served_model = self.exit.served_model or earlier
         if total := self.exit.usage:
             session = launch.session or launch.id
             used = total.since(root.session_usage.get(session, Usage()))
