@@ -26,6 +26,7 @@ _SCRIPTED = 'provider = "command"\ncommand = ["python3", ".agentflow/worker.py"]
 def demo(
     provider: Annotated[str | None, typer.Option(help="claude, codex or copilot.")] = None,
     model: Annotated[str | None, typer.Option(help="The provider's exact model.")] = None,
+    effort: Annotated[str, typer.Option(help="The model's effort.")] = "medium",
     keep: Annotated[bool, typer.Option("--keep", help="Keep the scratch repository.")] = False,
 ) -> None:
     """Run a plan of six tasks in a scratch repository, with a scripted worker or a real agent."""
@@ -46,7 +47,8 @@ def demo(
     if not provider:  # A real agent's login is in the usual home.
         os.environ["AGENTFLOW_HOME"] = str(scratch / "home")
     try:
-        _make_repository(repository, agents.route(provider, model) if provider else _SCRIPTED)
+        route = agents.route(provider, model, effort) if provider else _SCRIPTED
+        _make_repository(repository, route)
         selection.repo, selection.root = str(repository), None
         with _tidy_daemon():
             _run(repository, show_program=not provider)
