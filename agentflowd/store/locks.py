@@ -36,19 +36,23 @@ class RootLock:
             )
         self._path.parent.mkdir(exist_ok=True)
         self._file = self._file or try_lock(self._path)
-        owner = Home(Path(os.fsdecode(self._path.read_bytes())))
+        owner = self.named_home() or self._home
         if not self._file:
             raise Refusal("leased", f"A daemon with the home {owner.path} is running {self._id}.")
         if owner != self._home and owner.root_state(self._key).exists() and not take_over:
             self.release()
             raise Refusal(
                 "leased",
-                f"{self._id} belongs to the home {owner.path}. Set AGENTFLOW_HOME to that, or move "
+                f"{self._id} belongs to the home {owner.path}. Set AGENTFLOW_HOME to that, or copy "
                 f"{owner.root_state(self._key)} into this home and run `agentflowctl takeover`.",
             )
-        if owner != self._home:
+        if self.named_home() != self._home:
             self._file.truncate(0)
             self._file.write(os.fsencode(self._home.path))
+
+    def named_home(self) -> Home | None:
+        named = self._path.read_bytes() if self._path.exists() else b""
+        return Home(Path(os.fsdecode(named))) if named else None
 
     def check(self) -> None:
         """A lock on a file that was deleted or replaced keeps nobody out."""
