@@ -32,7 +32,11 @@ async def regenerated(context: Context, merge: Merge, tip: str) -> Merge:
         return merge
     clean = await context.git.restore(merge.commit, tip, merge.conflicts)
     check = Check(commit=clean, base=tip, command=command)
-    commit = await context.checker.regenerate(check, merge.conflicts)
+    commit = await context.checker.regenerate(check, context.root.policy.shared)
     if not isinstance(commit, str):
+        return merge
+    # A file that the command left as the tip has it, such as a manifest, has lost the task's edit.
+    rebuilt = {change.path for change in await context.git.changes(clean, commit)}
+    if not rebuilt.issuperset(merge.conflicts):
         return merge
     return Merge(commit=commit, tree=await context.git.tree(commit))
