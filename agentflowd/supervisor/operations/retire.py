@@ -1,10 +1,20 @@
 """Retires a root that is over. Its journal is kept; its worktrees, refs and branch go."""
 
+from contextlib import suppress
+
+import anyio
+
 from agentflowd.core.base import Refusal
-from agentflowd.core.state import Phase
+from agentflowd.core.state import Phase, Root
+from agentflowd.core.text import counted
 from agentflowd.store import shelf
+from agentflowd.store.ledger import DiskLedger
+from agentflowd.store.shelf import Identity
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.supervisor.roots import Roots
+from agentflowd.workspace.checkout import locate
+
+_SECONDS_TO_SETTLE = 30
 
 
 def is_over(supervisor: Supervisor) -> bool:
@@ -20,12 +30,16 @@ async def unlanded_work(supervisor: Supervisor) -> list[str]:
     """What retiring would drop that is on no branch of the owner's."""
     if is_broken(supervisor):
         return []  # Nothing of it is dropped: what it holds cannot be known.
+    with anyio.move_on_after(_SECONDS_TO_SETTLE):
+        await supervisor.until(lambda: supervisor.at_rest)
     root, git = supervisor.root, supervisor.context.git
     lost = [
         f"the work on {task.id}"
         for task in root.tasks.values()
-        if task.work and task.work.paths and task.result != "passed"
+        if root.live_launches(task) or (task.work and task.work.paths and task.result != "passed")
     ]
+    if root.outbox:
+        lost.append(f"{counted(len(root.outbox), 'note')} not yet in the task graph")
     tip = await git.resolve(root.ref)
     target = (
         await git.resolve(f"refs/heads/{root.approval.target}") if root.approval.target else None
@@ -38,6 +52,8 @@ async def unlanded_work(supervisor: Supervisor) -> list[str]:
 async def retire(roots: Roots, supervisor: Supervisor) -> None:
     if not is_broken(supervisor):
         root, context = supervisor.root, supervisor.context
+        if not is_over(supervisor):
+            raise Refusal("live", f"{root.id} was taken up again meanwhile")
         if root.index.live:
             raise Refusal(
                 "live", f"{root.id} has workers whose work is not saved yet: see `status`"
@@ -49,3 +65,18 @@ async def retire(roots: Roots, supervisor: Supervisor) -> None:
         await git.delete_refs(f"refs/agentflow/{root.id}")
     await roots.close(supervisor)
     shelf.retire(roots.world.home, supervisor.identity)
+
+
+async def history(roots: Roots, folder: str | None, name: str | None) -> list[tuple[Root, bool]]:
+    """The repository's roots, oldest first, each with whether it is retired."""
+    git_dir = await locate(folder) if folder else None
+    found = [(each.known, False) for each in await roots.matching(folder, None) if each.known]
+    for path in (roots.world.home.state / "retired").glob("*/root.json"):
+        with suppress(Refusal, OSError, ValueError):  # Damaged journals are retired too.
+            if git_dir in (None, Identity.model_validate_json(path.read_bytes()).git_dir):
+                root, _ = await DiskLedger(path.parent).load()
+                found += [(root, True)] if root else []
+    found = [pair for pair in found if name in (None, pair[0].id)]
+    if name and not found:
+        raise Refusal("unknown-root", f"There is no root {name!r} here, retired or not.")
+    return sorted(found, key=lambda pair: pair[0].approved_at)

@@ -1,0 +1,223 @@
+"""The native lane: a subagent of the owner's chat does a task, and the daemon still proves it."""
+
+import json
+from hmac import compare_digest
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, StrictInt, ValidationError
+
+from agentflowd.core import attempts, intake, lifecycle, requests, results, rows, schedule
+from agentflowd.core.base import Refusal, digest
+from agentflowd.core.chat import NativeClaim, NativeTerms, Receipt, Sighting
+from agentflowd.core.events import Events
+from agentflowd.core.events.chat import NativeRecorded
+from agentflowd.core.events.root import Paused
+from agentflowd.core.events.tasks import ClaimIntended, WorkKept
+from agentflowd.core.fields import ProviderName
+from agentflowd.core.records import Decision
+from agentflowd.core.results import Result
+from agentflowd.core.stages import Native, Waiting, releases_dependants
+from agentflowd.core.state import Phase, Root, Task
+from agentflowd.core.text import some
+
+STALE_AFTER = 300
+
+Visibility = Literal["confirmed_native", "stale", "absent", "unobservable"]
+
+
+class Binding(BaseModel, defer_build=True):
+    """What a native result has beyond a worker's."""
+
+    generation: StrictInt
+    base: str
+    head: str = Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")
+
+
+def claim(root: Root, task: Task, actor: str | None, token: str) -> Events:
+    _refuse_unfit(root, task)
+    _refuse_unready(root, task)
+    generation = task.generation + 1
+    actor = actor or f"native-{task.id}-{generation}"
+    if root.phase is Phase.APPROVED:
+        yield Paused()  # Checks and landings then move, and no worker starts.
+    yield from requests.unpark(task)
+    yield ClaimIntended(task=task.id, generation=generation, actor=actor, launch=None)
+    made = NativeClaim(generation=generation, actor=actor, token_digest=digest(token))
+    yield NativeRecorded(task=task.id, step="claimed", claim=made)
+
+
+def last_claim(task: Task) -> NativeClaim | None:
+    """The task's native claim, unless anyone has claimed the task since."""
+    return task.native if task.native and task.native.generation == task.generation else None
+
+
+def active_claim(root: Root, task: Task) -> NativeClaim:
+    _refuse_if_over(root)
+    held = last_claim(task)
+    if not held or not isinstance(task.stage, Native) or task.request:
+        raise Refusal(
+            "no-claim", f"{task.id} has no active native claim: see `agentflowctl why {task.id}`"
+        )
+    return held
+
+
+def check_token(task: Task, token: str | None) -> None:
+    """None stands for the owner key."""
+    held = last_claim(task)
+    if token is not None and not (held and compare_digest(digest(token), held.token_digest)):
+        raise Refusal("wrong-token", f"that token is not for the current claim on {task.id}")
+
+
+def approve(
+    root: Root, task: Task, provider: ProviderName, base: str, decision: Decision
+) -> Events:
+    held = active_claim(root, task)
+    if not (decision.by and decision.reference):
+        raise Refusal("no-decision", "an approval needs --approved-by and --approval-ref")
+    if decision.by.casefold() == held.actor.casefold():
+        raise Refusal("self-approval", f"{decision.by} holds the claim, and cannot approve it")
+    bound = [root.id, task.id, held.actor, held.generation, base, provider]
+    bound += [digest(placed.row) for placed in rows.of_task(root, task)]
+    contract = digest(json.dumps(bound))
+    terms = NativeTerms(provider=provider, base=base, contract_digest=contract, decision=decision)
+    if terms != held.terms:
+        approved = held.model_copy(update={"terms": terms})
+        yield NativeRecorded(task=task.id, step="approved", claim=approved)
+
+
+def observe(
+    root: Root, task: Task, seen: Sighting, *, exact: bool, generation: int | None = None
+) -> Events:
+    held = active_claim(root, task)
+    _refuse_other_generation(task, held.generation if generation is None else generation)
+    if held.terms and seen.provider != held.terms.provider:
+        raise Refusal("other-provider", f"{held.terms.provider} is approved, not {seen.provider}")
+    if seen.state != "present" and held.sighting and held.sighting.session != seen.session:
+        raise Refusal(
+            "other-session", f"this claim's session is {held.sighting.session}, not {seen.session}"
+        )
+    if seen.state == "absent" and not exact:
+        seen = seen.model_copy(update={"state": "unobservable"})
+    observed = held.model_copy(update={"sighting": seen})
+    yield NativeRecorded(task=task.id, step="observed", claim=observed)
+
+
+def visibility(held: NativeClaim, now: float) -> Visibility:
+    if not held.sighting:
+        return "unobservable"
+    if held.sighting.state != "present":
+        return held.sighting.state
+    return "stale" if now - held.sighting.at > STALE_AFTER else "confirmed_native"
+
+
+def template(root: Root, task: Task, terms: NativeTerms) -> dict[str, Any]:
+    """The result to fill in. As it stands it is refused, since it claims nothing."""
+    return {
+        "schema": results.SCHEMA,
+        "task": task.id,
+        "contractDigest": terms.contract_digest,
+        "generation": task.generation,
+        "base": terms.base,
+        "head": "",
+        "outcome": "completed",
+        "summary": "",
+        "acceptance": [
+            {"id": placed.row.id, "status": "untested", "evidence": ""}
+            for placed in rows.of_task(root, task)
+        ],
+    }
+
+
+def read(content: bytes) -> tuple[Result, Binding]:
+    result = results.parse(content)
+    try:
+        return result, Binding.model_validate_json(content)
+    except ValidationError:
+        raise Refusal(
+            "malformed",
+            "a native result needs `generation`, `base`, and as `head` a commit's full hash",
+        ) from None
+
+
+def receipt_for(result: Result, binding: Binding) -> Receipt:
+    return Receipt(head=binding.head, result_digest=digest(digest(result) + digest(binding)))
+
+
+def is_replay(task: Task, result: Result, binding: Binding) -> bool:
+    return bool(task.native and task.native.receipt == receipt_for(result, binding))
+
+
+def validate(root: Root, task: Task, result: Result, binding: Binding) -> NativeClaim:
+    if result.task != task.id:
+        raise Refusal("other-task", f"the result is for {result.task!r}, not {task.id!r}")
+    _refuse_other_generation(task, binding.generation)
+    held = active_claim(root, task)
+    if not held.terms:
+        raise Refusal("not-approved", "the claim is not approved: `agentflowctl native approve`")
+    if binding.base != held.terms.base:
+        raise Refusal("other-base", f"the approved base is {held.terms.base}, not {binding.base}")
+    if result.contract_digest != held.terms.contract_digest:
+        raise Refusal("changed-contract", "the result does not answer this claim's approval")
+    if result.outcome != "completed":
+        raise Refusal(
+            "not-completed",
+            f"the result says `{result.outcome}`; `agentflowctl cancel {task.id}` ends the claim",
+        )
+    results.check_rows(root, task, result)
+    return held
+
+
+def accept(root: Root, task: Task, result: Result, binding: Binding, diff: intake.Diff) -> Events:
+    """From here the work takes a managed worker's path: checks, review and the landing queue."""
+    if is_replay(task, result, binding):
+        return
+    held = validate(root, task, result, binding)
+    if fault := intake.diff_fault(root, task, diff):
+        raise Refusal(*fault)
+    received = held.model_copy(update={"receipt": receipt_for(result, binding)})
+    yield NativeRecorded(task=task.id, step="accepted", claim=received)
+    yield WorkKept(task=task.id, work=diff.work)
+    yield from intake.submit(root, task, diff, result.report)
+
+
+def _refuse_unfit(root: Root, task: Task) -> None:
+    if not root.index.has_worker(task) or not task.planned or task.spec.task_class == "review":
+        raise Refusal("not-native", f"{task.id} is no coding or research task of the plan")
+    if task.spec.permissions:
+        raise Refusal(
+            "needs-permission",
+            f"{task.id} needs {some(task.spec.permissions)}, and the native lane takes no task "
+            "that publishes or uses credentials",
+        )
+
+
+def _refuse_unready(root: Root, task: Task) -> None:
+    _refuse_if_over(root)
+    if not isinstance(task.stage, Waiting) or root.live_launches(task):
+        free = f"; `agentflowctl cancel {task.id}` frees it" * (task.result != "passed")
+        raise Refusal("not-ready", f"{task.id} is {task.stage.name}{free}")
+    needs = root.index.needs[task.id]
+    if unmet := [name for name in needs if not releases_dependants(root.tasks[name].stage)]:
+        raise Refusal("not-ready", f"{task.id} waits for {some(unmet)}")
+    if task.id in root.flaws:
+        raise Refusal("not-ready", f"{task.id} is {root.flaws[task.id]} in the task graph")
+    if writers := schedule.overlapping(root, task):
+        raise Refusal("overlap", f"the writes of {task.id} overlap those of {some(writers)}")
+    if attempts.is_exhausted(root, task.approach):
+        raise Refusal(
+            "same-approach-limit",
+            "its approach has failed too often: first `agentflowctl budget approach "
+            f'--task {task.id} --outcome decision --reason "WHY"`',
+        )
+
+
+def _refuse_if_over(root: Root) -> None:
+    if root.phase in (*lifecycle.FINISHED, Phase.CANCELLED):
+        raise Refusal("finished", f"{root.id} is {root.phase}")
+
+
+def _refuse_other_generation(task: Task, generation: int) -> None:
+    if generation != task.generation:
+        raise Refusal(
+            "earlier-claim", f"{task.id} is at claim {task.generation}, not claim {generation}"
+        )

@@ -1,0 +1,91 @@
+"""The native lane's steps that ask git or the task graph."""
+
+import secrets
+
+from agentflowd.core import native
+from agentflowd.core.base import Refusal
+from agentflowd.core.chat import TOKEN_PREFIX
+from agentflowd.core.events import Events
+from agentflowd.core.fields import ProviderName
+from agentflowd.core.records import Decision, Work
+from agentflowd.core.stages import Checking, Claiming, Closing, Queued
+from agentflowd.core.state import Root
+from agentflowd.supervisor.effects.inbox import examine
+from agentflowd.supervisor.root import Supervisor
+
+
+async def claim(supervisor: Supervisor, name: str, actor: str | None) -> str:
+    """Gives the claim's token, once the task graph has confirmed the claim."""
+    token = TOKEN_PREFIX + secrets.token_hex(32)
+    await supervisor.command(lambda root: native.claim(root, root.task(name), actor, token))
+
+    def is_answered() -> bool:
+        task = supervisor.root.task(name)
+        return not isinstance(task.stage, Claiming) or bool(task.request) or supervisor.at_rest
+
+    await supervisor.until(is_answered)
+    await supervisor.flushed()
+    root, task = supervisor.root, supervisor.root.task(name)
+    if task.request:
+        raise Refusal("claim-lost", root.requests[task.request].message)
+    native.active_claim(root, task)
+    return token
+
+
+async def approve(
+    supervisor: Supervisor, name: str, provider: ProviderName, base: str, decision: Decision
+) -> None:
+    root, git = supervisor.root, supervisor.context.git
+    commit = await git.resolve(base)
+    if not commit or not await git.contains(root.tip, commit):
+        raise Refusal("other-base", f"{base} is no commit of {root.branch}: start from {root.tip}")
+    for need in _all_needs(root, root.task(name).id):
+        if (landed := root.tasks[need].landed) and not await git.contains(commit, landed[-1]):
+            raise Refusal("other-base", f"{base} lacks the work of {need}: start from {root.tip}")
+    await supervisor.command(
+        lambda root: native.approve(root, root.task(name), provider, commit, decision)
+    )
+
+
+async def accept(supervisor: Supervisor, name: str, content: bytes, token: str | None) -> bool:
+    """Returns once the work has landed, come back, or waits for a review or for the owner.
+
+    Says whether this result was new.
+    """
+    result, binding = native.read(content)
+    root, git = supervisor.root, supervisor.context.git
+    task, is_new = root.task(name), not native.is_replay(root.task(name), result, binding)
+    if is_new:
+        native.validate(root, task, result, binding)
+        base, head = binding.base, binding.head
+        if await git.resolve(head) != head or not await git.contains(head, base):
+            raise Refusal("other-head", f"{head} is no commit of this repository on top of {base}")
+        # As one commit on the base, like any worker's.
+        commit = (await git.combine(base, head, f"Native work on {name}", [base])).commit
+        ref = root.kept_ref(name, f"native-{commit[:12]}")
+        await git.move(ref, commit, await git.resolve(ref))
+        diff = await examine(git, task, Work(commit=commit, base=base, ref=ref))
+
+        def rule(root: Root) -> Events:
+            native.check_token(root.task(name), token)
+            return native.accept(root, root.task(name), result, binding, diff)
+
+        is_new = bool(await supervisor.command(rule))
+
+    def is_settled() -> bool:
+        task = supervisor.root.task(name)
+        moving = isinstance(task.stage, Checking | Queued | Closing)
+        ours = task.generation == binding.generation and not task.request
+        return not (moving and ours) or supervisor.at_rest
+
+    await supervisor.until(is_settled)
+    await supervisor.flushed()
+    return is_new
+
+
+def _all_needs(root: Root, name: str) -> list[str]:
+    """A grouping lands nothing itself, so it stands for its children."""
+    needs = list(root.index.needs[name])
+    for need in needs:
+        needs += root.index.children.get(need, ())
+    return needs
