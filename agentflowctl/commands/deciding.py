@@ -58,9 +58,19 @@ def reject(
     task: Task,
     redo: Annotated[bool, typer.Option("--redo", help="Have it done again.")] = False,
     note: Annotated[str, typer.Option("--note", "--reason", help="Why; a redo is told.")] = "",
+    with_dependants: Annotated[
+        bool, typer.Option("--with-dependants", help="Also what landed on top of it.")
+    ] = False,
 ) -> None:
     """Take a landed task back out of the staging branch."""
-    calls.change("reject", task=task, redo=redo, reason=note, by=calls.owner())
+    calls.change(
+        "reject",
+        task=task,
+        redo=redo,
+        with_dependants=with_dependants,
+        reason=note,
+        by=calls.owner(),
+    )
 
 
 @command("budget status")

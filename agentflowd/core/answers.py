@@ -7,14 +7,20 @@ from agentflowd.core.base import Refusal
 from agentflowd.core.events import Events
 from agentflowd.core.events.launches import InterruptionsForgiven
 from agentflowd.core.events.root import Answered, BaselineSettled, RequestClosed
-from agentflowd.core.events.tasks import Guided, TaskReleased, TaskReopened, WorkSubmitted
+from agentflowd.core.events.tasks import Guided, TaskReleased, WorkSubmitted
 from agentflowd.core.records import Decision, Report, Request
 from agentflowd.core.stages import Done, Dropped, Waiting
 from agentflowd.core.state import Root, Task
 
 _ASSENT = ("approve", "approved", "accept", "proceed", "yes")
 _ASKS_FOR_ASSENT = ("findings-not-reproduced", "tests-changed")
-_GUIDES_THE_WRITER = ("question", "invalid-result", "same-approach-limit", "cancelled")
+_GUIDES_THE_WRITER = (
+    "question",
+    "invalid-result",
+    "same-approach-limit",
+    "cancelled",
+    "changes-requested",
+)
 
 
 def answer(root: Root, request: Request, text: str, by: str) -> Events:
@@ -33,8 +39,12 @@ def retry(root: Root, task: Task, note: str, allow: Sequence[str], by: str) -> E
         raise Refusal("under-way", f"{task.id} is under way; `agentflowctl cancel` it first")
     if getattr(task.stage, "disposition", None) == "removed" or (closed and task.chore):
         raise Refusal("not-in-plan", f"{task.id} is no task of the approved plan")
-    exhausted = attempts.is_exhausted(root, task.approach) and not closed
-    if exhausted and not (note.strip() or allow):
+    guided = bool(note.strip() or allow)
+    if closed and guided and not root.index.has_worker(task) and not task.spec.ci:
+        raise Refusal(
+            "no-worker", f"no agent works on {task.id}: retry the task that should hear this"
+        )
+    if attempts.is_exhausted(root, task.approach) and not guided:
         raise Refusal(
             "needs-guidance",
             f"the same attempt at {task.id} would fail the same way: "
@@ -46,14 +56,13 @@ def retry(root: Root, task: Task, note: str, allow: Sequence[str], by: str) -> E
     if closed:
         failures = (request.message for request in asked if request.reason == "final-check")
         yield from lifecycle.reopen(root)
-        yield from course.forget_proof(root, task)
-        yield TaskReopened(task=task.id, feedback="\n\n".join(failures))
+        yield from course.reopen(root, task, "\n\n".join(failures))
         yield from requests.close_where(root, _is_about_the_old_tip)
     else:
         yield TaskReleased(task=task.id)
-    if note.strip() or allow:
+    if guided:
         yield Guided(task=task.id, text=note.strip(), allow=tuple(allow))
-    if task.approach in root.failures and (closed or note.strip() or allow):
+    if task.approach in root.failures and (guided or (closed and not task.spec.approach)):
         yield from attempts.decide_approach(root, task.approach, Decision(by=by, reason=note))
 
 

@@ -7,7 +7,7 @@ from agentflowd.core.base import Refusal
 from agentflowd.core.events import Events
 from agentflowd.core.events.proof import RowsReset
 from agentflowd.core.events.root import Approved, Reopened
-from agentflowd.core.events.tasks import TaskDropped, TaskReopened
+from agentflowd.core.events.tasks import TaskDropped
 from agentflowd.core.plan import TaskSpec
 from agentflowd.core.records import Approval, Decision, Request
 from agentflowd.core.stages import is_under_way
@@ -36,6 +36,13 @@ def is_unchanged(root: Root, approval: Approval) -> bool:
 
 def fates(root: Root, approval: Approval) -> dict[str, Fate]:
     specs = {spec.id: spec for spec in approval.plan.tasks}
+    added = {row.id.lower(): row for row in root.added_rows}
+    for row in approval.plan.acceptance:
+        if added.get(row.id.lower(), row) != row:
+            raise Refusal(
+                "invalid-plan",
+                f"acceptance {row.id!r}: `acceptance create` has used this id; take another",
+            )
     found: dict[str, Fate] = {}
     for name, spec in specs.items():
         if name in root.tasks and not root.tasks[name].planned:
@@ -62,17 +69,23 @@ def revise(root: Root, approval: Approval, by: str) -> Events:
     if root.phase in lifecycle.FINISHED:
         yield Reopened(phase=Phase.APPROVED)
     yield Approved(approval=approval, launchable=root.launchable, cap=root.cap)
-    if stale := [row.key for row in rows.required(root) if before.get(row.key, row.row) != row.row]:
+    # A row that an earlier revision took out may be back under its old id, saying something else.
+    differing = (row.key for row in rows.required(root) if before.get(row.key) != row.row)
+    if stale := [key for key in differing if key in root.evidence or key in root.waivers]:
         yield RowsReset(rows=tuple(stale))
     decision = Decision(by=by, reason=f"revision {root.revision} of the plan")
     for name, fate in changes.items():
         task = root.tasks[name]
         if fate == "redo":
-            yield from course.forget_proof(root, task)
-            yield TaskReopened(task=name, feedback="The owner changed this task since your work.")
-            yield from attempts.decide_approach(root, task.approach, decision)
+            yield from course.reopen(root, task, "The owner changed this task since your work.")
+            # A named approach stays blocked: rewording a task is how one gets repeated.
+            if not task.spec.approach and task.approach in root.failures:
+                yield from attempts.decide_approach(root, task.approach, decision)
         elif fate != "add":
             yield TaskDropped(task=name, disposition="removed", decision=decision)
+    for spec in approval.plan.tasks:
+        if root.tasks[spec.id].stage.name not in ("closing", "done", "dropped"):
+            yield from course.reopen_groupings(root, root.tasks[spec.id])
     yield from course.withdraw(root, [root.tasks[n] for n, f in changes.items() if f == "revert"])
 
 
@@ -85,7 +98,8 @@ def _fate(task: Task, spec: TaskSpec) -> Fate:
         differs = any(getattr(task.spec, key) != getattr(spec, key) for key in _SUBSTANCE)
         differs |= not spec.prompt and task.spec.title != spec.title
         differs |= bool(task.request) and task.spec.writes != spec.writes
-    return "redo" if differs and (task.launches or task.stage.name != "waiting") else "keep"
+    begun = task.launches or task.work or task.request or task.stage.name != "waiting"
+    return "redo" if differs and begun else "keep"
 
 
 def _is_outdated(request: Request, changed: set[str]) -> bool:

@@ -29,16 +29,23 @@ class Audit(Value):
     tasks: list[TaskAudit]
 
 
-def audit(root: Root, *, graph_answers: bool = True) -> Audit:
+def audit(
+    root: Root, *, graph_answers: bool = True, listing: Sequence[Node] | None = None
+) -> Audit:
+    """From this listing, or else from the last one that the daemon took."""
+    usable, flaws = root.listing_usable, root.flaws
+    if listing is not None:
+        usable = not _inconsistency(root, listing)
+        flaws = _flaws(root, listing) if usable else {}
     unproven = [row for row in rows.required(root) if not evidence.is_proven(root, row)]
     held_up = {row.task for row in unproven if not row.needs_final_run or not root.index.open}
-    tasks = [_audit_task(root, task, task.id in held_up) for task in root.tasks.values()]
+    tasks = [_audit_task(root, task, flaws, task.id in held_up) for task in root.tasks.values()]
     blocking = [task.id for task in tasks if task.blocks]
-    blocking += [name for name in root.flaws if name not in root.tasks]
+    blocking += [name for name in flaws if name not in root.tasks]
     # A finished root was surveyed on the commit that finished it.
     surveyed = root.surveyed or root.phase in (Phase.GOAL_COMPLETE, Phase.LANDED)
     complete = surveyed and not blocking and not unproven
-    available = root.listing_usable and graph_answers
+    available = usable and graph_answers
     return Audit(
         status="unavailable" if not available else "complete" if complete else "incomplete",
         blocking=blocking,
@@ -61,7 +68,7 @@ def surveyed(root: Root, listing: Sequence[Node]) -> Events:
         message = f"The listing of the task graph proves nothing: {fault}."
         yield from requests.ask(root, "graph-changed", message)
         return
-    flaws = {node.id or root.id: flaw for node in listing if (flaw := _flaw(root, node))}
+    flaws = _flaws(root, listing)
     yield Surveyed(usable=True, flaws=flaws)
     if flaws:
         found = plain(some([f"{name} ({flaw})" for name, flaw in flaws.items()]))
@@ -89,10 +96,14 @@ def _inconsistency(root: Root, listing: Sequence[Node]) -> str | None:
     return None
 
 
+def _flaws(root: Root, listing: Sequence[Node]) -> dict[str, Flaw]:
+    return {node.id or root.id: flaw for node in listing if (flaw := _flaw(root, node))}
+
+
 def _flaw(root: Root, node: Node) -> Flaw | None:
     task = root.tasks.get(node.id)
     if node.parent is None:
-        closed = node.closed and not any(entry.reopens for entry in root.outbox)
+        closed = node.closed and not (root.finished_at or any(e.reopens for e in root.outbox))
         return "changed" if node.changed else "closed-by-hand" if closed else None
     if task and isinstance(task.stage, Dropped | Closing):
         return None
@@ -107,11 +118,13 @@ def _flaw(root: Root, node: Node) -> Flaw | None:
     return None
 
 
-def _audit_task(root: Root, task: Task, has_unproven_rows: bool) -> TaskAudit:
+def _audit_task(
+    root: Root, task: Task, flaws: dict[str, Flaw], has_unproven_rows: bool
+) -> TaskAudit:
     waived = any(row.key in root.waivers for row in rows.of_task(root, task))
     disposition = task.stage.disposition if isinstance(task.stage, Dropped) else None
     parent = root.tasks.get(task.spec.parent or "")
-    why: str = root.flaws.get(task.id, "")
+    why: str = flaws.get(task.id, "")
     if not why and not is_closed(task.stage):
         why = "open under a closed parent" if parent and is_closed(parent.stage) else "open"
     elif not why and has_unproven_rows:

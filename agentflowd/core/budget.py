@@ -2,7 +2,7 @@
 
 import math
 
-from agentflowd.core import graph, requests, rows
+from agentflowd.core import attempts, graph, requests, rows
 from agentflowd.core.base import Refusal
 from agentflowd.core.events import Events
 from agentflowd.core.events.root import BudgetRevised
@@ -36,7 +36,7 @@ def forecast(root: Root) -> int:
     used = sum(
         root.launches[name].outcome != "unstarted" for task in done for name in task.launches
     )
-    return root.spent + math.ceil(still_needed(root) * (used / ideal if ideal else 1))
+    return root.spent + math.ceil(still_needed(root) * max(1, used / (ideal or 1)))
 
 
 def enough(root: Root) -> int:
@@ -46,8 +46,13 @@ def enough(root: Root) -> int:
 
 
 def serial_path(root: Root) -> int:
-    open_tasks = (task for task in root.tasks.values() if not is_closed(task.stage))
-    return max((root.index.path_length[task.id] for task in open_tasks), default=0)
+    """The longest chain of open tasks, each of which waits for the one before."""
+    index, lengths = root.index, dict[str, int]()
+    for name in sorted(root.tasks, key=index.path_length.__getitem__):
+        task = root.tasks[name]
+        later = max((lengths[each] for each in index.dependants[name]), default=0)
+        lengths[name] = 0 if is_closed(task.stage) else later + (not index.is_grouping(task))
+    return max(lengths.values())
 
 
 def limit_reached(root: Root, launches: int, now: float) -> tuple[Reason, str] | None:
@@ -66,11 +71,20 @@ def limit_reached(root: Root, launches: int, now: float) -> tuple[Reason, str] |
 def revise(root: Root, cap: int, decision: Decision) -> Events:
     if cap < root.spent:
         raise Refusal("cap-too-low", f"{root.spent} launches are used: the cap cannot be {cap}")
-    if not (decision.reason.strip() or decision.reference.strip()):
-        raise Refusal("no-decision", "say why the cap changes, with --reason or --decision-ref")
+    _require_grounds(decision, "the cap changes")
     if cap != root.cap:
         yield BudgetRevised(cap=cap, decision=decision)
         yield from requests.close_topics(root, "launch-cap")
+
+
+def allow_approach(root: Root, name: str, decision: Decision) -> Events:
+    _require_grounds(decision, "the approach may be tried again")
+    yield from attempts.record_approach(root, name, decision)
+
+
+def _require_grounds(decision: Decision, what: str) -> None:
+    if not (decision.reason.strip() or decision.reference.strip()):
+        raise Refusal("no-decision", f"say why {what}, with --reason or --decision-ref")
 
 
 def _still_needed(root: Root, task: Task) -> int:
@@ -78,7 +92,7 @@ def _still_needed(root: Root, task: Task) -> int:
         return 0
     review = REVIEW_PASSES * bool(task.planned and rows.is_reviewed(task.spec))
     match task.stage.name:
-        case "waiting":
+        case "waiting" if task.work or not task.chore:
             return 1 + review
         case "claiming" | "running" | "native" | "checking":
             return review

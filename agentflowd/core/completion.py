@@ -26,19 +26,22 @@ def final_checked(root: Root, trials: Mapping[str, Trial]) -> Events:
     """`trials` has the run on the staging tip for each row, by its key."""
     for row in awaiting_final_run(root):
         trial = trials[row.key]
-        yield evidence.observed(
-            row, root.tip, seen_by="daemon", final=True, passed=trial.passed, flaky=trial.flaky
-        )
+        ran = trial.passed or trial.failures[-1].ending in ("exited", "timed-out")
+        if ran:
+            yield evidence.observed(
+                row, root.tip, seen_by="daemon", final=True, passed=trial.passed, flaky=trial.flaky
+            )
         if trial.flaky and row.task:
             yield Flaked(task=row.task, command=trial.command)
         if not trial.passed:
-            message = f"Row {row.key} fails on the final commit. {trial.account()}"
+            verdict = "fails" if ran else "could not be checked"
+            message = f"Row {row.key} {verdict} on the final commit. {trial.account()}"
             yield from requests.ask(root, "final-check", message, f"row:{row.key}", row.task)
 
 
 def conclude(root: Root) -> Events:
     """Nothing is under way, and nothing can start."""
-    unsettled = {"preflight", "landing-failed", "graph-changed"} & root.topics.keys()
+    unsettled = {"preflight", "landing-failed", "graph-changed", "graph"} & root.topics.keys()
     if not root.index.open and not unsettled and audit.audit(root).status == "complete":
         yield from requests.close_where(root, bool)
         yield Completed(commit=root.tip)
@@ -54,6 +57,9 @@ def _ask_for_evidence(root: Root) -> Events:
         if not row.needs_final_run and not evidence.is_proven(root, row):
             means = "a waiver" if row.means != "outside" else f"{row.row.needed_lane} evidence"
             message = f"Row {row.key} needs {means} for commit {root.tip[:12]}: {row.row.text}"
+            if (seen := evidence.latest(root, row)) and not seen.passed:
+                mend = f'`agentflowctl retry {row.task or "TASK"} --note "…"` has it mended.'
+                message += f"\n\n{seen}\n{mend}"
             yield from requests.ask(root, "evidence-needed", message, f"row:{row.key}", row.task)
 
 

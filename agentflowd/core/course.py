@@ -20,9 +20,16 @@ from agentflowd.core.events.tasks import (
 )
 from agentflowd.core.plan import TaskSpec
 from agentflowd.core.records import Chore, Decision, Work
-from agentflowd.core.stages import Closing, Done, Dropped, is_closed
+from agentflowd.core.stages import Closing, is_closed, is_under_way
 from agentflowd.core.state import Phase, Root, Task
 from agentflowd.core.text import plain, some
+
+_CHORES = {
+    "sync": "Resolve each conflict so that the intent of both sides holds, and mend what the merge "
+    "broke.",
+    "revert": "Resolve each conflict and mend what the revert broke, so that later work stays and "
+    "none of the reverted work comes back.",
+}
 
 
 def cancel_task(root: Root, task: Task) -> Events:
@@ -36,11 +43,20 @@ def cancel_task(root: Root, task: Task) -> Events:
 def skip(root: Root, task: Task, decision: Decision, *, with_dependants: bool = False) -> Events:
     if not decision.reason.strip():
         raise Refusal("no-decision", "say why the task is skipped, with --reason")
-    if task.result == "passed" and not isinstance(task.stage, Dropped):
+    disposition = getattr(task.stage, "disposition", None)
+    if disposition not in (None, "rejected"):
+        raise Refusal("closed", f"{task.id} is {disposition} already")
+    if task.result == "passed" and not disposition:
         raise Refusal("closed", f"{task.id} is done; `agentflowctl reject` takes landed work out")
     if task.chore and task.chore.kind == "revert":
-        raise Refusal("needed", f"without {task.id}, rejected work would stay on {root.branch}")
-    doomed = [task, *(open_dependants(root, task) if with_dependants else ())]
+        raise Refusal(
+            "needed",
+            f"without {task.id}, rejected work would stay on {root.branch}: reject what was built "
+            f"on that work too, or guide the agent with `agentflowctl retry {task.id} --note`",
+        )
+    doomed = [*open_members(root, task), task]
+    if with_dependants:
+        doomed += open_dependants(root, task)
     attempts.refuse_while_landing(root, *(each.id for each in doomed))
     for each in doomed:
         yield from _interrupt(root, each)
@@ -48,20 +64,50 @@ def skip(root: Root, task: Task, decision: Decision, *, with_dependants: bool = 
     yield from requests.close_where(root, lambda request: request.reason == "stuck")
 
 
-def reject(root: Root, task: Task, decision: Decision, *, redo: bool) -> Events:
-    if not isinstance(task.stage, Done) or not task.planned:
-        raise Refusal("not-landed", f"{task.id} is no landed task of the plan; cancel or skip it")
+def reject(
+    root: Root, task: Task, decision: Decision, *, redo: bool, with_dependants: bool = False
+) -> Events:
+    _refuse_if_cancelled(root)
+    if task.chore or not root.index.has_worker(task) or not _has_delivered(task):
+        raise Refusal("not-landed", f"{task.id} has landed no work of its own; cancel or skip it")
+    doomed = [task, *(landed_dependants(root, task) if with_dependants else ())]
+    halted = {
+        later.id: later
+        for each in doomed
+        for later in held_up_by(root, each)
+        if is_under_way(later.stage)
+    }
+    attempts.refuse_while_landing(root, *halted, *(each.id for each in doomed))
     yield from _make_room(root)
-    yield from _interrupt(root, task)
+    for each in halted.values():
+        yield from _interrupt(root, each)
+        yield TaskReleased(task=each.id)
+    yield from withdraw(root, doomed)
+    for each in doomed:
+        yield from _interrupt(root, each)
+        if not redo:
+            yield from forget_proof(root, each)
+            yield from reopen_groupings(root, each)
+            yield TaskDropped(task=each.id, disposition="rejected", decision=decision)
+        elif each is task:
+            yield from reopen(root, each, "The owner rejected the earlier work on this task.")
+            yield Guided(task=each.id, text=decision.reason)
+        else:
+            yield from reopen(root, each, f"{task.id} was redone, so this task starts over too.")
+
+
+def reopen(root: Root, task: Task, feedback: str) -> Events:
     yield from forget_proof(root, task)
-    yield from withdraw(root, [task])
-    if redo:
-        yield TaskReopened(
-            task=task.id, feedback="The owner rejected the earlier work on this task."
-        )
-        yield Guided(task=task.id, text=decision.reason)
-    else:
-        yield TaskDropped(task=task.id, disposition="rejected", decision=decision)
+    yield from reopen_groupings(root, task)
+    yield TaskReopened(task=task.id, feedback=feedback)
+
+
+def reopen_groupings(root: Root, task: Task) -> Events:
+    """A grouping is done only while its members are: what needs it must wait again."""
+    for grouping in reversed(_groupings_of(root, task)):
+        if grouping.result == "passed":
+            yield from forget_proof(root, grouping)
+            yield TaskReopened(task=grouping.id)
 
 
 def withdraw(root: Root, tasks: Sequence[Task]) -> Events:
@@ -78,8 +124,9 @@ def withdraw(root: Root, tasks: Sequence[Task]) -> Events:
 
 def sync(root: Root, target: str, commit: str) -> Events:
     """Merge the target branch into staging, unless that is already under way."""
-    if root.phase is Phase.CANCELLED:
-        raise Refusal("cancelled", f"{root.id} is cancelled: `agentflowctl resume` it first")
+    _refuse_if_cancelled(root)
+    if root.phase is Phase.LANDED:
+        raise Refusal("landed", f"{root.id} has landed: there is nothing left to keep in step")
     chore = Chore(kind="merge", source=commit)
     if not any(t.chore == chore and not is_closed(t.stage) for t in root.tasks.values()):
         yield from _make_room(root)
@@ -87,9 +134,9 @@ def sync(root: Root, target: str, commit: str) -> Events:
         yield TaskAdded(task=spec.id, spec=spec, chore=chore)
 
 
-def is_merging(root: Root, commit: str) -> bool:
-    merges = (task for task in root.tasks.values() if task.other_parents == (commit,))
-    return any(not is_closed(task.stage) and not task.request for task in merges)
+def open_chores(root: Root, kind: str) -> list[Task]:
+    chores = (task for task in root.tasks.values() if task.chore and task.chore.kind == kind)
+    return [task for task in chores if not is_closed(task.stage)]
 
 
 def drafted(root: Root, task: Task, work: Work, conflicts: Sequence[str]) -> Events:
@@ -104,7 +151,8 @@ def drafted(root: Root, task: Task, work: Work, conflicts: Sequence[str]) -> Eve
 
 
 def forget_proof(root: Root, task: Task) -> Events:
-    if known := [row.key for row in rows.of_task(root, task) if row.key in root.evidence]:
+    keys = (row.key for row in rows.of_task(root, task))
+    if known := [key for key in keys if key in root.evidence or key in root.waivers]:
         yield RowsReset(rows=tuple(known))
 
 
@@ -114,9 +162,50 @@ def dependants(root: Root, task: Task) -> list[Task]:
 
 
 def open_dependants(root: Root, task: Task) -> list[Task]:
-    return [
-        each for each in dependants(root, task) if each.result != "passed" and not each.decision
-    ]
+    return list(filter(_is_open, dependants(root, task)))
+
+
+def landed_dependants(root: Root, task: Task) -> list[Task]:
+    later = filter(root.index.has_worker, dependants(root, task))
+    return list(filter(_has_delivered, later))
+
+
+def held_up_by(root: Root, task: Task) -> list[Task]:
+    """The open tasks that need this one, or a grouping of it."""
+    needed = (task, *_groupings_of(root, task))
+    names = dict.fromkeys(name for each in needed for name in root.index.dependants[each.id])
+    later = (root.tasks[name] for name in names)
+    return [each for each in later if _is_open(each) and not root.index.is_grouping(each)]
+
+
+def open_members(root: Root, task: Task) -> list[Task]:
+    """All that a grouping still stands for, the deepest first."""
+    members = [task] if root.index.is_grouping(task) else []
+    for member in members:
+        members += (root.tasks[name] for name in root.index.children.get(member.id, ()))
+    return list(filter(_is_open, reversed(members[1:])))
+
+
+def _groupings_of(root: Root, task: Task) -> list[Task]:
+    parent = root.tasks.get(task.spec.parent or "")
+    above = []
+    while parent and root.index.is_grouping(parent):
+        above.append(parent)
+        parent = root.tasks.get(parent.spec.parent or "")
+    return above
+
+
+def _is_open(task: Task) -> bool:
+    return task.result != "passed" and not task.decision
+
+
+def _has_delivered(task: Task) -> bool:
+    return bool(task.landed) or (task.result == "passed" and not task.decision)
+
+
+def _refuse_if_cancelled(root: Root) -> None:
+    if root.phase is Phase.CANCELLED:
+        raise Refusal("cancelled", f"{root.id} is cancelled: `agentflowctl resume` it first")
 
 
 def _interrupt(root: Root, task: Task) -> Events:
@@ -141,8 +230,8 @@ def _chore_spec(root: Root, kind: str, title: str, needs: tuple[str, ...] = ()) 
     return TaskSpec(
         id=f"{kind}-{number}",
         title=title,
-        prompt=f"{title}. Git has done what it could, and the result is in your worktree. Resolve "
-        "each conflict so that the intent of both sides holds, and change nothing else.",
+        prompt=f"{title}. Git has done what it could, and the result is in your worktree. "
+        f"{_CHORES[kind]} Change nothing else.",
         needs=needs,
         route="coding" if "coding" in coders or not coders else coders[0],
         priority=1_000_000,

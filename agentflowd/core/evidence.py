@@ -11,6 +11,7 @@ from agentflowd.core.lifecycle import reopen
 from agentflowd.core.plan import Row
 from agentflowd.core.records import Decision, Evidence
 from agentflowd.core.rows import PlacedRow
+from agentflowd.core.stages import is_closed
 from agentflowd.core.state import Root
 
 Standing = Literal["passed", "reviewed, not tested", "waived", "failed", "untested"]
@@ -45,10 +46,10 @@ def standing(root: Root, row: PlacedRow) -> Standing:
     seen = latest(root, row)
     if row.key in root.waivers:
         return "waived"
+    if seen and not seen.passed:
+        return "failed"
     if not seen or weakness(row.row, seen.lane, seen.scope):
         return "untested"
-    if not seen.passed:
-        return "failed"
     return "reviewed, not tested" if row.means == "review" else "passed"
 
 
@@ -81,8 +82,13 @@ def attest(
         raise Refusal("weak-evidence", weaker)
     if not note.strip():
         raise Refusal("empty-evidence", "say what was seen, or where it can be looked up")
-    if passed and row.task and root.tasks[row.task].result != "passed":
+    task = root.tasks.get(row.task or "")
+    if passed and task and task.result != "passed" and not is_closed(task.stage):
         raise Refusal("too-early", f"task {row.task} has not landed: there is nothing to see yet")
+    if not task and commit != root.tip:
+        raise Refusal(
+            "other-commit", f"row {row.key} is about the tip of {root.branch}, now {root.tip}"
+        )
     yield observed(row, commit, seen_by="owner", passed=passed, lane=lane, scope=scope, note=note)
     yield from requests.close_topics(root, f"row:{row.key}")
     if not is_proven(root, row):
@@ -100,6 +106,7 @@ def waive(root: Root, row: PlacedRow, decision: Decision) -> Events:
 
 def is_worker(root: Root, name: str) -> bool:
     workers = {task.actor for task in root.tasks.values()}
+    workers |= {task.native.actor for task in root.tasks.values() if task.native}
     for launch in root.launches.values():
         workers |= {launch.id, launch.provider, launch.model or "", launch.session or ""}
     return name.strip().casefold() in {worker.casefold() for worker in workers}

@@ -66,23 +66,21 @@ def is_complete(task: Task) -> bool:
 
 
 def reproductions(task: Task) -> list[str]:
-    objections = (verdict for verdict in task.verdicts.values() if not verdict.approves)
-    commands = (finding.reproduce for verdict in objections for finding in verdict.findings)
-    return list(dict.fromkeys(filter(None, commands)))
+    findings = (finding for verdict in task.verdicts.values() for finding in verdict.findings)
+    return list(dict.fromkeys(finding.reproduce for finding in findings if finding.reproduce))
 
 
 def conclude(root: Root, task: Task, runs: Mapping[str, CommandRun]) -> Events:
-    if all(verdict.approves for verdict in task.verdicts.values()):
-        yield from let_through(root, task, "review")
-        return
     raised: list[Finding] = []
     for axis, verdict in list(task.verdicts.items()):
-        if not verdict.approves:
-            weighed = tuple(_weigh(finding, runs) for finding in verdict.findings)
-            raised += weighed
+        weighed = tuple(_weigh(finding, verdict, runs) for finding in verdict.findings)
+        raised += weighed
+        if weighed != verdict.findings:
             verdict = verdict.model_copy(update={"findings": weighed})
             yield VerdictGiven(task=task.id, axis=axis, verdict=verdict)
-    if accepted := [finding for finding in raised if finding.accepted]:
+    if all(verdict.approves for verdict in task.verdicts.values()):
+        yield from let_through(root, task, "review")
+    elif accepted := [finding for finding in raised if finding.accepted]:
         feedback = f"The review asks for these changes.\n\n{listed(accepted)}"
         repeated = task.review_rounds > 0
         yield from attempts.send_back(
@@ -112,11 +110,14 @@ def listed(findings: Iterable[Finding]) -> str:
     return "\n".join(items)
 
 
-def _weigh(finding: Finding, runs: Mapping[str, CommandRun]) -> Finding:
+def _weigh(finding: Finding, verdict: Verdict, runs: Mapping[str, CommandRun]) -> Finding:
     if not finding.reproduce:
-        return finding.model_copy(update={"disposition": "taken-on-trust"})
+        # Beside an approval it is only a remark.
+        return finding.model_copy(
+            update={"disposition": None if verdict.approves else "taken-on-trust"}
+        )
     run = runs[finding.reproduce]
     disposition = "not-reproduced" if run.passed else "reproduced"
-    if run.ending in ("not-started", "setup-failed") or run.could_not_execute:
+    if run.ending != "exited" or run.could_not_execute:
         disposition = "could-not-run"
     return finding.model_copy(update={"disposition": disposition, "output": run.output[-4000:]})

@@ -11,6 +11,9 @@ from agentflowd.core.state import Root, Task
 
 Means = Literal["check", "review", "outside", "waiver"]
 
+# No plan can give a row this id.
+_VERIFY = "_verify"
+
 
 @dataclass(frozen=True, slots=True)
 class PlacedRow:
@@ -54,26 +57,29 @@ def of_task(root: Root, task: Task) -> list[PlacedRow]:
 
 
 def task_checks(root: Root, task: Task) -> list[PlacedRow]:
-    return [row for row in of_task(root, task) if row.with_task and row.means == "check"]
+    checks = (row for row in of_task(root, task) if row.with_task and row.means == "check")
+    return [row for row in checks if row.key not in root.waivers]
 
 
-def of_landed_tasks(root: Root) -> list[PlacedRow]:
-    """The checks that must still pass before part of an unfinished root is landed."""
-    landed = (task for task in root.tasks.values() if task.landed)
-    found = (row for task in landed for row in task_checks(root, task))
-    return [row for row in found if row.row.final and row.key not in root.waivers]
+def of_landed_work(root: Root) -> list[PlacedRow]:
+    """The rows, not waived, that speak for the staging branch of an unfinished root."""
+    found = [row for task in root.tasks.values() if task.landed for row in of_task(root, task)]
+    found += [row for row in of_root(root) if row.key == _VERIFY]
+    return [row for row in found if row.key not in root.waivers]
 
 
 def of_root(root: Root) -> list[PlacedRow]:
-    found = (*root.approval.plan.acceptance, *root.added_rows)
+    found = list(dict.fromkeys((*root.approval.plan.acceptance, *root.added_rows)))
+    if root.unverified and (verify := root.policy.verify):
+        found.append(Row.model_construct(id=_VERIFY, text="`verify` passes", check=verify))
     return [_place(root, row, None, worked=False) for row in found]
 
 
 def required(root: Root) -> Iterator[PlacedRow]:
-    """Every row that completion needs. A dropped task's rows went with it."""
+    """Every row that completion needs. A dropped task's rows go, unless its work stays."""
     yield from of_root(root)
     for task in root.tasks.values():
-        if not isinstance(task.stage, Dropped):
+        if task.landed or not isinstance(task.stage, Dropped):
             yield from of_task(root, task)
 
 

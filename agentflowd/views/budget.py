@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from agentflowd.core import budget
+from agentflowd.core import budget, usage
 from agentflowd.core.records import BudgetRevision
 from agentflowd.core.stages import is_closed
 from agentflowd.core.state import Root
+from agentflowd.core.text import counted
 from agentflowd.views.base import View, clock_time, table
 
 
@@ -23,12 +24,18 @@ class BudgetView(View):
     will_last: bool
     enough: int
     list_price_usd: float
+    unpriced_launches: int
     spend_cap_usd: float | None
+    until: float | None
+    failures: dict[str, int]
     revisions: list[BudgetRevision]
 
     def lines(self) -> Iterable[str]:
         verdict = (
             "the cap should last" if self.will_last else f"a cap of {self.enough} would finish"
+        )
+        unpriced = (
+            f"; no price was reported for {counted(self.unpriced_launches, 'launch', 'launches')}"
         )
         spend_cap = f" of ${self.spend_cap_usd:g}" if self.spend_cap_usd else ""
         yield from table(
@@ -43,10 +50,17 @@ class BudgetView(View):
                 ("serial path", str(self.serial_path)),
                 ("external waits", str(self.external_waits)),
                 ("forecast", f"{self.forecast} launches in all: {verdict}"),
-                ("spend", f"${self.list_price_usd:.2f}{spend_cap}, an estimate at list price"),
+                (
+                    "spend",
+                    f"${self.list_price_usd:.2f}{spend_cap}, an estimate at list price"
+                    + unpriced * bool(self.unpriced_launches),
+                ),
+                *([("until", clock_time(self.until))] if self.until else []),
             ],
             "",
         )
+        for approach, failures in self.failures.items():
+            yield f"approach {approach}: {counted(failures, 'failure')} since the last decision"
         for each in self.revisions:
             change = f"{each.earlier_cap} to {each.cap}, with {each.launches} used"
             yield f"revised {clock_time(each.at)}: {change}, by {each.decision}"
@@ -69,6 +83,9 @@ def budget_view(root: Root) -> BudgetView:
         will_last=forecast <= root.cap,
         enough=budget.enough(root),
         list_price_usd=root.spend_usd,
+        unpriced_launches=usage.unpriced(root),
+        until=root.until,
+        failures=root.failures,
         spend_cap_usd=root.policy.limits.spend_usd,
         revisions=revisions,
     )

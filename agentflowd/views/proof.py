@@ -1,19 +1,27 @@
 """The completion audit, the acceptance rows, and a launch's preflight."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
+import anyio
 from pydantic import BaseModel
 
 from agentflowd.core import audit, evidence, rows
 from agentflowd.core.audit import TaskAudit
+from agentflowd.core.base import Refusal
 from agentflowd.core.evidence import Standing
+from agentflowd.core.facts import Node
 from agentflowd.core.fields import Lane, Scope
 from agentflowd.core.package import Package
 from agentflowd.core.preflight import Snapshot
 from agentflowd.core.records import Evidence, Waiver
 from agentflowd.core.state import Root
 from agentflowd.core.text import counted, one_line, some
+from agentflowd.ports import Unavailable
+from agentflowd.supervisor.root import Supervisor
 from agentflowd.views.base import NOT_PROVEN, View, table
+
+_SECONDS_TO_LIST = 60
 
 
 class AuditView(View):
@@ -34,8 +42,20 @@ class AuditView(View):
             yield f"Rows not proven: {some(self.unproven_rows, 30)}"
 
 
-def audit_view(root: Root, *, graph_answers: bool) -> AuditView:
-    found = audit.audit(root, graph_answers=graph_answers)
+async def audit_now(supervisor: Supervisor, *, graph_answers: bool) -> AuditView:
+    """From a listing of its own: the graph may have changed since the root came to rest."""
+    listing = None
+    if graph_answers:
+        seq, graph_answers = supervisor.writer.seq, False
+        with anyio.move_on_after(_SECONDS_TO_LIST), suppress(Refusal, Unavailable, OSError):
+            listing, graph_answers = await supervisor.context.graph.listing(), True
+        if supervisor.writer.seq != seq:
+            listing = None  # It may be older than the state, and show a flaw that is none.
+    return audit_view(supervisor.root, graph_answers=graph_answers, listing=listing)
+
+
+def audit_view(root: Root, *, graph_answers: bool, listing: list[Node] | None = None) -> AuditView:
+    found = audit.audit(root, graph_answers=graph_answers, listing=listing)
     return AuditView(**dict(found), exit_status=NOT_PROVEN * (found.status != "complete"))
 
 

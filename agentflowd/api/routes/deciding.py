@@ -6,6 +6,8 @@ from agentflowd.api.replies import Body, Chosen, Decided, Routes, Signed
 from agentflowd.core import answers, attempts, budget, course, requests
 from agentflowd.core.fields import Glob, Text
 from agentflowd.core.text import some
+from agentflowd.supervisor.operations.land import broken_rows, chores_settled
+from agentflowd.views.base import NOT_PROVEN
 from agentflowd.views.budget import BudgetView, budget_view
 from agentflowd.views.outcome import Outcome, outcome
 
@@ -35,6 +37,7 @@ class Skip(Decided):
 class Reject(Decided):
     task: str
     redo: bool = False
+    with_dependants: bool = False
 
 
 class NewCap(Decided):
@@ -71,29 +74,50 @@ async def recheck(chosen: Chosen, body: Recheck) -> Outcome:
 
 @router.changes("/skip")
 async def skip(chosen: Chosen, body: Skip) -> Outcome:
-    task = chosen.root.task(body.task)
-    later = some([each.id for each in course.open_dependants(chosen.root, task)])
+    root, task = chosen.root, chosen.root.task(body.task)
+    skipped = some([each.id for each in (task, *course.open_members(root, task))])
+    later = some([each.id for each in course.open_dependants(root, task)])
     await chosen.command(
-        lambda root: course.skip(root, task, body.decision, with_dependants=body.with_dependants)
+        lambda r: course.skip(
+            r, r.task(task.id), body.decision, with_dependants=body.with_dependants
+        )
     )
     fate = "are skipped too" if body.with_dependants else "will run without its work"
-    effect = f"Its dependants {fate}: {later}." if later else "Nothing waited for it."
-    return outcome(chosen, f"Skipped {task.id}. {effect}")
+    said = [
+        f"Skipped {skipped}.",
+        f"Its dependants {fate}: {later}." if later else "Nothing waited for it.",
+    ]
+    if task.landed:
+        said.append("What it landed earlier stays, and its rows must still be proven.")
+    return outcome(chosen, " ".join(said))
 
 
 @router.changes("/reject")
 async def reject(chosen: Chosen, body: Reject) -> Outcome:
-    task = chosen.root.task(body.task)
-    later = course.dependants(chosen.root, task)
+    """Returns once the work is out and the rest is checked again; with `redo`, at once."""
+    root, task = chosen.root, chosen.root.task(body.task)
+    built_on = some([each.id for each in course.landed_dependants(root, task)])
+    waiting = some([each.id for each in course.held_up_by(root, task)])
+    await chosen.command(
+        lambda r: course.reject(
+            r, r.task(task.id), body.decision, redo=body.redo, with_dependants=body.with_dependants
+        )
+    )
+    if not body.redo:
+        await chores_settled(chosen, "revert")
+    pending = body.redo or course.open_chores(chosen.root, "revert")
+    broken = [] if pending else await broken_rows(chosen)
     said = [
-        f"{task.id} is being taken out of {chosen.root.branch}{', then done again' * body.redo}."
+        f"{task.id} is {'being taken ' * bool(pending)}out of {root.branch}"
+        f"{', then done again' * body.redo}."
     ]
-    if landed := [each.id for each in later if each.result == "passed"]:
-        said.append(f"These were built on it, and are checked again: {some(landed)}.")
-    if waiting := [each.id for each in later if each.result != "passed"]:
-        said.append(f"These need it, and wait: {some(waiting)}.")
-    await chosen.command(lambda root: course.reject(root, task, body.decision, redo=body.redo))
-    return outcome(chosen, "\n".join(said))
+    if built_on:
+        fate = "go with it" if body.with_dependants else "stay, and must pass their checks again"
+        said.append(f"These were built on it, and {fate}: {built_on}.")
+    if waiting:
+        said.append(f"These need it, and wait: {waiting}.")
+    unproven = broken or (pending and not body.redo)
+    return outcome(chosen, "\n".join((*said, *broken[:5])), NOT_PROVEN * bool(unproven))
 
 
 @router.changes("/budget/revise")
@@ -104,6 +128,8 @@ async def revise_budget(chosen: Chosen, body: NewCap) -> BudgetView:
 
 @router.changes("/budget/approach")
 async def record_approach(chosen: Chosen, body: ApproachRecord) -> Outcome:
-    decision = body.decision if body.outcome == "decision" else None
-    await chosen.command(lambda root: attempts.record_approach(root, body.approach, decision))
+    if body.outcome == "decision":
+        await chosen.command(lambda root: budget.allow_approach(root, body.approach, body.decision))
+    else:
+        await chosen.command(lambda root: attempts.record_approach(root, body.approach, None))
     return outcome(chosen, f"Recorded a {body.outcome} for {body.approach}.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from agentflowd.api.replies import AllRoots, Body, Chosen, Repo, RootId, Routes
+from agentflowd.core import evidence, rows
 from agentflowd.core.text import counted, some
 from agentflowd.supervisor.operations import land as landing
 from agentflowd.supervisor.operations import retire
@@ -38,20 +39,23 @@ async def sync(chosen: Chosen) -> Outcome:
     behind, root = await landing.sync(chosen), chosen.root
     if not behind:
         return outcome(chosen, f"{root.branch} already has all of {root.approval.target}.")
-    left = await landing.drift(chosen)
-    if (left and left[1]) or "final-check" in (
-        request.reason for request in root.requests.values()
-    ):
-        return outcome(
-            chosen, "The merge is not proven yet: see `agentflowctl status`.", NOT_PROVEN
-        )
-    return outcome(chosen, f"Merged {counted(behind, 'commit')} of {root.approval.target}.")
+    if (left := await landing.drift(chosen)) and left[1]:
+        return outcome(chosen, "The merge is not done yet: see `agentflowctl status`.", NOT_PROVEN)
+    merged = f"Merged {counted(behind, 'commit')} of {root.approval.target}."
+    broken = await landing.broken_rows(chosen)
+    return outcome(chosen, "\n\n".join((merged, *broken[:5])), NOT_PROVEN * bool(broken))
 
 
 @router.changes("/land")
 async def land(chosen: Chosen, body: Land) -> Outcome:
     tip = await landing.land(chosen, partial=body.partial)
-    return outcome(chosen, f"{chosen.root.approval.target} now has {tip[:12]}.")
+    root = chosen.root
+    said = f"{root.approval.target} now has {tip[:12]}."
+    landed = rows.of_landed_work(root) if body.partial else []
+    outside = (row for row in landed if row.means != "check" or not row.row.local)
+    if untested := [row.key for row in outside if not evidence.is_proven(root, row)]:
+        said += f" These rows of that work are still untested: {some(untested)}."
+    return outcome(chosen, said)
 
 
 @router.changes("/clean")
@@ -61,7 +65,8 @@ async def clean(roots: AllRoots, body: Clean, repo: Repo = None, root: RootId = 
         for each in await roots.matching(repo, root):
             if not (retire.is_over(each) or retire.is_broken(each)):
                 continue
-            if (work := await retire.unlanded_work(each)) and each.identity.id not in body.drop:
+            work = await retire.unlanded_work(each)
+            if work and each.identity.id not in body.drop:
                 kept[each.identity.id] = work
                 continue
             retired.append(each.identity.id)
