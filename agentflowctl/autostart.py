@@ -15,14 +15,10 @@ START_SECONDS = 90
 _NOT_INHERITED = ("NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "AGENTFLOW_SERVICE")
 
 
-def socket_path(home: str) -> str:
-    return os.path.join(home, "run", "agentflowd.sock")
-
-
 def answers(home: str) -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
         try:
-            probe.connect(socket_path(home))
+            probe.connect(os.path.join(home, "run", "agentflowd.sock"))
         except OSError:
             return False
     return True
@@ -73,7 +69,11 @@ def _through_service(home: str) -> Callable[[], bool] | None:
         if time.monotonic() - asked < 0.25:  # Each question starts a process.
             return False
         asked = time.monotonic()
-        return service.failed()
+        if service.failed():
+            return True
+        if not service.pid():
+            service.start()  # The first request may have met a daemon that was just leaving.
+        return False
 
     return ended
 

@@ -2,10 +2,6 @@
 
 import json
 import os
-import signal
-import socket
-import struct
-import sys
 import tempfile
 import tomllib
 from collections.abc import Iterator
@@ -15,12 +11,13 @@ from typing import Annotated, Any
 
 import typer
 
-from agentflowctl.autostart import answers, socket_path, start_daemon
+from agentflowctl import client
+from agentflowctl.autostart import answers, start_daemon
+from agentflowctl.cli import command, family
+from agentflowctl.commands.daemon import stop_daemon
 from agentflowctl.units import log_path, open_log, service_for
 
-app = typer.Typer(help="Run the daemon under systemd or launchd.", no_args_is_help=True)
-
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+app = family("service", "Run the daemon under systemd or launchd.")
 
 # Without these, a daemon behind a proxy reaches nothing, and its workers mangle accents.
 _AMBIENT = (
@@ -30,34 +27,25 @@ _AMBIENT = (
 )
 
 
-def _home() -> str:
-    named = os.environ.get("AGENTFLOW_HOME") or "~/.local/state/agentflow"
-    return os.path.realpath(os.path.expanduser(named))
-
-
-@app.command(epilog="Example: agentflowctl service install --env ANTHROPIC_API_KEY")
+@command("service install", "--env ANTHROPIC_API_KEY")
 def install(
     env: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Also save this variable of your shell for the daemon."),
     ] = None,
-    root: Annotated[
-        Path, typer.Option(help="The repository whose policy names variables.")
-    ] = Path(),
-    as_json: Json = False,
 ) -> None:
     """Install or refresh the service, and start it. Running workers carry on."""
     if unset := [name.partition("=")[0] for name in env or () if name not in os.environ]:
         raise SystemExit(
             f"--env takes the name of an exported variable: export {', '.join(unset)} first."
         )
-    home = _home()
+    home = client.home()
     service = service_for(home)
     unit = service.render()
     service.reach()
     try:
         os.close(open_log(home))
-        wanted = {*(env or ()), *_AMBIENT, *_named_by_policies(root)}
+        wanted = {*(env or ()), *_AMBIENT, *_named_by_policies(Path(client.selection.folder()))}
         values = _saved(home) | {name: os.environ[name] for name in wanted & os.environ.keys()}
         _replace(_variables_path(home), json.dumps(values, indent=2, sort_keys=True).encode())
         _replace(service.path, unit)
@@ -65,31 +53,32 @@ def install(
         raise SystemExit(f"Cannot install the service: {error}") from None
     service.load()
     service.stop()
-    _stop_unmanaged(home)
+    with suppress(client.NoDaemon):
+        stop_daemon().discard()  # One that a command started, outside the service.
     start_daemon(home)
-    _show(home, as_json)
+    _show(home)
 
 
-@app.command(epilog="Example: agentflowctl service uninstall")
-def uninstall(as_json: Json = False) -> None:
+@command("service uninstall")
+def uninstall() -> None:
     """Stop and remove the service and its saved variables. Running workers carry on."""
-    home = _home()
+    home = client.home()
     service = service_for(home)
     if service.installed:
         service.stop()
         service.remove()
     _variables_path(home).unlink(missing_ok=True)
-    _show(home, as_json)
+    _show(home)
 
 
-@app.command(epilog="Example: agentflowctl service status")
-def status(as_json: Json = False) -> None:
+@command("service status")
+def status() -> None:
     """Show the service. Exits 3 when no daemon answers."""
-    _show(_home(), as_json)
-    raise typer.Exit(0 if answers(_home()) else 3)
+    _show(client.home())
+    raise typer.Exit(0 if answers(client.home()) else 3)
 
 
-def describe(home: str) -> dict[str, Any]:
+def _describe(home: str) -> dict[str, Any]:
     service = service_for(home)
     installed = service.installed
     return {
@@ -105,9 +94,9 @@ def describe(home: str) -> dict[str, Any]:
     }
 
 
-def _show(home: str, as_json: bool) -> None:
-    facts = describe(home)
-    print(json.dumps(facts) if as_json else "\n".join(_lines(facts)))
+def _show(home: str) -> None:
+    facts = _describe(home)
+    print(json.dumps(facts) if client.selection.json else "\n".join(_lines(facts)))
 
 
 def _lines(facts: dict[str, Any]) -> Iterator[str]:
@@ -143,7 +132,7 @@ def _saved(home: str) -> dict[str, str]:
 
 
 def _named_by_policies(root: Path) -> Iterator[str]:
-    inside = (folder / ".agentflow" for folder in (root.resolve(), *root.resolve().parents))
+    inside = (folder / ".agentflow" for folder in (root, *root.parents))
     for folder in (Path.home() / ".config/agentflow", *filter(Path.is_dir, inside)):
         # A policy's faults are for `plan check` to report, and `doctor` names a missing variable.
         with suppress(OSError, ValueError, TypeError, AttributeError):
@@ -158,18 +147,3 @@ def _replace(path: Path, content: bytes) -> None:
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
         draft.write(content)
     os.replace(draft.name, path)
-
-
-def _stop_unmanaged(home: str) -> None:
-    """End a daemon that a command started, of whatever version, so that the service can follow."""
-    import psutil
-
-    with socket.socket(socket.AF_UNIX) as peer, suppress(OSError, psutil.NoSuchProcess):
-        peer.connect(socket_path(home))
-        # macOS: LOCAL_PEERPID at SOL_LOCAL. Linux: the pid leads the credentials.
-        option = (0, 2) if sys.platform == "darwin" else (socket.SOL_SOCKET, socket.SO_PEERCRED)
-        [pid] = struct.unpack_from("i", peer.getsockopt(*option, 12))
-        peer.close()
-        daemon = psutil.Process(pid)
-        daemon.send_signal(signal.SIGTERM)
-        psutil.wait_procs([daemon], timeout=30)

@@ -3,11 +3,10 @@
 import html
 import json
 import os
-import re
+import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -18,13 +17,14 @@ import structlog
 
 from agentflowd.core.base import Refusal, digest
 from agentflowd.core.facts import Notice
+from agentflowd.core.text import one_line, plain
 from agentflowd.host.notify_settings import NotifySettings, read_settings
 
 log = structlog.get_logger()
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_LONGEST_BODY = 2000
 _RETRY_SECONDS = (0.5, 2, 8)
-DESKTOP_PROGRAM = "osascript" if sys.platform == "darwin" else "notify-send"
+_DESKTOP_PROGRAM = "osascript" if sys.platform == "darwin" else "notify-send"
 
 
 class _Undelivered(Exception):
@@ -53,8 +53,8 @@ def channels(settings: NotifySettings) -> dict[str, Channel]:
 
 async def deliver(notice: Notice, settings: NotifySettings) -> dict[str, str]:
     """Send on all channels at once. Gives the cause for each that failed."""
-    title = " ".join(_plain(notice.title, 200).split())
-    notice = notice.model_copy(update={"title": title, "body": _plain(notice.body, 2000)})
+    body = plain(notice.body[:_LONGEST_BODY]) + "…" * (len(notice.body) > _LONGEST_BODY)
+    notice = notice.model_copy(update={"title": one_line(notice.title, 200), "body": body})
     failures = {}
 
     async def send(name: str, channel: Channel) -> None:
@@ -74,19 +74,30 @@ async def deliver(notice: Notice, settings: NotifySettings) -> dict[str, str]:
     return failures
 
 
-def _plain(text: str, limit: int) -> str:
-    text = _CONTROL.sub("", text)
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+def missing_programs(settings: NotifySettings) -> dict[str, str]:
+    """The channels that cannot work, with the cause."""
+    programs = {"desktop": _DESKTOP_PROGRAM} if settings.desktop else {}
+    if settings.command:
+        programs["command"] = os.path.expanduser(settings.command[0])
+    return {
+        name: f"{program} is not a program that the daemon can find"
+        for name, program in programs.items()
+        if not shutil.which(program)
+    }
+
+
+def _heading(notice: Notice) -> str:
+    return f"{notice.root}: {notice.title}"
 
 
 async def _desktop(notice: Notice, _: NotifySettings) -> None:
     if sys.platform == "darwin":
         script = "on run {heading, msg}\ndisplay notification msg with title heading\nend run"
-        await _run([DESKTOP_PROGRAM, "-e", script, "--", notice.title, notice.body])
+        await _run([_DESKTOP_PROGRAM, "-e", script, "--", _heading(notice), notice.body])
     else:
         # The body may hold markup, and notify-send expands backslashes in it.
         body = html.escape(notice.body, quote=False).replace("\\", "\\\\")
-        await _run([DESKTOP_PROGRAM, "--app-name=agentflow", "--", notice.title, body])
+        await _run([_DESKTOP_PROGRAM, "--app-name=agentflow", "--", _heading(notice), body])
 
 
 async def _command(notice: Notice, settings: NotifySettings) -> None:
@@ -97,35 +108,44 @@ async def _command(notice: Notice, settings: NotifySettings) -> None:
 
 
 async def _run(command: Sequence[str], stdin: str = "", **variables: str) -> None:
-    # Files, not pipes: the program need not read, and a child that it leaves holds up nothing.
-    with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as errors:
-        os.pwrite(source.fileno(), stdin.encode(), 0)
+    try:
+        process = await anyio.open_process(
+            command,
+            stdout=subprocess.DEVNULL,
+            cwd=os.path.expanduser("~"),
+            env=os.environ | variables,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise _Undelivered(f"cannot run {command[0]}: {error.strerror}") from None
+    said = b""
+
+    async def talk() -> None:
+        nonlocal said
+        assert process.stdin and process.stderr
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):  # It need not read.
+            await process.stdin.send(stdin.encode())
+            await process.stdin.aclose()
+        async for chunk in process.stderr:
+            said = (said + chunk)[-300:]
+
+    async with process, anyio.create_task_group() as talking:
+        talking.start_soon(talk)
         try:
-            process = await anyio.open_process(
-                command,
-                stdin=source,
-                stdout=subprocess.DEVNULL,
-                stderr=errors,
-                cwd=os.path.expanduser("~"),
-                env=os.environ | variables,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise _Undelivered(f"cannot run {command[0]}: {error.strerror}") from None
-        async with process:
-            try:
-                status = await process.wait()
-            except anyio.get_cancelled_exc_class():
-                with suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                raise
-        if status:
-            said = _plain(os.pread(errors.fileno(), 300, 0).decode(errors="replace"), 300).strip()
-            raise _Undelivered(f"{command[0]} exited with {status}: {said}".removesuffix(": "))
+            status = await process.wait()
+        except anyio.get_cancelled_exc_class():
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            raise
+        # A child that it left behind may hold the pipe open.
+        talking.cancel_scope.deadline = anyio.current_time() + 0.2
+    if status:
+        words = one_line(said.decode(errors="replace"), 300)
+        raise _Undelivered(f"{command[0]} exited with {status}: {words}".removesuffix(": "))
 
 
 def _payload(notice: Notice, form: str) -> dict[str, Any]:
-    text = f"{notice.title}\n{notice.body}"
+    text = f"{_heading(notice)}\n{notice.body}"
     if form == "text":
         return {"content": text}
     if form == "slack":

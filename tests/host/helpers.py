@@ -1,7 +1,7 @@
-import time
-
 import anyio
 import psutil
+
+from tests.support.daemon import eventually
 
 
 def script(path, body):
@@ -11,16 +11,8 @@ def script(path, body):
     return path
 
 
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
-    return found
-
-
 async def soon(condition):
-    return await anyio.to_thread.run_sync(until, condition)
+    return await anyio.to_thread.run_sync(eventually, condition)
 
 
 def lines(path):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.host.helpers import until
+from tests.support.daemon import eventually
 from tests.support.tools import missing, system_tool
 
 BOOT = """
@@ -21,9 +21,34 @@ XDG_RUNTIME_DIR=/run/user/0 /lib/systemd/systemd --user --log-target=console &
 """
 
 
+class Inside:
+    def __init__(self, pid, flags):
+        self._enter = [system_tool("nsenter"), *flags, "-t", str(pid), "--"]
+        self._root = f"/proc/{pid}/root"
+
+    def path(self, path):
+        """How a path in there is reached from out here."""
+        return Path(f"{self._root}{path}")
+
+    def run(self, *command, env=None):
+        argv = [*self._enter, *map(str, command)]
+        return subprocess.run(argv, env=env, input="", capture_output=True, text=True, timeout=120)
+
+    def systemctl(self, *arguments):
+        env = {"XDG_RUNTIME_DIR": "/run/user/0"}
+        return self.run(system_tool("systemctl"), "--user", *arguments, env=env).stdout.strip()
+
+    def ctl(self, project, *arguments, status=0, **variables):
+        """Runs the real client, and gives its output."""
+        client = [sys.executable, "-P", "-m", "agentflowctl", *arguments]
+        done = self.run(*client, "--root", project.repo.path, env=project.daemon.env | variables)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+
 @contextmanager
 def namespaces(setup, environment, kinds=(), before=""):
-    """Gives the words that run a command inside. Leaving ends every process there."""
+    """Leaving ends every process in them."""
     if sys.platform != "linux" or os.geteuid():
         missing("needs root on Linux, for namespaces")
     flags = ["--mount", "--pid", *kinds]
@@ -38,7 +63,7 @@ def namespaces(setup, environment, kinds=(), before=""):
         if holder.stdout.readline() != b"ready\n":
             missing("cannot make namespaces here")
         [first] = psutil.Process(holder.pid).children()
-        yield [system_tool("nsenter"), *flags, "-t", str(first.pid), "--"]
+        yield Inside(first.pid, flags)
 
 
 @contextmanager
@@ -53,12 +78,10 @@ def user_manager(environment):
     group.mkdir()
     join = f"echo $$ >{shlex.quote(str(group / 'cgroup.procs'))}"
     try:
-        with namespaces(BOOT, environment, ["--net", "--cgroup", "--ipc"], join) as enter:
-            ask = [*enter, "env", "XDG_RUNTIME_DIR=/run/user/0", "systemctl", "--user"]
-            ask += ["is-active", "default.target"]
-            until(lambda: subprocess.run(ask, capture_output=True).returncode == 0)
-            yield enter
+        with namespaces(BOOT, environment, ["--net", "--cgroup", "--ipc"], join) as inside:
+            eventually(lambda: inside.systemctl("is-active", "default.target") == "active")
+            yield inside
     finally:
-        until(lambda: "populated 0" in (group / "cgroup.events").read_text())
+        eventually(lambda: "populated 0" in (group / "cgroup.events").read_text())
         for folder, _, _ in os.walk(group, topdown=False):
             os.rmdir(folder)

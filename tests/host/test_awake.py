@@ -6,7 +6,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from agentflowd.host.awake import KeepAwake
-from tests.host.helpers import alive, lines, script, soon, until
+from tests.host.helpers import alive, lines, script, soon
+from tests.support.daemon import eventually
 
 pytestmark = [
     pytest.mark.anyio,
@@ -62,7 +63,7 @@ def test_lock_dies_with_a_killed_daemon(held):
     )
     with subprocess.Popen([sys.executable, "-c", program]) as daemon:
         try:
-            [inhibitor] = until(held)
+            [inhibitor] = eventually(held)
         finally:
             daemon.kill()
-    until(lambda: not alive(inhibitor))
+    eventually(lambda: not alive(inhibitor))

@@ -46,7 +46,7 @@ async def test_desktop_shows_the_text_as_written(monkeypatch, tmp_path):
     from jeepney.io.blocking import open_dbus_connection
 
     system_tool("notify-send")
-    notice = Notice(key="k", kind="halt", root="r", title="--urgency=x", body="<b>é</b> C:\\new &")
+    notice = Notice(key="k", kind="halt", root="-u", title="x", body="<b>é</b> C:\\new &")
     shown = []
 
     def serve(desktop):
@@ -65,4 +65,4 @@ async def test_desktop_shows_the_text_as_written(monkeypatch, tmp_path):
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(anyio.to_thread.run_sync, serve, desktop)
             assert await deliver(notice, NotifySettings(desktop=True)) == {}
-    assert shown == [notice.title, html.escape(notice.body)]
+    assert shown == ["-u: x", html.escape(notice.body)]

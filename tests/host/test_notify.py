@@ -48,7 +48,7 @@ async def test_text_webhook_is_bounded_and_free_of_control_codes(owner_home, web
     )
     await notify(NOTICE.model_copy(update={"title": "a\nb", "body": "\x1b[2J\0" + "x" * 10**6}))
     [post] = webhook.posts
-    assert post.body == "a b\n[2J" + "x" * 1996 + "…"
+    assert post.body == "retry-fix: a b\n\ufffd[2J\ufffd" + "x" * 1995 + "…"
     assert post.headers["Authorization"] == "Bearer t"
 
 

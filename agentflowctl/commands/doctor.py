@@ -1,0 +1,27 @@
+"""Checking the machine before a night's work."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from agentflowctl import calls, client
+from agentflowctl.cli import command
+from agentflowctl.units import service_for
+
+
+@command("doctor", "--live")
+def doctor(
+    live: Annotated[
+        bool, typer.Option("--live", help="Call each route once, and send a test notification.")
+    ] = False,
+) -> None:
+    """Check git, the sandbox, routes, logins, disk space, the service and notifications."""
+    service = service_for(client.home())
+    caller = {
+        "path": os.environ.get("PATH", ""),
+        "variables": [name for name in os.environ if name.isascii()],
+        "service_installed": service.installed,
+        "logout_advice": service.logout_advice() if service.installed else None,
+    }
+    calls.change("doctor", caller=caller, live=live)

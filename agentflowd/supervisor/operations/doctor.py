@@ -1,0 +1,197 @@
+"""Looks for whatever would stop a night's work, as the daemon itself sees the machine."""
+
+import os
+import re
+import shutil
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from agentflowd.core.base import Refusal, Value
+from agentflowd.core.facts import Notice
+from agentflowd.core.policy import Policy
+from agentflowd.host import notify, notify_settings
+from agentflowd.host.variables import service_name
+from agentflowd.places import root_key
+from agentflowd.ports import Site, Unavailable
+from agentflowd.supervisor.assembly import RealWorld
+from agentflowd.supervisor.operations import trial_calls
+from agentflowd.supervisor.operations.approve import read_policy
+from agentflowd.workspace import command
+from agentflowd.workspace.checkout import OLDEST_GIT, Checkout, inspect, locate
+from agentflowd.workspace.command import threaded
+
+_TOO_LITTLE_SPACE, _LITTLE_SPACE = 200e6, 2e9
+
+
+class Caller(Value):
+    """What only the client knows: its shell, and the service that it manages."""
+
+    path: str
+    variables: frozenset[str] = frozenset()  # Names only.
+    service_installed: bool = False
+    logout_advice: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Literal["ok", "note", "fault"]
+    subject: str
+    message: str  # A fault's message includes its fix.
+
+
+async def examine(world: RealWorld, folder: str, caller: Caller, *, live: bool) -> list[Finding]:
+    found, checkout, policy = [await _git()], None, None
+    if not await locate(folder):
+        found.append(Finding("note", "repository", "None here: run it in one to check its routes."))
+    elif found[0].status == "ok":
+        subject = "repository"
+        try:
+            checkout = await inspect(folder)
+            found += _repository(checkout)
+            subject = "policy"
+            policy = await threaded(read_policy)(checkout.top)
+        except (Refusal, Unavailable) as error:
+            found.append(Finding("fault", subject, str(error)))
+    found.append(await _sandbox(world, policy or Policy()))
+    if checkout and policy:
+        site = Site(
+            key=root_key(checkout.git_dir, "doctor+"),  # No root can have this id.
+            git_dir=checkout.git_dir,
+            checkout=checkout.top,
+            base=checkout.head,
+            path=caller.path,
+            policy=policy,
+        )
+        said = {finding.message for finding in found}
+        found += [f async for f in _routes(world, site, live) if f.message not in said]
+        found += _variables(policy, caller)
+    found += await _disks(str(world.home.path), *([checkout.git_dir] if checkout else ()))
+    found += _service(caller)
+    return found + await _notifications(world, live)
+
+
+@threaded
+def _git() -> Finding:
+    try:
+        answer = command.spawn(["git", "version"], env=command.environment())
+    except Refusal as refusal:
+        return Finding("fault", "git", f"{refusal.message}. {_restart_advice()}")
+    if tuple(map(int, re.findall(r"\d+", answer.line)[:2])) < OLDEST_GIT:
+        said, oldest = answer.line or answer.stderr.strip(), ".".join(map(str, OLDEST_GIT))
+        return Finding("fault", "git", f"{said}: install git {oldest} or later.")
+    return Finding("ok", "git", answer.line.removeprefix("git "))
+
+
+def _repository(checkout: Checkout) -> Iterator[Finding]:
+    yield from (Finding("fault", "repository", blocker) for blocker in checkout.blockers)
+    if not checkout.blockers:
+        yield Finding("ok", "repository", checkout.top)
+    yield from (Finding("note", "repository", note) for note in checkout.notes)
+
+
+async def _sandbox(world: RealWorld, policy: Policy) -> Finding:
+    if policy.sandbox.mode == "off":
+        return Finding("note", "sandbox", "Off by policy: workers can do all that you can.")
+    try:
+        return Finding("ok", "sandbox", (await world.machine.sandbox(policy.sandbox.mode)).name)
+    except (Refusal, Unavailable, OSError) as error:
+        return Finding("fault", "sandbox", str(error))
+
+
+async def _routes(world: RealWorld, site: Site, live: bool) -> AsyncIterator[Finding]:
+    routes = site.policy.routes
+    if not routes:
+        yield Finding("fault", "policy", "There is no route: run `agentflowctl init`.")
+    try:
+        runner = world.runner(site.policy.runner, site)
+        try:
+            common = await runner.blockers({}, ())
+            own = {name: await runner.blockers({name: routes[name]}, ()) for name in routes}
+        finally:
+            await runner.aclose()
+        for blocker in common:
+            yield Finding("fault", "policy", blocker)
+        ready = [name for name in routes if not own[name]]
+        calls = await trial_calls.call_each(world, site, ready) if live and ready else {}
+    except (Refusal, Unavailable, OSError) as error:
+        yield Finding("fault", "routes", str(error))
+        return
+    for name, route in routes.items():
+        subject = f"route {name}"
+        described = " ".join(filter(None, (route.provider, route.model, route.effort)))
+        if faults := [blocker for blocker in own[name] if blocker not in common]:
+            for fault in faults:
+                yield Finding("fault", subject, fault.removeprefix(f"Route {name}: "))
+        elif call := calls.get(name):
+            yield Finding("ok" if call.passed else "fault", subject, f"{described}: {call.account}")
+        else:
+            yield Finding("ok", subject, f"{described}: found, but not called")
+
+
+def _variables(policy: Policy, caller: Caller) -> Iterator[Finding]:
+    named = {*policy.sandbox.env, *policy.sandbox.hosted_env}
+    named.update(*(route.env for route in policy.routes.values()))
+    for name in sorted(named - os.environ.keys()):
+        if name in caller.variables:
+            message = f"Your shell has {name}, but the daemon does not. {_restart_advice()}"
+            yield Finding("fault", "variables", message)
+        else:
+            message = f"{name} is not set. If it is needed, export it. {_restart_advice()}"
+            yield Finding("note", "variables", message)
+
+
+def _restart_advice() -> str:
+    step = "service install" if service_name() else "shutdown"
+    return f"After `agentflowctl {step}`, the daemon has what this shell has."
+
+
+@threaded
+def _disks(*folders: str) -> list[Finding]:
+    found = []
+    for folder in {os.stat(folder).st_dev: folder for folder in reversed(folders)}.values():
+        free = shutil.disk_usage(folder).free
+        message = f"{free / 1e9:.1f} GB" if free >= 1e9 else f"{free / 1e6:.0f} MB"
+        message += f" free at {folder}"
+        if free < _LITTLE_SPACE:
+            message += ": make room; `agentflowctl clean` retires finished roots."
+            found.append(Finding("fault" if free < _TOO_LITTLE_SPACE else "note", "disk", message))
+        else:
+            found.append(Finding("ok", "disk", message))
+    return found
+
+
+def _service(caller: Caller) -> Iterator[Finding]:
+    install = "run `agentflowctl service install`."
+    if not caller.service_installed:
+        yield Finding("note", "service", f"Nothing restarts the daemon after a crash: {install}")
+    elif name := service_name():
+        yield Finding("ok", "service", name)
+    else:
+        yield Finding("fault", "service", f"This daemon was started outside the service: {install}")
+    if caller.logout_advice:
+        yield Finding("note", "service", caller.logout_advice)
+
+
+async def _notifications(world: RealWorld, live: bool) -> list[Finding]:
+    path = notify_settings.settings_path()
+    try:
+        settings = await threaded(notify_settings.read_settings)()
+    except Refusal as refusal:
+        return [Finding("fault", "notify", refusal.message)]
+    if not notify.channels(settings):
+        message = f"Nothing tells you of a request: write `desktop = true` in {path}."
+        return [Finding("note", "notify", message)]
+    failures = await threaded(notify.missing_programs)(settings)
+    if live:
+        key, body = world.unique(), "Notifications reach you."
+        notice = Notice(
+            key=key, kind="completion", root="doctor", title="A test", body=body
+        )
+        failures = await notify.deliver(notice, settings) | failures
+    return [
+        Finding("fault", "notify", f"{name}: {failures[name]}. Mend that, or change {path}.")
+        if name in failures
+        else Finding("ok", "notify", f"{name}: {'a test was sent' if live else 'set'}")
+        for name in notify.channels(settings)
+    ]
