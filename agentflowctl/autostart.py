@@ -54,7 +54,10 @@ def _start(home: str, log: int) -> None:
         # The daemon that beat ours is about to listen or about to leave: look again.
         lost_race = "already running" in message and time.monotonic() < deadline
         if not lost_race and not answers(home):
-            raise SystemExit(f"The daemon did not start: {message}\nIts log is {log_path(home)}")
+            lines = [f"The daemon did not start: {message}", f"Its log is {log_path(home)}"]
+            if service_for(home).installed:
+                lines.append("If agentflowd has moved, run `agentflowctl service install` again.")
+            raise SystemExit("\n".join(lines))
 
 
 def _through_service(home: str) -> Callable[[], bool] | None:

@@ -2,8 +2,9 @@
 
 import json
 import os
+import subprocess
+import sys
 import tempfile
-import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -18,13 +19,6 @@ from agentflowctl.commands.daemon import stop_daemon
 from agentflowctl.units import log_path, open_log, service_for
 
 app = family("service", "Run the daemon under systemd or launchd.")
-
-# Without these, a daemon behind a proxy reaches nothing, and its workers mangle accents.
-_AMBIENT = (
-    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
-    *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "LANG", "LC_ALL"),
-)
 
 
 @command("service install", "--env ANTHROPIC_API_KEY")
@@ -45,8 +39,9 @@ def install(
     service.reach()
     try:
         os.close(open_log(home))
-        wanted = {*(env or ()), *_AMBIENT, *_named_by_policies(Path(client.selection.folder()))}
-        values = _saved(home) | {name: os.environ[name] for name in wanted & os.environ.keys()}
+        saved = _saved(home)
+        wanted = {*(env or ()), *saved, *_needed()} & os.environ.keys()
+        values = saved | {name: os.environ[name] for name in wanted}
         _replace(_variables_path(home), json.dumps(values, indent=2, sort_keys=True).encode())
         _replace(service.path, unit)
     except OSError as error:
@@ -131,14 +126,10 @@ def _saved(home: str) -> dict[str, str]:
         raise SystemExit(f"{path} is not a JSON object: mend or delete it.") from None
 
 
-def _named_by_policies(root: Path) -> Iterator[str]:
-    inside = (folder / ".agentflow" for folder in (root, *root.parents))
-    for folder in (Path.home() / ".config/agentflow", *filter(Path.is_dir, inside)):
-        # A policy's faults are for `plan check` to report, and `doctor` names a missing variable.
-        with suppress(OSError, ValueError, TypeError, AttributeError):
-            policy = tomllib.loads((folder / "policy.toml").read_text("utf-8-sig"))
-            for table in (*policy.get("routes", {}).values(), policy.get("sandbox", {})):
-                yield from (n.strip() for n in table.get("env", []) + table.get("hosted_env", []))
+def _needed() -> list[str]:
+    """The daemon's own rules say which variables it passes on."""
+    ask = [sys.executable, "-P", "-m", "agentflowd.supervisor.service_variables"]
+    return subprocess.check_output([*ask, client.selection.folder()], text=True).split()
 
 
 def _replace(path: Path, content: bytes) -> None:

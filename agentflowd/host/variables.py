@@ -1,6 +1,7 @@
 """The variables that `service install` saved: a service inherits nothing from a shell."""
 
 import os
+import time
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -28,3 +29,4 @@ def load_variables(home: Home) -> None:
             f'{path} must be a JSON object such as {{"NAME": "value"}}. Mend it, or delete it and '
             "run `agentflowctl service install` again.",
         ) from None
+    time.tzset()  # TZ may be among them.

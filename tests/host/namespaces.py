@@ -14,7 +14,6 @@ from tests.support.daemon import eventually
 from tests.support.tools import missing, system_tool
 
 BOOT = """
-mount -t tmpfs -o mode=755 tmpfs /run
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mkdir -p /run/systemd/system /run/user/0
 XDG_RUNTIME_DIR=/run/user/0 /lib/systemd/systemd --user --log-target=console &
@@ -48,11 +47,11 @@ class Inside:
 
 @contextmanager
 def namespaces(setup, environment, kinds=(), before=""):
-    """Leaving ends every process in them."""
+    """With an empty /run. Leaving ends every process in them."""
     if sys.platform != "linux" or os.geteuid():
         missing("needs root on Linux, for namespaces")
     flags = ["--mount", "--pid", *kinds]
-    inner = f"set -e\n{setup}\necho ready\nread -r _"
+    inner = f"set -e\nmount -t tmpfs -o mode=755 tmpfs /run\n{setup}\necho ready\nread -r _"
     outer = f'{before}\nexec {system_tool("unshare")} {" ".join(flags)} -f --mount-proc sh -c "$0"'
     with subprocess.Popen(
         ["/bin/sh", "-ec", outer, inner],

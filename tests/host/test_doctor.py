@@ -96,7 +96,9 @@ def test_live_calls_each_real_agent_and_explains_each_failure(agents):
     server, project = agents
     faults = {"gpt-6-locked": unauthorized(), "claude-gone-9": unknown_model("claude-gone-9")}
     server.fault = lambda request: faults.get(request.model)
-    server.script = lambda request: Work(served="claude-haiku-5" * ("opus" in request.model))
+    server.script = lambda request: Work(
+        result={"summary": "Ready"}, served="claude-haiku-5" if "opus" in request.model else None
+    )
     routes = {agent: server.route(agent) for agent in AGENTS} | {
         "locked": server.route("codex", model="gpt-6-locked"),
         "gone": server.route("claude", model="claude-gone-9"),

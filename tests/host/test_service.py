@@ -10,12 +10,16 @@ import pytest
 from tests.host.helpers import script
 from tests.host.namespaces import namespaces, user_manager
 from tests.support.daemon import WORKER, eventually, task
+from tests.support.repos import write
+
+DROP_INS = ".config/systemd/user/service.d"
 
 
 @pytest.fixture
 def manager(own_project):
     env = own_project.daemon.env
     env["AGENTFLOW_HOME"] = f'{own_project.daemon.folder}/a %h $b "é"'
+    write(Path(env["HOME"]), {f"{DROP_INS}/quick.conf": "[Service]\nRestartSec=0.3\n"})
     with user_manager(env) as inside:
         yield inside
 
@@ -29,8 +33,9 @@ def shown(manager, service, name):
 
 
 def main_pid(manager, service):
-    ready = shown(manager, service, "SubState") == "running"
-    return ready and int(shown(manager, service, "MainPID"))
+    """False unless the daemon has reported that it is ready."""
+    values = shown(manager, service, "MainPID,SubState").split()
+    return "running" in values and int(min(values))
 
 
 def test_worker_outlives_every_restart_of_the_service_and_lands_once(own_project, manager):
@@ -63,12 +68,12 @@ def test_worker_outlives_every_restart_of_the_service_and_lands_once(own_project
 
 
 def test_hung_daemon_is_replaced_and_a_shut_down_one_is_not(own_project, manager):
+    drop_in = Path(own_project.daemon.env["HOME"], DROP_INS, "impatient.conf")
+    drop_in.write_text("[Service]\nWatchdogSec=2\n")
     service = install(manager, own_project)
-    drop_in = Path(service["unit"] + ".d", "quick.conf")
-    drop_in.parent.mkdir()
-    drop_in.write_text("[Service]\nWatchdogSec=2\nRestartSec=0\n")
-    hung = install(manager, own_project)["pid"]
+    hung = eventually(lambda: main_pid(manager, service))
     drop_in.unlink()
+    manager.systemctl("daemon-reload")  # The next daemon gets the usual patience.
     manager.run("/bin/sh", "-c", f"kill -STOP {hung}")
     eventually(lambda: main_pid(manager, service) not in (False, hung))
     assert "Fatal Python error: Aborted" in Path(service["log"]).read_text()
@@ -89,7 +94,8 @@ def test_agent_in_an_unusual_folder_gets_its_interpreter_and_variables(own_proje
     (folder / "odd-agent").chmod(0o755)
     command = ["odd-agent", f"signals={project.signals}"]
     project.policy(routes={"coding": {"provider": "command", "command": command, "env": ["KEY"]}})
-    service = install(manager, project, KEY=secret, PATH="/usr/bin:/bin")
+    service = install(manager, project, KEY=secret, JAVA_HOME="/j", OTHER="x", PATH="/usr/bin:/bin")
+    assert service["variables"] == ["JAVA_HOME", "KEY", "LANG"]
     saved = Path(project.daemon.env["AGENTFLOW_HOME"], "state/variables.json")
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600
     assert "k3y" not in Path(service["unit"]).read_text() + str(service)
@@ -110,7 +116,7 @@ def test_agent_in_an_unusual_folder_gets_its_interpreter_and_variables(own_proje
 
 def test_without_a_manager_nothing_is_installed(own_project):
     env = own_project.daemon.env
-    with namespaces("mount -t tmpfs tmpfs /run", env) as inside:
+    with namespaces("", env) as inside:
         said = inside.ctl(own_project, "service", "install", status=1)
     assert "needs your user's service manager" in said
     assert os.listdir(env["HOME"]) == []

@@ -17,6 +17,7 @@ from agentflowd.ports import Site, Unavailable
 from agentflowd.supervisor.assembly import RealWorld
 from agentflowd.supervisor.operations import trial_calls
 from agentflowd.supervisor.operations.approve import read_policy
+from agentflowd.supervisor.service_variables import named_by
 from agentflowd.workspace import command
 from agentflowd.workspace.checkout import OLDEST_GIT, Checkout, inspect, locate
 from agentflowd.workspace.command import threaded
@@ -130,9 +131,7 @@ async def _routes(world: RealWorld, site: Site, live: bool) -> AsyncIterator[Fin
 
 
 def _variables(policy: Policy, caller: Caller) -> Iterator[Finding]:
-    named = {*policy.sandbox.env, *policy.sandbox.hosted_env}
-    named.update(*(route.env for route in policy.routes.values()))
-    for name in sorted(named - os.environ.keys()):
+    for name in sorted(named_by(policy) - os.environ.keys()):
         if name in caller.variables:
             message = f"Your shell has {name}, but the daemon does not. {_restart_advice()}"
             yield Finding("fault", "variables", message)
@@ -185,9 +184,7 @@ async def _notifications(world: RealWorld, live: bool) -> list[Finding]:
     failures = await threaded(notify.missing_programs)(settings)
     if live:
         key, body = world.unique(), "Notifications reach you."
-        notice = Notice(
-            key=key, kind="completion", root="doctor", title="A test", body=body
-        )
+        notice = Notice(key=key, kind="completion", root="doctor", title="A test", body=body)
         failures = await notify.deliver(notice, settings) | failures
     return [
         Finding("fault", "notify", f"{name}: {failures[name]}. Mend that, or change {path}.")
