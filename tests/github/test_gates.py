@@ -328,3 +328,9 @@ def test_pass_does_not_outlast_a_sync_that_moves_the_final_commit(hosted, github
     status = hosted.wait()
     assert status["state"] == "GOAL_COMPLETE"
     assert ci_evidence(hosted) == [("G1", first), ("G1", status["tip"])]
+
+
+def test_approval_refuses_a_gate_without_a_remote(hosted):
+    hosted.repo.git("remote", "remove", "origin")
+    refusal = hosted.approve(task("a"), gate(), refused="preflight")
+    assert "no remote 'origin'" in refusal["message"]
