@@ -1,6 +1,6 @@
 """The graph of a root that came from a plan file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 
 from agentflowd.core.facts import Entry, Node
 
@@ -18,4 +18,10 @@ class PlanFileGraph:
         pass
 
     async def record(self, entry: Entry) -> None:
+        pass
+
+    async def keep(self, claims: Mapping[str, str]) -> dict[str, str]:
+        return {}
+
+    async def release(self, but: Collection[str]) -> None:
         pass

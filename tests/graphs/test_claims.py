@@ -153,6 +153,6 @@ async def test_releasing_frees_our_claims_and_the_lease_but_nobody_elses(bd, roo
     graph = await bd.graph(root)
     await graph.claim(f"{root}.1", "one")
     bd("update", f"{root}.2", "--assignee=owner")
-    await graph.release()
+    await graph.release(but=())
     assert (bd.show(f"{root}.1")["status"], bd.leases(root)) == ("open", [])
     assert bd.show(f"{root}.2")["assignee"] == "owner"

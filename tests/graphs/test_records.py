@@ -57,10 +57,11 @@ async def test_a_write_counts_by_what_is_read_back_whatever_bd_replied(bd, root,
     assert len(bd.comments(f"{root}.1")) == 1
 
 
-async def test_a_call_that_hangs_is_ended_with_its_children_at_the_deadline(bd, root):
+async def test_a_call_that_hangs_is_ended_with_its_children_at_the_deadline(bd, monkeypatch):
+    monkeypatch.setattr("agentflowd.graphs.beads.bd.DEADLINE", 2)
     bd.behave('sleep 600 & echo $! >"$here/child"; wait')
     with pytest.raises(Unavailable, match="no answer in 2 s"):
-        await bd.client(deadline=2).everything()
+        await bd.client().everything()
     child = int((bd.folder / "child").read_text())
     with anyio.fail_after(30):
         while any(

@@ -33,10 +33,10 @@ class Tracker:
         self.behave()
         self("init", "--prefix=t", "--stealth", "--skip-agents", "--skip-hooks", *options)
 
-    def __call__(self, *arguments):
+    def __call__(self, *arguments, actor="owner"):
         """What the owner would type."""
         done = subprocess.run(
-            [self.real, *arguments, "--actor=owner"],
+            [self.real, *arguments, f"--actor={actor}"],
             cwd=self.checkout,
             env={"PATH": "/usr/bin:/bin", "HOME": str(self.folder), "BD_DISABLE_METRICS": "1"},
             stdin=subprocess.DEVNULL,
@@ -79,8 +79,8 @@ class Tracker:
     def calls(self):
         return (self.folder / "calls").read_text().splitlines()
 
-    def client(self, **options):
-        return Bd(self.workspace, self.path, **options)
+    def client(self):
+        return Bd(self.workspace, self.path)
 
     async def read(self, root, known=()):
         return read_root(await self.client().everything(), root, self.workspace, known)
@@ -88,6 +88,6 @@ class Tracker:
     async def plan(self, root):
         return validated(Plan, root, (await self.read(root)).document)
 
-    async def graph(self, root, holder=FIRST, **options):
+    async def graph(self, root, holder=FIRST):
         source = (await self.read(root)).source
-        return BeadsGraph(self.client(**options), source, holder, self.clock)
+        return BeadsGraph(self.client(), source, holder, self.clock)

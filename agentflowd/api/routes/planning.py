@@ -23,8 +23,12 @@ class PlanText(Body):
     path: str = Field(description="The PATH for workers and checks.")
 
 
-class Consent(PlanText, Signed):
+class Consent(Signed):
     digest: str | None = Field(None, description="Refuse unless this is what would be pinned.")
+
+
+class PlanConsent(PlanText, Consent):
+    pass
 
 
 class Approved(Spoken):
@@ -57,7 +61,7 @@ async def preview_plan(roots: AllRoots, repo: str, body: PlanText) -> Preview:
 
 
 @router.changes("/approve")
-async def approve(roots: AllRoots, repo: str, body: Consent) -> Approved:
+async def approve(roots: AllRoots, repo: str, body: PlanConsent) -> Approved:
     async with roots.approving:
         return await consent_to(roots, await _propose(roots, repo, body), body.digest, body.by)
 
@@ -65,7 +69,7 @@ async def approve(roots: AllRoots, repo: str, body: Consent) -> Approved:
 async def consent_to(roots: Roots, proposal: Proposal, digest: str | None, by: str) -> Approved:
     if digest not in (None, proposal.approval.digest):
         raise Refusal(
-            "changed", "The policy or HEAD changed while you were reading: approve again."
+            "changed", "The plan, the policy or HEAD changed while you were reading: approve again."
         )
     revision = proposal.existing.root.revision if proposal.existing else 0
     supervisor = await operation.approve(roots, proposal, by)

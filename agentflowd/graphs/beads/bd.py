@@ -61,9 +61,9 @@ class _Comment(Reply):
 class Bd:
     """A reply to a write is never trusted: callers read back what they wrote."""
 
-    def __init__(self, workspace: Path, path: str, deadline: float = DEADLINE) -> None:
+    def __init__(self, workspace: Path, path: str) -> None:
         self.workspace = workspace
-        self._path, self._deadline = path, deadline
+        self._path = path
         self._turn = _turns.setdefault(workspace, anyio.Lock())
         self._version: tuple[int, ...] | None = None
 
@@ -76,7 +76,7 @@ class Bd:
             if named:
                 found = await cls(Path(named), path)._read(_Workspace, "where")
             else:
-                output = await _run(["where", "--json"], checkout, {"PATH": path}, DEADLINE)
+                output = await _run(["where", "--json"], checkout, {"PATH": path})
                 found = _parse(_Workspace, output, "where")
         except Unavailable as error:
             raise Refusal(
@@ -138,16 +138,14 @@ class Bd:
         # --sandbox: bd must not push the database on our account.
         command = [*arguments, "--json", "--sandbox", f"--actor={actor}"]
         async with self._turn:
-            return await _run(command, self.workspace.parent, variables, self._deadline)
+            return await _run(command, self.workspace.parent, variables)
 
 
 def unconfirmed(what: str, complaint: str) -> Unavailable:
     return Unavailable(f"Beads does not show {what}. {complaint}".strip())
 
 
-async def _run(
-    arguments: list[str], folder: Path, variables: Mapping[str, str], deadline: float
-) -> bytes:
+async def _run(arguments: list[str], folder: Path, variables: Mapping[str, str]) -> bytes:
     inherited = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
     # Files, not pipes: a hook or a server that bd starts may keep them open for ever.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
@@ -165,10 +163,10 @@ async def _run(
             raise Unavailable(f"bd could not be started: {error}") from error
         async with process:
             try:
-                with anyio.fail_after(deadline):
+                with anyio.fail_after(DEADLINE):
                     await process.wait()
             except TimeoutError:
-                raise Unavailable(f"bd {arguments[0]} gave no answer in {deadline:g} s.") from None
+                raise Unavailable(f"bd {arguments[0]} gave no answer in {DEADLINE:g} s.") from None
             finally:
                 if process.returncode is None:
                     # The whole group: npm's `bd` is a script that starts the real one.

@@ -1,11 +1,13 @@
 """An approved Beads root, as a `ports.Graph`."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 
 import anyio
 
-from agentflowd.core.base import Refusal
+from agentflowd.core.base import Refusal, digest
 from agentflowd.core.facts import Entry, Node
+from agentflowd.core.state import Root
 from agentflowd.graphs.beads.bd import ACTOR, LEASES, Bd, unconfirmed
 from agentflowd.graphs.beads.bead import Bead, Beads
 from agentflowd.graphs.beads.lease import Holder, Lease
@@ -26,9 +28,17 @@ class BeadsGraph:
         # Each operation is several calls, and must not see another's half-way state.
         self._turn = anyio.Lock()
 
+    @classmethod
+    def of(cls, root: Root, clock: Clock) -> "BeadsGraph":
+        """Good for the root's present approval and epoch."""
+        source = Source.model_validate_json(root.approval.source or "")
+        journal = digest(f"{root.id} {root.approved_at}")[-8:]
+        holder = Holder(journal, root.epoch, root.proof_digest[-8:])
+        return cls(Bd(source.workspace, root.approval.path), source, holder, clock)
+
     async def listing(self) -> list[Node]:
         async with self._turn:
-            beads = await self._bd.everything()
+            beads = await self._look()
         root, source = self._root(beads), self._source
         parents = beads.below(root.id)
         # bd hides a failure to load the edges, and lists every bead without any.
@@ -78,7 +88,7 @@ class BeadsGraph:
         root = self._source.root
         name = self._source.beads.get(entry.task, "") if entry.task else root
         async with self._turn:
-            beads = await self._bd.some({root, name or root})
+            beads = await self._look({root, name or root})
             self._lease.refuse_rivals(self._root(beads))
             # The story of a task without a bead, added or deleted, is told on the root.
             bead = beads.get(name)
@@ -97,10 +107,9 @@ class BeadsGraph:
                 raise unconfirmed(f"the comment on {place}", complaint)
 
     async def keep(self, claims: Mapping[str, str]) -> dict[str, str]:
-        """Renew the lease and these claims (actors by task). Gives the lost ones, each with why."""
         names = {task: self._source.beads[task] for task in claims if task in self._source.beads}
         async with self._turn:
-            beads = await self._bd.some({self._source.root, *names.values()})
+            beads = await self._look({self._source.root, *names.values()})
             await self._lease.hold(self._root(beads))
             lost = {}
             for task, name in names.items():
@@ -112,16 +121,28 @@ class BeadsGraph:
                     await self._bd.write("heartbeat", name, actor=actor)
         return lost
 
-    async def release(self) -> None:
-        """Give up every claim and the lease."""
+    async def release(self, but: Collection[str]) -> None:
         async with self._turn:
-            beads = await self._bd.everything()
+            beads = await self._look()
             root = self._root(beads)
             self._lease.refuse_rivals(root)
             for bead in beads.values():
-                if self._is_ours(bead) and not bead.closed:
+                if (
+                    self._is_ours(bead)
+                    and not bead.closed
+                    and self._source.tasks.get(bead.id) not in but
+                ):
                     await self._unclaim(bead)
             await self._lease.release(root)
+
+    async def _look(self, names: Collection[str] | None = None) -> Beads:
+        """These beads, the root among them, or all. A root that bd closed is opened again first."""
+        read = partial(self._bd.some, names) if names else self._bd.everything
+        if _closed_by_bd(self._root(beads := await read())):
+            complaint = await self._bd.write("reopen", self._source.root)
+            if _closed_by_bd(self._root(beads := await read())):
+                raise unconfirmed(f"{self._source.root} as open", complaint)
+        return beads
 
     def _root(self, beads: Beads) -> Bead:
         if self._source.root not in beads:
@@ -136,10 +157,10 @@ class BeadsGraph:
         """A bead with its ancestors and their blockers, without reading the whole workspace."""
         asked = {name, self._source.root, *seen}
         while True:
-            beads = await self._bd.some(asked)
+            beads = await self._look(asked)
             lineage = beads.lineage(name)
             if any(bead.targets("waits-for") for bead in lineage):
-                return await self._bd.everything()
+                return await self._look()
             linked = {other for bead in lineage for other in bead.parents + beads.blockers(bead)}
             if linked <= asked:
                 return beads
@@ -180,8 +201,7 @@ class BeadsGraph:
         )
 
     async def _settle(self, bead: Bead, entry: Entry) -> None:
-        """Close or reopen the bead, and see that bd did not close the root along with it."""
-        root, complaint = self._source.root, ""
+        complaint = ""
         if entry.closes and not bead.closed:
             # Forced, because a task may be skipped while it is blocked; and as its assignee,
             # because from 1.3 only that actor may close.
@@ -192,12 +212,7 @@ class BeadsGraph:
             )
         elif entry.reopens and bead.closed:
             complaint = await self._bd.write("reopen", bead.id)
-        beads = await self._bd.some({root, bead.id})
-        if bead.id != root and _closed_by_bd(self._root(beads)):
-            complaint += await self._bd.write("reopen", root)
-            beads = await self._bd.some({root, bead.id})
-            if _closed_by_bd(self._root(beads)):
-                raise unconfirmed(f"{root} as open", complaint)
+        beads = await self._look({self._source.root, bead.id})
         if bead.id not in beads or beads[bead.id].closed != entry.closes:
             raise unconfirmed(f"{bead.id} as {'closed' if entry.closes else 'open'}", complaint)
 

@@ -12,6 +12,7 @@ from agentflowd.graphs.beads.bead import Bead, Beads, meaning
 from agentflowd.graphs.beads.source import Source
 
 USUAL_PRIORITY = 2  # Beads counts from 0, the most urgent, to 4; a plan counts up from 0.
+_LARGEST_BEAD = 60_000
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,16 @@ def read_root(beads: Beads, name: str, workspace: Path, known: Collection[str] =
             ),
         ],
     )
+
+
+def refuse_oversized(beads: Iterable[Bead], version: tuple[int, ...]) -> None:
+    for bead in beads if version < (1, 0, 5) else ():
+        if len(bead.model_dump_json().encode()) > _LARGEST_BEAD:
+            raise Refusal(
+                "invalid-plan",
+                f"{bead.id} is too long: before 1.0.5, bd cannot claim a bead of about 64 KB. "
+                "Move its text to a file of the repository, or upgrade bd.",
+            )
 
 
 def settings(bead: Bead) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """From a plan's text to an approved root."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from agentflowd.core.documents import Faults, Table
 from agentflowd.core.plan import Plan
 from agentflowd.core.policy import Policy
 from agentflowd.core.records import Approval
+from agentflowd.graphs.beads.source import Source
 from agentflowd.places import user_config
 from agentflowd.ports import Runner
 from agentflowd.store import shelf
@@ -36,7 +38,9 @@ class Proposal:
 async def read_plan(folder: str, name: str, text: str) -> tuple[Checkout, Plan, Policy]:
     """Refuses with every fault of the plan and of the policy at once."""
     checkout = await inspect(folder)
-    plan, policy = await to_thread.run_sync(_read_both, checkout.top, name, text)
+    plan, policy = await to_thread.run_sync(
+        read_both, checkout.top, name, lambda: documents.read_table(name, text)
+    )
     return checkout, plan, policy
 
 
@@ -69,6 +73,8 @@ async def propose(
         await roots.close(existing)
         existing = None
     root, git = existing.writer.root if existing else None, roots.world.git(checkout.git_dir)
+    if root:
+        _refuse_other_source(root.approval, source)
     names = sorted({name for spec in plan.tasks for name in spec.skills})
     pins, _, blockers = await find_skills(git, root.tip if root else checkout.head, names)
     approval = Approval(
@@ -89,6 +95,8 @@ async def propose(
             if await git.resolve(f"refs/heads/{branch}"):
                 blockers.append(f"The branch {branch} is in the way: rename it or the plan's id.")
     blockers += await _runner_blockers(roots, approval)
+    if any(spec.ci for spec in plan.tasks):
+        blockers += await roots.world.hub.blockers(checkout.git_dir, policy.remote)
     if blockers:
         raise Refusal("preflight", "\n".join(blockers))
     return Proposal(approval, checkout, existing)
@@ -107,7 +115,7 @@ async def approve(roots: Roots, proposal: Proposal, by: str) -> Supervisor:
     return supervisor
 
 
-def _read_both(top: str, name: str, text: str) -> tuple[Plan, Policy]:
+def read_both(top: str, name: str, read_table: Callable[[], Table]) -> tuple[Plan, Policy]:
     faults: list[str] = []
     policy = table = plan = None
     try:
@@ -115,7 +123,7 @@ def _read_both(top: str, name: str, text: str) -> tuple[Plan, Policy]:
     except Faults as found:
         faults += found.faults
     try:
-        table = documents.read_table(name, text)
+        table = read_table()
         plan = documents.validated(Plan, name, table)
     except Faults as found:
         faults += found.faults
@@ -125,6 +133,20 @@ def _read_both(top: str, name: str, text: str) -> tuple[Plan, Policy]:
     if faults or not plan or not policy:
         raise Faults(faults[: validation.MOST_FAULTS])
     return plan, policy
+
+
+def _refuse_other_source(approved: Approval, source: str | None) -> None:
+    was, now = (_origin(each) for each in (approved.source, source))
+    if was != now:
+        raise Refusal(
+            "other-source",
+            f"The root {approved.plan.id} was approved from {was}, not {now}: "
+            "approve it from there, or give this plan another id.",
+        )
+
+
+def _origin(source: str | None) -> str:
+    return f"the bead {Source.model_validate_json(source).root}" if source else "a plan file"
 
 
 def _refuse_if_leased(roots: Roots, identity: Identity) -> None:

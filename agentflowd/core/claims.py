@@ -1,0 +1,34 @@
+"""Claims in a graph that others can change. One that is lost fences the work done under it."""
+
+from collections.abc import Iterable, Mapping
+
+from agentflowd.core import attempts
+from agentflowd.core.events import Events
+from agentflowd.core.events.tasks import TaskReleased
+from agentflowd.core.state import Root, Task
+
+_CLAIMED = ("running", "native", "checking", "reviewing", "queued")
+
+
+def held(root: Root, names: Iterable[str] | None = None) -> dict[str, str]:
+    """The actor of each confirmed claim, by task. A parked task keeps its claim."""
+    if names is None:
+        parked = (request.task for request in root.requests.values() if request.task)
+        names = (*root.index.active, *parked)
+    return {name: root.tasks[name].actor for name in names if _is_claimed(root.tasks[name])}
+
+
+def lost(root: Root, claims: Mapping[str, str], reasons: Mapping[str, str]) -> Events:
+    """`claims` is what the graph was asked about; a task may have moved on since."""
+    for name, reason in reasons.items():
+        task = root.tasks[name]
+        landing = root.landing and name in root.landing.commits
+        if _is_claimed(task) and task.actor == claims[name] and not landing:
+            message = f"{reason} Its work is kept, and will not land under that claim."
+            yield from attempts.block(root, task, "claim-lost", message)
+            if _is_claimed(task):
+                yield TaskReleased(task=name)
+
+
+def _is_claimed(task: Task) -> bool:
+    return bool(task.actor) and task.stage.name in _CLAIMED
