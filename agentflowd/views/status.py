@@ -10,6 +10,8 @@ from typing_extensions import TypedDict
 
 from agentflowd.core import audit, effects, evidence, rows
 from agentflowd.core.base import Refusal
+from agentflowd.core.fields import TaskClass
+from agentflowd.core.progress import Tally, by_class
 from agentflowd.core.state import Phase, Root
 from agentflowd.core.text import counted, one_line, some
 from agentflowd.ports import Unavailable
@@ -17,7 +19,9 @@ from agentflowd.supervisor.operations.land import drift
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import tasks
 from agentflowd.views.base import NOT_PROVEN, View, clock_time, table
+from agentflowd.views.native import NativeStatus, claims
 from agentflowd.views.requests import RequestView, open_requests
+from agentflowd.views.rotation import RotationStatus, rotation_status
 
 _MOST_TASKS_SHOWN = 40
 _MOST_REQUESTS_SHOWN = 10
@@ -65,6 +69,9 @@ class RootStatus(BaseModel):
     budget: Budget = Budget()
     completion_audit: CompletionAudit = CompletionAudit()
     untested: list[str] = []
+    progress: dict[TaskClass, Tally] = {}
+    rotation: RotationStatus = RotationStatus()
+    native: list[NativeStatus] = []
     notes: list[str] = []
     faults: list[str] = []
 
@@ -170,6 +177,8 @@ def _fill(status: RootStatus, supervisor: Supervisor, root: Root, moved: int) ->
     ]
     outside = (row for row in rows.required(root) if row.means in ("outside", "waiver"))
     status.untested = [row.key for row in outside if evidence.standing(root, row) == "untested"]
+    status.progress, status.rotation = by_class(root), rotation_status(root)
+    status.native = claims(root, now)
     status.notes = list(_notes(root, status))
 
 
@@ -179,6 +188,9 @@ def _notes(root: Root, status: RootStatus) -> Iterator[str]:
     if status.target_moved:
         ahead = counted(status.target_moved, "commit")
         yield f"{status.target} has moved by {ahead}; `agentflowctl sync` merges and re-checks."
+    yield from map(str, status.native)
+    if status.rotation.recommended:
+        yield str(status.rotation)
     for topic, hold in root.holds.items():
         if hold.until:
             yield f"{topic.partition(':')[2]} is held ({hold.kind}) until {clock_time(hold.until)}."

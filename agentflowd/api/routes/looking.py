@@ -55,7 +55,7 @@ async def read_requests(roots: AllRoots, chosen: Chosen) -> requests.Requests:
 
 @router.reads("/audit")
 async def read_audit(chosen: Chosen) -> proof.AuditView:
-    found = proof.audit_view(chosen.root, graph_answers=status.graph_answers(chosen))
+    found = await proof.audit_now(chosen, graph_answers=status.graph_answers(chosen))
     await chosen.flushed()
     return found
 
