@@ -13,6 +13,7 @@ from agentflowd.core.text import some
 from agentflowd.store import shelf
 from agentflowd.store.shelf import Identity
 from agentflowd.supervisor.assembly import RealWorld
+from agentflowd.supervisor.full_disk import run_watched
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.workspace.checkout import locate
 
@@ -27,7 +28,7 @@ class Roots:
 
     async def open(self, identity: Identity, founding: Approved | None = None) -> Supervisor:
         supervisor = Supervisor(self.world, identity, founding)
-        self._tasks.start_soon(supervisor.run)
+        self._tasks.start_soon(run_watched, supervisor)
         await supervisor.until(lambda: not supervisor.opening)
         if founding and supervisor.problem:
             await supervisor.stop()

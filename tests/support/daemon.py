@@ -66,6 +66,8 @@ class Daemon:
             "HOME": str(folder / "user"),
             "AGENTFLOW_HOME": str(self.home),
             "LANG": "C.UTF-8",
+            # So that a test's daemon asks this machine's logind for no sleep inhibitor.
+            "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={folder}/no-bus",
         }
         self.socket = self.home / "run" / "agentflowd.sock"
         transport = httpx.HTTPTransport(uds=str(self.socket), verify=False)
