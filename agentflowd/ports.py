@@ -181,3 +181,9 @@ class Graph(Protocol):
 
     async def record(self, entry: Entry) -> None:
         """Write the entry, and return only when it has been read back."""
+
+    async def keep(self, claims: Mapping[str, str]) -> dict[str, str]:
+        """Renew the lease and these claims (actors by task). Gives the lost ones, each with why."""
+
+    async def release(self, but: Collection[str]) -> None:
+        """Give up the lease, and every claim but those on these tasks."""

@@ -14,6 +14,7 @@ from agentflowd.core.facts import Entry, Notice
 @dataclass_transform(frozen_default=True)
 class Effect:
     is_work: ClassVar[bool] = True  # A root with work due has not halted.
+    recurs: ClassVar[bool] = False  # Its outcome may change nothing; it then simply runs again.
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True)(cls)
@@ -95,6 +96,10 @@ class Record(Effect):
 class Survey(Effect):
     keys_issued: int
     interventions: int
+
+
+class KeepClaims(Effect):
+    is_work, recurs = False, True
 
 
 class Wake(Effect):

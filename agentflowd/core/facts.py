@@ -121,6 +121,7 @@ class Node(Value):
     parent: str | None
     closed: bool
     changed: bool = False  # It no longer says what was approved.
+    awaited: bool = False  # No task, but something outside that the root waits for.
 
 
 class Entry(Value):

@@ -208,4 +208,4 @@ class Landing(Value):
     commits: dict[str, str | None]  # By task. None: the tip had its work already.
 
 
-Flaw = Literal["unapproved", "changed", "closed-by-hand", "reopened-by-hand"]
+Flaw = Literal["unapproved", "awaited", "changed", "closed-by-hand", "reopened-by-hand"]

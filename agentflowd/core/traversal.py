@@ -59,6 +59,8 @@ def due(root: Root) -> Effects:
         yield effects.Advance(root.tip, root.landing.head)
     if root.outbox and "graph" not in root.topics:
         yield effects.Record(root.outbox[0])
+    if root.approval.source and root.phase in (*_MOVING, Phase.USER_ACTION_REQUIRED):
+        yield effects.KeepClaims()
     if root.notices:
         yield effects.Notify(root.notices[0])
     if root.phase is not Phase.CANCELLED:

@@ -11,6 +11,7 @@ from agentflowd.core import audit
 from agentflowd.core.base import Refusal, digest
 from agentflowd.core.facts import Notice
 from agentflowd.core.state import Root
+from agentflowd.graphs.beads.graph import BeadsGraph
 from agentflowd.graphs.plan_file import PlanFileGraph
 from agentflowd.host.awake import KeepAwake
 from agentflowd.host.notify import notify
@@ -57,6 +58,8 @@ class RealWorld:
         return Repository(git_dir)
 
     def graph(self, root: Callable[[], Root]) -> Graph:
+        if root().approval.source:
+            return BeadsGraph.of(root(), self.clock)
         return PlanFileGraph(lambda: audit.own_listing(root()))
 
     def runner(self, name: str, site: Site) -> Runner:

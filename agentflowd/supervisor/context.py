@@ -14,9 +14,16 @@ class Context:
     def __init__(self, world: World, root: Root) -> None:
         self.world, self.clock, self.root = world, world.clock, root
         self.git = world.git(root.approval.git_dir)
-        self.graph: Graph = world.graph(lambda: self.root)
+        self.next_heartbeat = 0.0
         self.checker = Checker(self)
         self._runners: dict[str, tuple[Runner, Approval]] = {}
+        self._graph: tuple[Graph, Approval] | None = None
+
+    @property
+    def graph(self) -> Graph:
+        if not self._graph or self._graph[1] is not self.root.approval:
+            self._graph = self.world.graph(lambda: self.root), self.root.approval
+        return self._graph[0]
 
     def runner(self, name: str | None = None) -> Runner:
         name, approval = name or self.root.policy.runner, self.root.approval

@@ -54,8 +54,9 @@ def _view(root: Root, request: Request, suffix: str) -> RequestView:
         owned = rows.of_task(root, root.tasks[request.task]) if request.task else rows.of_root(root)
         row = next(placed.row for placed in owned if placed.key == subject)
         fields["needs"] = f"--evidence-lane {row.needed_lane} --evidence-scope {row.scope}"
+    plan = f"--beads {root.id}" if root.approval.source else "PLAN_FILE"
     commands = [
-        f"agentflowctl {template.format_map(fields)}{suffix}"
+        f"agentflowctl {template.replace('PLAN_FILE', plan).format_map(fields)}{suffix}"
         for template in requests.templates(request)
         if (request.task or "{task}" not in template)
         and ("--beads" not in template or root.approval.source)

@@ -129,7 +129,9 @@ def line(supervisor: Supervisor) -> str:
 
 
 def graph_answers(supervisor: Supervisor) -> bool:
-    asks_graph = effects.Survey | effects.Record | effects.Claim | effects.Preflight
+    asks_graph = (
+        effects.Survey | effects.Record | effects.Claim | effects.KeepClaims | effects.Preflight
+    )
     failing = any(isinstance(effect, asks_graph) for effect in supervisor.faults)
     return not (failing or supervisor.problem or "graph" in supervisor.root.topics)
 

@@ -25,6 +25,10 @@ class Approved(Event):
             root.unverified |= root.tip != root.base or bool(root.landing)
         root.approval = self.approval
         root.revision += 1
+        if self.approval.source:
+            root.note(
+                None, f"Approved as revision {root.revision}, with a cap of {root.cap} launches."
+            )
         root.preflighted = False
         root.fallbacks.clear()
         for task in root.tasks.values():

@@ -5,9 +5,12 @@ from agentflowd.core.records import Landing
 from agentflowd.core.traversal import Rule
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.chores import regenerated
+from agentflowd.supervisor.effects.claims import fence
 
 
 async def integrate(context: Context, effect: effects.Integrate) -> Rule:
+    if fencing := await fence(context, effect.tasks):
+        return fencing
     root, git = context.root, context.git
     head, tree = effect.tip, await git.tree(effect.tip)
     commits: dict[str, str | None] = {}
@@ -32,5 +35,8 @@ async def integrate(context: Context, effect: effects.Integrate) -> Rule:
     if failing and len(tasks) == 1 and (work := tasks[0].kept).base != effect.tip:
         alone = await context.checker.prove(work.commit, work.base, failing, repeat=False)
         merged = all(trial.passed for trial in alone)
+    # Once more, since the checks may have taken long.
+    if fencing := await fence(context, commits):
+        return fencing
     candidate = Landing(head=head, commits=commits)
     return lambda root: landing.integrated(root, candidate, trials, only_merged=merged)

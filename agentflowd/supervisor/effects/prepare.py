@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable
 
-from agentflowd.core import attempts, audit, effects, preflight
+from agentflowd.core import audit, effects, preflight
 from agentflowd.core.base import Refusal
 from agentflowd.core.checks import Trial
 from agentflowd.core.events import Events
 from agentflowd.core.facts import CommandRun, SentFile, SkillPin
 from agentflowd.core.preflight import Surroundings
 from agentflowd.core.records import Approval
-from agentflowd.core.stages import Running, is_closed
+from agentflowd.core.stages import is_closed
 from agentflowd.core.state import Launch, Root, Task
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Git, Placement, Runner
 from agentflowd.supervisor.context import Context
+from agentflowd.supervisor.effects.claims import fence
 
 
 async def preflight_root(context: Context, effect: effects.Preflight) -> Rule:
@@ -23,14 +24,12 @@ async def preflight_root(context: Context, effect: effects.Preflight) -> Rule:
     pins, _, blockers = await find_skills(context.git, root.tip, sorted(names))
     blockers += preflight.skill_faults(root.approval.skills, pins)
     blockers += await runner_blockers(root.approval, context.runner)
-    lost = await _lost_claims(context)
+    fencing = await fence(context)
     # Nothing else writes to the graph before the first launch, unless work was carried over.
     listing = None if root.index.active or root.outbox else await context.graph.listing()
 
     def outcome(root: Root) -> Events:
-        for name, (actor, cause) in lost.items():
-            if root.tasks[name].actor == actor and isinstance(root.tasks[name].stage, Running):
-                yield from attempts.block(root, root.tasks[name], "claim-lost", cause)
+        yield from fencing(root) if fencing else ()
         if listing is not None and not root.outbox:
             yield from audit.surveyed(root, listing)
         yield from preflight.root_preflighted(root, blockers)
@@ -109,16 +108,3 @@ async def _with_earlier_work(git: Git, task: Task, base: str) -> str:
         return task.work.commit
     parents = [base, *task.other_parents]
     return (await git.combine(base, task.work.commit, f"Earlier work on {task.id}", parents)).commit
-
-
-async def _lost_claims(context: Context) -> dict[str, tuple[str, str]]:
-    """Claims that were carried over a restart, and that the graph no longer confirms."""
-    lost = {}
-    for task in list(context.root.index.active.values()):
-        if isinstance(task.stage, Running):
-            actor = task.actor
-            try:
-                await context.graph.claim(task.id, actor)
-            except Refusal as refusal:
-                lost[task.id] = actor, refusal.message
-    return lost
