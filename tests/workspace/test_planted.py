@@ -8,24 +8,9 @@ import pytest
 from agentflowd.workspace.checkout import inspect
 from agentflowd.workspace.pool import Recipe, export
 from tests.support.repos import Repo, write
+from tests.workspace.traps import arm
 
 pytestmark = pytest.mark.anyio
-
-HOOKS = ("post-checkout", "post-merge", "post-index-change", "reference-transaction", "pre-commit")
-
-
-def arm(repo, script):
-    for key in (
-        *("filter.Trap.clean", "filter.Trap.smudge", "filter.long.process", "merge.trap.driver"),
-        *("diff.trap.textconv", "diff.trap.command", "diff.external", "core.fsmonitor"),
-        "hook.trap.command",
-    ):
-        repo.git("config", key, str(script))
-    repo.git("config", "filter.Trap.required", "true")
-    repo.git("config", "merge.default", "trap")
-    for name in HOOKS:
-        repo.git("config", "--add", "hook.trap.event", name)
-    write(repo.git_dir, {f"hooks/{name}": script for name in HOOKS})
 
 
 async def test_commands_that_the_owner_defined_are_not_run_on_a_workers_say(
