@@ -6,7 +6,7 @@ from agentflowd.core.ci import Pull
 from agentflowd.github.port import Forge
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.gates import forge_of, publish, upstream_of
-from agentflowd.supervisor.operations.land import _proven_tip as proven_tip
+from agentflowd.supervisor.operations.land import proven_tip
 from agentflowd.supervisor.root import Supervisor
 
 
