@@ -21,6 +21,12 @@ class _Rules:
     variables: str
 
 
+_LAUNCHER = re.compile(
+    r"(?:^|[;&|(\n])\s*(?:exec\s+)?(?:\S*/)?"
+    r"(g?make|just|rake|tox|nox|npx|pnpm|yarn|mvnw?|gradlew?"
+    r"|(?:npm|bun|cargo|go) (?:run|exec|test|start))"
+    r"(?=\s|$)"
+)
 _OPENAI_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _RULES = {
     "claude": _Rules(
@@ -95,6 +101,17 @@ def _command_faults(route: Route) -> Iterator[str]:
         yield 'command: the program is missing: write command = ["program", "argument"]'
     if any("\0" in word for word in (*route.command, *route.args)):
         yield "command: no command line can carry a NUL character: remove it"
+    if "review" in route.roles and (launcher := _launcher(route.command)):
+        yield (
+            f"command: {launcher} runs what the worktree tells it to, so a task could change its "
+            "own reviewer: name the script itself, or take `review` out of the route's roles"
+        )
+
+
+def _launcher(command: tuple[str, ...]) -> str | None:
+    shell = len(command) > 2 and command[0].endswith("sh") and command[1].endswith("c")
+    found = _LAUNCHER.search(command[2] if shell else " ".join(command[:2]))
+    return found[1] if found else None
 
 
 def _agent_faults(route: Route, rules: _Rules) -> Iterator[str]:

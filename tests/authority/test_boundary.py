@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentflowd.core import globs
+from agentflowd.core.policy import Route
+from agentflowd.core.routes import route_faults
 from tests.support.daemon import task
 
 ANYWHERE = {"writes": ["**"], "check": "true"}
@@ -109,3 +111,20 @@ def test_with_a_review_route_such_a_change_is_reviewed(project):
 
     assert (status["state"], status["budget"]["launches"]) == ("GOAL_COMPLETE", 3)
     assert "weakened: tests/test_a.py" in project.signalled("standards")
+
+
+@pytest.mark.parametrize(
+    ("command", "refused"),
+    [
+        (("make", "review"), True),
+        (("/usr/bin/npm", "run", "review"), True),
+        (("sh", "-c", "cd tools && just review"), True),
+        (("python3", "tools/make.py"), False),
+        (("sh", "-c", "./review.sh --ask 'make sure'"), False),
+    ],
+)
+def test_a_reviewer_is_never_started_by_a_launcher_that_reads_the_worktree(command, refused):
+    route = Route(provider="command", command=command)
+
+    assert bool(list(route_faults("review", route))) is refused
+    assert not list(route_faults("coding", route.model_copy(update={"roles": ("coding",)})))
