@@ -9,6 +9,7 @@ from agentflowd.github.observe import observe
 from agentflowd.github.port import Forge, Upstream
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.context import Context
+from agentflowd.supervisor.effects.claims import claim_gate
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15
 # A machine that wakes after the deadline needs a moment to find its network.
@@ -32,6 +33,7 @@ async def publish(context: Context, forge: Forge, commit: str) -> Pull | None:
 
 
 async def push(context: Context, effect: gates.PushGate) -> Rule:
+    await claim_gate(context, effect.task)
     forge = await forge_of(context)
     try:
         pull = await publish(context, forge, effect.commit)
