@@ -51,10 +51,12 @@ def retry(root: Root, task: Task, note: str, allow: Sequence[str], by: str) -> E
             f'say what to do differently, with `agentflowctl retry {task.id} --note "…"`',
         )
     asked = [request for request in root.requests.values() if request.task == task.id]
+    # A row of the root has no task of its own: whichever is reopened should hear of its failure.
+    final = (request for request in root.requests.values() if request.reason == "final-check")
+    failures = [request.message for request in final if request.task in (None, task.id)]
     yield from attempts.stop(root, task)
     yield from (RequestClosed(id=request.id) for request in asked)
     if closed:
-        failures = (request.message for request in asked if request.reason == "final-check")
         yield from lifecycle.reopen(root)
         yield from course.reopen(root, task, "\n\n".join(failures))
         yield from requests.close_where(root, _is_about_the_old_tip)

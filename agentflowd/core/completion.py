@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from agentflowd.core import audit, evidence, requests, rows
+from agentflowd.core import audit, course, evidence, landing, requests, rows
 from agentflowd.core.checks import Trial
 from agentflowd.core.events import Events
 from agentflowd.core.events.root import Completed, Halted
 from agentflowd.core.events.tasks import Flaked
 from agentflowd.core.rows import PlacedRow
 from agentflowd.core.stages import Dropped, is_closed
-from agentflowd.core.state import Root
+from agentflowd.core.state import Root, Task
 
 
 def awaiting_final_run(root: Root) -> list[PlacedRow]:
@@ -36,6 +36,8 @@ def final_checked(root: Root, trials: Mapping[str, Trial]) -> Events:
         if not trial.passed:
             verdict = "fails" if ran else "could not be checked"
             message = f"Row {row.key} {verdict} on the final commit. {trial.account()}"
+            if ran and not row.task:
+                message += "\n\nTo have it mended, reopen a task with `agentflowctl retry TASK`."
             yield from requests.ask(root, "final-check", message, f"row:{row.key}", row.task)
 
 
@@ -46,7 +48,11 @@ def conclude(root: Root) -> Events:
         yield from requests.close_where(root, bool)
         yield Completed(commit=root.tip)
         return
-    yield from _ask_for_evidence(root) if not root.index.open else _ask_about_orphans(root)
+    orphans = _orphans(root)
+    if spent := [name for name in orphans if _is_spent_grouping(root, root.tasks[name])]:
+        yield from landing.finish(root, root.tasks[spent[0]], None)
+        return
+    yield from _ask_about_orphans(root, orphans) if root.index.open else _ask_for_evidence(root)
     if not root.requests:
         yield from requests.ask(root, "preflight", "Nothing can move: see `agentflowctl audit`.")
     yield Halted()
@@ -63,13 +69,26 @@ def _ask_for_evidence(root: Root) -> Events:
             yield from requests.ask(root, "evidence-needed", message, f"row:{row.key}", row.task)
 
 
-def _ask_about_orphans(root: Root) -> Events:
-    for task in root.tasks.values():
-        if isinstance(task.stage, Dropped) and task.stage.disposition == "rejected":
-            for name in root.index.dependants[task.id]:
-                if not is_closed(root.tasks[name].stage):
-                    message = (
-                        f"It needs {task.id}, which was rejected. "
-                        f"Retry {task.id}, skip it, or skip this task too."
-                    )
-                    yield from requests.park(root, root.tasks[name], "stuck", message)
+def _orphans(root: Root) -> dict[str, str]:
+    """The open tasks that need a rejected one, each with its id."""
+    return {
+        name: task.id
+        for task in root.tasks.values()
+        if isinstance(task.stage, Dropped) and task.stage.disposition == "rejected"
+        for name in root.index.dependants[task.id]
+        if not is_closed(root.tasks[name].stage)
+    }
+
+
+def _is_spent_grouping(root: Root, task: Task) -> bool:
+    """Its members are closed and nothing waits for it, so there is nothing to ask."""
+    waiting = task.request or course.open_members(root, task) or course.open_dependants(root, task)
+    return root.index.is_grouping(task) and not waiting
+
+
+def _ask_about_orphans(root: Root, orphans: Mapping[str, str]) -> Events:
+    for name, need in orphans.items():
+        message = (
+            f"It needs {need}, which was rejected. Retry {need}, skip it, or skip this task too."
+        )
+        yield from requests.park(root, root.tasks[name], "stuck", message)

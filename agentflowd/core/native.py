@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, StrictInt, ValidationError
 
-from agentflowd.core import attempts, intake, lifecycle, requests, results, rows, schedule
+from agentflowd.core import attempts, evidence, intake, lifecycle, requests, results, rows, schedule
 from agentflowd.core.base import Refusal, digest
 from agentflowd.core.chat import NativeClaim, NativeTerms, Receipt, Sighting
 from agentflowd.core.events import Events
@@ -164,6 +164,11 @@ def validate(root: Root, task: Task, result: Result, binding: Binding) -> Native
             f"the result says `{result.outcome}`; `agentflowctl cancel {task.id}` ends the claim",
         )
     results.check_rows(root, task, result)
+    needed = {placed.row.id: placed.row for placed in rows.of_task(root, task)}
+    for said in result.acceptance:
+        weaker = evidence.weakness(needed[said.id], said.lane, said.scope)
+        if weaker and said.status == "passed":
+            raise Refusal("weak-evidence", weaker)
     return held
 
 

@@ -9,7 +9,7 @@ from agentflowd.core.events import Events
 from agentflowd.core.events.chat import Rotated
 from agentflowd.core.fields import TaskClass
 from agentflowd.core.stages import Done, is_closed
-from agentflowd.core.state import Phase, Root
+from agentflowd.core.state import Phase, Root, Task
 
 
 @dataclass(slots=True)
@@ -22,7 +22,7 @@ def by_class(root: Root) -> dict[TaskClass, Tally]:
     """Evidence is a row that passed, a finding of a finished task, or a review pass's verdict."""
     tallies = {name: Tally() for name in get_args(TaskClass)}
     for task in root.tasks.values():
-        if task.planned and isinstance(task.stage, Done) and not root.index.is_grouping(task):
+        if _is_completed(root, task):
             tallies[task.spec.task_class].completed += 1
             tallies[task.spec.task_class].evidence += len(
                 task.report.findings if task.report else ()
@@ -43,7 +43,7 @@ def completed(root: Root) -> tuple[int, int]:
     tasks = root.tasks.values()
     begun = {task.spec.phase for task in tasks if task.spec.phase and isinstance(task.stage, Done)}
     unfinished = {task.spec.phase for task in tasks if not is_closed(task.stage)}
-    return sum(tally.completed for tally in by_class(root).values()), len(begun - unfinished)
+    return sum(_is_completed(root, task) for task in tasks), len(begun - unfinished)
 
 
 def since_rotation(root: Root) -> tuple[int, int]:
@@ -80,3 +80,7 @@ def rotate(root: Root, after_tasks: int | None = None, after_phases: int | None 
             after_phases=after_phases or root.rotation.after_phases,
         )
     )
+
+
+def _is_completed(root: Root, task: Task) -> bool:
+    return task.planned and isinstance(task.stage, Done) and not root.index.is_grouping(task)

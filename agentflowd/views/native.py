@@ -27,7 +27,10 @@ class NativeStatus(BaseModel):
 
     def __str__(self) -> str:
         unapproved = ", not yet approved" * (not self.approved)
-        return f"Native claim {self.generation} on {self.task}: {self.visibility}{unapproved}."
+        way_out = f" `agentflowctl cancel {self.task}` ends it." * (
+            self.visibility in ("stale", "absent")
+        )
+        return f"Native claim {self.generation} on {self.task}: {self.visibility}{unapproved}.{way_out}"
 
 
 def claim_on(task: Task, now: float) -> NativeStatus:

@@ -60,6 +60,7 @@ class Driver:
     def __init__(self, *tasks, start=True, failing=(), **keys):
         self.now, self.failing, self.ran = 1000.0, set(failing), []
         self.runs = {}  # How a command ends, where that is neither a pass nor a plain failure.
+        self.final_passes = set()  # Each is a commit and a command.
         self.listing = audit.own_listing
         self.journal, self._numbers = [], count(1)
         founding = approval.first(approval_of(tasks, **keys))
@@ -223,6 +224,8 @@ class Driver:
             case effects.FinalCheck():
                 waiting = completion.awaiting_final_run(root)
                 trials = {each.key: self._trial(each.command) for each in waiting}
+                passed = (trial.command for trial in trials.values() if trial.passed)
+                self.final_passes |= {(effect.tip, command) for command in passed}
                 return lambda root: completion.final_checked(root, trials)
             case effects.Record():
                 return just(Recorded(key=effect.entry.key))

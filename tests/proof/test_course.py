@@ -125,6 +125,17 @@ def test_a_task_that_needs_rejected_work_has_a_way_out(drive):
     assert run.phase == "GOAL_COMPLETE"
 
 
+def test_a_grouping_asks_about_its_rejected_member_only_if_something_needs_it(drive):
+    grouped = {"id": "g"}, task("a", parent="g")
+    alone, needed = finished(drive, *grouped), drive(*grouped, task("b", needs=["g"]))
+    needed.finish("a")
+
+    for run in (alone, needed):
+        run.do(course.reject, run["a"], OWNER, redo=False)
+
+    assert (alone.phase, needed.reasons, needed.running) == ("GOAL_COMPLETE", ["stuck"], [])
+
+
 def test_dependants_that_go_with_a_rejected_task_are_reverted_first(drive):
     run = finished(drive, task("a"), task("b", needs=["a"]))
     commits = [*run["b"].landed, *run["a"].landed]

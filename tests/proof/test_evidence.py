@@ -161,6 +161,16 @@ def test_a_check_that_later_work_broke_fails_on_the_final_commit(drive):
     assert (run.phase, run.root.spent) == ("GOAL_COMPLETE", 2)
 
 
+def test_a_task_reopened_for_a_failing_row_of_the_root_is_told_the_failure(drive):
+    run = drive(task("a"), acceptance=[row("G1", "suite")])
+    run.runs["suite"] = CommandRun(status=1, output="3 tests failed")
+    run.finish_all()
+
+    run.do(answers.retry, run["a"], "", (), "owner")
+
+    assert "3 tests failed" in run.launch("a").grant.handoff
+
+
 def test_a_row_that_later_work_rightly_outdates_is_exempt(drive):
     run = drive(task("a", acceptance=[row(check="old", final=False)]), task("b", needs=["a"]))
     run.finish("a")

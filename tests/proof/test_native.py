@@ -76,6 +76,7 @@ def test_native_work_that_fails_its_check_never_lands(run):
         ({"acceptance": []}, "missing-row"),
         ({"acceptance": [PASSED | {"id": "A9"}]}, "unknown-row"),
         ({"acceptance": [PASSED | {"status": "failed"}]}, "contradictory-row"),
+        ({"acceptance": [PASSED | {"lane": "static"}]}, "weak-evidence"),
         ({"paths": ("b.txt",)}, "outside-writes"),
         ({"paths": ()}, "empty-diff"),
     ],
