@@ -27,10 +27,9 @@ class NativeStatus(BaseModel):
 
     def __str__(self) -> str:
         unapproved = ", not yet approved" * (not self.approved)
-        way_out = f" `agentflowctl cancel {self.task}` ends it." * (
-            self.visibility in ("stale", "absent")
-        )
-        return f"Native claim {self.generation} on {self.task}: {self.visibility}{unapproved}.{way_out}"
+        said = f"Native claim {self.generation} on {self.task}: {self.visibility}{unapproved}."
+        lost = self.visibility in ("stale", "absent")
+        return said + f" `agentflowctl cancel {self.task}` ends it." * lost
 
 
 def claim_on(task: Task, now: float) -> NativeStatus:

@@ -113,6 +113,3 @@ async def _target(supervisor: Supervisor) -> tuple[str, int]:
         "no-target",
         f"{cause or 'No branch was checked out at approval'}: merge {root.branch} yourself.",
     )
-
-
-_proven_tip = proven_tip
