@@ -57,8 +57,8 @@ class Started(Event):
     until: float | None = None
 
     def apply(self, root: Root, at: float) -> None:
-        root.phase, root.once, root.until = Phase.RUNNING, self.once, self.until
-        root.started_at, root.finished_at = root.started_at or at, None
+        Reopened(phase=Phase.RUNNING).apply(root, at)  # It may have been cancelled once complete.
+        root.once, root.until, root.started_at = self.once, self.until, root.started_at or at
         root.stir()
 
 
