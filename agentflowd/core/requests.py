@@ -8,7 +8,7 @@ from agentflowd.core.events.root import RequestClosed, RequestRaised
 from agentflowd.core.records import Reason, Request
 from agentflowd.core.state import Root, Task
 
-_RETRY = 'retry {task} --note "WHAT TO DO DIFFERENTLY"'
+GUIDED_RETRY = 'retry {task} --note "WHAT TO DO DIFFERENTLY"'
 _SKIP = 'skip {task} --reason "WHY"'
 _RECHECK = "recheck"
 _APPROVE_OR_RETURN = ("diff {task}", "answer {id} approve", 'answer {id} "WHAT TO CHANGE"')
@@ -18,8 +18,8 @@ _EDIT_POLICY = "approve PLAN_FILE"
 _COMMANDS: dict[Reason, tuple[str, ...]] = {
     "question": ('answer {id} "YOUR ANSWER"', _SKIP),
     "invalid-result": ("logs {task}", "retry {task}", _SKIP),
-    "same-approach-limit": (_RETRY, "logs {task}", _SKIP),
-    "check-could-not-run": (_RECHECK, _RETRY),
+    "same-approach-limit": (GUIDED_RETRY, "logs {task}", _SKIP),
+    "check-could-not-run": (_RECHECK, GUIDED_RETRY),
     "launch-blocked": (_RECHECK, _SKIP),
     "continuation-limit": (_RECHECK, "logs {task}", _SKIP),
     "review-unavailable": (_RECHECK, 'answer {id} "GUIDANCE"', "logs {task}"),
@@ -42,7 +42,7 @@ _COMMANDS: dict[Reason, tuple[str, ...]] = {
     "login": ("login {subject}", _RECHECK),
     "usage-limit": (_RECHECK, _EDIT_POLICY),
     "unknown-model": (_EDIT_POLICY, _RECHECK),
-    "final-check": (_RECHECK, _RETRY, _WAIVE),
+    "final-check": (_RECHECK, GUIDED_RETRY, _WAIVE),
     "evidence-needed": (
         'acceptance set --id {subject} --status passed --evidence "WHAT YOU SAW" {needs}',
         _WAIVE,

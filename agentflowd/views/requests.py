@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import BaseModel
 
-from agentflowd.core import budget, requests, rows
+from agentflowd.core import attempts, budget, requests, rows
 from agentflowd.core.base import Refusal
 from agentflowd.core.records import Request
-from agentflowd.core.state import Root
+from agentflowd.core.state import Root, Task
 from agentflowd.supervisor.operations.retire import is_broken
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views.base import View, block
@@ -57,7 +57,7 @@ def _view(root: Root, request: Request, suffix: str) -> RequestView:
     plan = f"--beads {root.id}" if root.approval.source else "PLAN_FILE"
     commands = [
         f"agentflowctl {template.replace('PLAN_FILE', plan).format_map(fields)}{suffix}"
-        for template in requests.templates(request)
+        for template in _templates(root, request)
         if (request.task or "{task}" not in template)
         and ("--beads" not in template or root.approval.source)
         and "approved-untested" not in template.format_map(fields)
@@ -69,3 +69,18 @@ def _view(root: Root, request: Request, suffix: str) -> RequestView:
         message=request.message,
         commands=commands,
     )
+
+
+def _templates(root: Root, request: Request) -> Iterator[str]:
+    """Only commands that this task would accept."""
+    task = root.tasks.get(request.task or "")
+    for template in requests.templates(request):
+        if task and template == "retry {task}" and attempts.is_exhausted(root, task.approach):
+            yield requests.GUIDED_RETRY
+        elif not (task and template.startswith("skip ") and _cannot_be_skipped(task)):
+            yield template
+
+
+def _cannot_be_skipped(task: Task) -> bool:
+    is_revert = task.chore and task.chore.kind == "revert"
+    return bool(is_revert or task.result == "passed" or task.decision)
