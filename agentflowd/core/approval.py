@@ -104,5 +104,5 @@ def _fate(task: Task, spec: TaskSpec) -> Fate:
 
 def _is_outdated(request: Request, changed: set[str]) -> bool:
     """What still holds under the new revision is asked again."""
-    mended_by_policy = request.reason in ("launch-blocked", "check-could-not-run", "stuck")
-    return request.task in changed or bool(request.topic) or mended_by_policy
+    mended = request.reason in ("launch-blocked", "check-could-not-run", "stuck", "claim-lost")
+    return request.task in changed or bool(request.topic) or mended

@@ -13,6 +13,14 @@ from agentflowd.core.stages import Closing, Done, Dropped, is_closed
 from agentflowd.core.state import Phase, Root, Task
 from agentflowd.core.text import plain, some
 
+_REMEDIES: dict[Flaw, str] = {
+    "unapproved": "Approve again to take in what was added, or close it.",
+    "awaited": "Close what is awaited once it has happened.",
+    "changed": "Approve again to take in a change, or undo it.",
+    "closed-by-hand": "Closing by hand is not accepted work: reopen it, or skip the task.",
+    "reopened-by-hand": "Retry a task that was reopened, or close it again.",
+}
+
 
 class TaskAudit(Value):
     id: str
@@ -72,7 +80,8 @@ def surveyed(root: Root, listing: Sequence[Node]) -> Events:
     yield Surveyed(usable=True, flaws=flaws)
     if flaws:
         found = plain(some([f"{name} ({flaw})" for name, flaw in flaws.items()]))
-        message = f"The task graph differs from what was approved and accepted: {found}."
+        remedies = " ".join(_REMEDIES[flaw] for flaw in dict.fromkeys(flaws.values()))
+        message = f"The task graph differs from what was approved and accepted: {found}. {remedies}"
         yield from requests.ask(root, "graph-changed", message)
     else:
         yield from requests.close_topics(root, "graph-changed")
@@ -108,7 +117,7 @@ def _flaw(root: Root, node: Node) -> Flaw | None:
     if task and isinstance(task.stage, Dropped | Closing):
         return None
     if not task:
-        return "unapproved"
+        return "awaited" if node.awaited else "unapproved"
     if node.changed:
         return "changed"
     if node.closed != isinstance(task.stage, Done) and not any(
