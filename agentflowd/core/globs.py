@@ -5,7 +5,7 @@ are plain characters, since web frameworks put them in file names.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 EVERYTHING = "**"
@@ -29,6 +29,11 @@ def covers(globs: Iterable[str], path: str) -> bool:
 def may_overlap(ours: Iterable[str], theirs: Iterable[str]) -> bool:
     """Whether some path could lie within both. When in doubt, it could."""
     return any(_globs_meet(a, b) for a in ours for b in theirs)
+
+
+def exclusive(writes: Iterable[str], shared: Collection[str]) -> list[str]:
+    """The globs that can overlap another task's. Shared paths never do."""
+    return [g for g in writes if g not in shared and not (is_literal(g) and covers(shared, g))]
 
 
 def is_literal(glob: str) -> bool:

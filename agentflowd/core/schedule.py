@@ -143,9 +143,4 @@ def _writers(root: Root) -> Iterable[Task]:
 
 
 def _exclusive(root: Root, task: Task) -> list[str]:
-    shared = root.policy.shared
-    return [
-        glob
-        for glob in task.writes
-        if glob not in shared and not (globs.is_literal(glob) and globs.covers(shared, glob))
-    ]
+    return globs.exclusive(task.writes, root.policy.shared)
