@@ -48,11 +48,13 @@ def open_requests(supervisor: Supervisor, *, name_root: bool) -> list[RequestVie
 def _view(root: Root, request: Request, suffix: str) -> RequestView:
     subject = (request.topic or "").partition(":")[2]
     fields = {"id": request.id, "task": request.task, "subject": subject, "root": root.id}
+    attestable = False
     if request.reason == "launch-cap":
         fields["enough"] = str(budget.enough(root))
     if request.reason == "evidence-needed":
         owned = rows.of_task(root, root.tasks[request.task]) if request.task else rows.of_root(root)
-        row = next(placed.row for placed in owned if placed.key == subject)
+        placed = next(placed for placed in owned if placed.key == subject)
+        row, attestable = placed.row, placed.means == "outside"
         fields["needs"] = f"--evidence-lane {row.needed_lane} --evidence-scope {row.scope}"
     plan = f"--beads {root.id}" if root.approval.source else "PLAN_FILE"
     commands = [
@@ -60,7 +62,7 @@ def _view(root: Root, request: Request, suffix: str) -> RequestView:
         for template in _templates(root, request)
         if (request.task or "{task}" not in template)
         and ("--beads" not in template or root.approval.source)
-        and "approved-untested" not in template.format_map(fields)
+        and (attestable or "acceptance set" not in template)
     ]
     return RequestView(
         id=request.id,
