@@ -12,10 +12,9 @@ from agentflowd.core.facts import Notice
 from agentflowd.core.policy import Policy
 from agentflowd.host import notify, notify_settings
 from agentflowd.host.variables import service_name
-from agentflowd.places import root_key
 from agentflowd.ports import Site, Unavailable
 from agentflowd.supervisor.assembly import RealWorld
-from agentflowd.supervisor.operations import trial_calls
+from agentflowd.supervisor.operations import one_off, trial_calls
 from agentflowd.supervisor.operations.approve import read_policy
 from agentflowd.supervisor.service_variables import named_by
 from agentflowd.workspace import command
@@ -56,14 +55,7 @@ async def examine(world: RealWorld, folder: str, caller: Caller, *, live: bool) 
             found.append(Finding("fault", subject, str(error)))
     found.append(await _sandbox(world, policy or Policy()))
     if checkout and policy:
-        site = Site(
-            key=root_key(checkout.git_dir, "doctor+"),  # No root can have this id.
-            git_dir=checkout.git_dir,
-            checkout=checkout.top,
-            base=checkout.head,
-            path=caller.path,
-            policy=policy,
-        )
+        site = one_off.site_for("doctor", checkout, policy, caller.path)
         said = {finding.message for finding in found}
         found += [f async for f in _routes(world, site, live) if f.message not in said]
         found += _variables(policy, caller)

@@ -8,24 +8,12 @@ import anyio
 
 from agentflowd.core import handoff, results
 from agentflowd.core.base import Refusal, digest
-from agentflowd.core.facts import CommandRun, Delivery, Exit
-from agentflowd.core.policy import Route
-from agentflowd.core.routes import served_matches
-from agentflowd.core.text import one_line
-from agentflowd.ports import Job, Placement, Runner, Site, Unavailable
-from agentflowd.store import locks
+from agentflowd.ports import Job, Runner, Site, Unavailable
 from agentflowd.supervisor.assembly import RealWorld
-from agentflowd.workspace import files
-from agentflowd.workspace.command import threaded
+from agentflowd.supervisor.operations import one_off
 
 _SECONDS = 120
 _TASK = "doctor"
-_TROUBLES = {
-    "login": "the login was refused: run `agentflowctl login {}`, or correct the route's key.",
-    "usage-limit": "the usage limit is reached: wait for its reset.",
-    "outage": "the provider does not answer: check the network and proxy, or try later.",
-    "unknown-model": "{} does not know this model: correct the route's `model`.",
-}
 
 
 class Call(NamedTuple):
@@ -34,11 +22,7 @@ class Call(NamedTuple):
 
 
 async def call_each(world: RealWorld, site: Site, routes: Collection[str]) -> dict[str, Call]:
-    if not (lock := locks.try_lock(world.home.state / "doctor.lock")):
-        raise Refusal("busy", "Another `doctor --live` is under way: wait for it.")
-    # Only a repository's own program can need what `setup` makes, which may take minutes.
-    if all(site.policy.routes[name].provider != "command" for name in routes):
-        site = site.model_copy(update={"policy": site.policy.model_copy(update={"setup": None})})
+    site = one_off.for_routes(site, *(site.policy.routes[name] for name in routes))
     calls: dict[str, Call] = {}
 
     async def call(name: str) -> None:
@@ -47,19 +31,9 @@ async def call_each(world: RealWorld, site: Site, routes: Collection[str]) -> di
         except (Refusal, Unavailable, OSError) as error:
             calls[name] = Call(False, str(error))
 
-    with lock:
-        runner = world.runner(site.policy.runner, site)
-        try:
-            async with anyio.create_task_group() as tasks:
-                for name in routes:
-                    tasks.start_soon(call, name)
-        finally:
-            # The site's key is always the same, so this also clears what a killed daemon left.
-            with anyio.CancelScope(shield=True):
-                await runner.clean()
-                await runner.aclose()
-                await world.git(site.git_dir).delete_refs(f"refs/agentflow/{site.key}")
-                await threaded(files.remove)(world.home.root_state(site.key))
+    async with one_off.runner_for(world, site) as runner, anyio.create_task_group() as tasks:
+        for name in routes:
+            tasks.start_soon(call, name)
     return calls
 
 
@@ -95,40 +69,20 @@ def _job(site: Site, name: str, unique: str) -> Job:
 
 
 async def _call(world: RealWorld, runner: Runner, job: Job) -> Call:
-    bench = await runner.prepare(Placement(launch=job.launch, start=job.base, base=job.base))
-    if isinstance(bench, CommandRun):
-        return Call(False, f"the policy's `setup` failed: mend it.{_quoted(bench.output)}")
+    await one_off.prepare(runner, job)
     began = world.clock.now()
-    exit = await runner.run(job)
+    exit, answer = await one_off.call(runner, job)
     seconds = world.clock.now() - began
-    ref = f"refs/agentflow/{runner.site.key}/{job.launch}"
-    delivery = await runner.collect(job.launch, ref, [job.base])
-    if fault := _provider_fault(job.route, exit) or _answer_fault(job, exit, delivery):
+    if fault := _answer_fault(job, answer):
         return Call(False, fault)
     unverified = job.route.model and not exit.served_model
     return Call(True, f"answered in {seconds:.1f} s" + ", model unverified" * bool(unverified))
 
 
-def _provider_fault(route: Route, exit: Exit) -> str | None:
-    if trouble := exit.trouble:
-        return _TROUBLES[trouble.kind].format(route.provider) + _quoted(trouble.detail)
-    if exit.served_model and not served_matches(route, exit.served_model):
-        return f"{exit.served_model} answered in its place: name a model that your account has."
-    return None
-
-
-def _answer_fault(job: Job, exit: Exit, delivery: Delivery) -> str | None:
-    if delivery.result is None:
-        ending = f"exit status {exit.status}" if exit.ending == "exited" else exit.ending
-        fix = "check the route's program and `args`"
-        return f"it gave no result ({ending}): {fix}.{_quoted(exit.last_words)}"
+def _answer_fault(job: Job, answer: bytes) -> str | None:
     try:
-        if results.parse(delivery.result).contract_digest != digest(job.session):
+        if results.parse(answer).contract_digest != digest(job.session):
             return "its result must repeat the `contractDigest` of $AGENTFLOW_CONTRACT."
     except Refusal as refusal:
         return f"it must keep the worker contract, but {refusal.message}"
     return None
-
-
-def _quoted(output: str) -> str:
-    return "".join(f"\n> {one_line(line, 200)}" for line in output.strip().splitlines()[-5:])
