@@ -64,6 +64,8 @@ class Work(Value):
     base: str
     ref: str
     paths: Annotated[tuple[str, ...], *IN_BLOB] = ()
+    # Of a merge or a revert: the paths that it should change, and that the agent left as in `base`.
+    left_as_before: Annotated[tuple[str, ...], *IN_BLOB] = ()
 
 
 class Chore(Value):
@@ -160,6 +162,7 @@ Reason = Literal[
     "findings-not-reproduced",
     "changes-requested",
     "tests-changed",
+    "left-as-before",
     "claim-lost",
     "cancelled",
     "external-wait",

@@ -26,6 +26,7 @@ _COMMANDS: dict[Reason, tuple[str, ...]] = {
     "findings-not-reproduced": _APPROVE_OR_RETURN,
     "changes-requested": ("answer {id} approve", 'reject TASK --redo --note "WHAT TO CHANGE"'),
     "tests-changed": _APPROVE_OR_RETURN,
+    "left-as-before": _APPROVE_OR_RETURN,
     "claim-lost": (_RECHECK, _SKIP),
     "cancelled": ("retry {task}", _SKIP),
     "external-wait": ('answer {id} "WHAT HAPPENED"', _SKIP),
