@@ -37,12 +37,13 @@ def claim(root: Root, task: Task, actor: str | None, token: str) -> Events:
     _refuse_unfit(root, task)
     _refuse_unready(root, task)
     generation = task.generation + 1
-    actor = actor or f"native-{task.id}-{generation}"
+    # The graph tells claims apart by their actors, and a subagent may claim twice.
+    claimant = f"native-{actor or task.id}-{generation}"
     if root.phase is Phase.APPROVED:
         yield Paused()  # Checks and landings then move, and no worker starts.
     yield from requests.unpark(task)
-    yield ClaimIntended(task=task.id, generation=generation, actor=actor, launch=None)
-    made = NativeClaim(generation=generation, actor=actor, token_digest=digest(token))
+    yield ClaimIntended(task=task.id, generation=generation, actor=claimant, launch=None)
+    made = NativeClaim(generation=generation, actor=actor or claimant, token_digest=digest(token))
     yield NativeRecorded(task=task.id, step="claimed", claim=made)
 
 

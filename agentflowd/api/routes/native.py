@@ -55,8 +55,9 @@ class NativeResult(Body):
 async def claim(chosen: Chosen, body: NewClaim) -> views.Claimed:
     token = await lane.claim(chosen, body.task, body.actor)
     root, task = chosen.root, chosen.root.task(body.task)
+    actor = body.actor or task.actor
     return views.Claimed(
-        task=task.id, actor=task.actor, generation=task.generation, tip=root.tip, token=token
+        task=task.id, actor=actor, generation=task.generation, tip=root.tip, token=token
     )
 
 
