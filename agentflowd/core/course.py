@@ -115,7 +115,8 @@ def withdraw(root: Root, tasks: Sequence[Task]) -> Events:
     earlier: tuple[str, ...] = ()
     for task in sorted(tasks, key=lambda task: root.index.path_length[task.id]):
         for commit in reversed(task.landed):
-            spec = _chore_spec(root, "revert", f"Revert {task.id}: {task.spec.label}", earlier)
+            title = f"Revert {task.id} ({commit[:12]}): {task.spec.label}"
+            spec = _chore_spec(root, "revert", title, earlier)
             chore = Chore(kind="revert", source=commit)
             yield TaskAdded(task=spec.id, spec=spec, chore=chore, before=(task.id,))
             earlier = (spec.id,)
@@ -231,7 +232,8 @@ def _chore_spec(root: Root, kind: str, title: str, needs: tuple[str, ...] = ()) 
         id=f"{kind}-{number}",
         title=title,
         prompt=f"{title}. Git has done what it could, and the result is in your worktree. "
-        f"{_CHORES[kind]} Change nothing else.",
+        f"{_CHORES[kind]} A conflict in a file that one side deleted, or in a binary file, has no "
+        "markers. Change nothing else.",
         needs=needs,
         route="coding" if "coding" in coders or not coders else coders[0],
         priority=1_000_000,

@@ -39,7 +39,7 @@ class AuditView(View):
         if strangers := set(self.blocking) - {task.id for task in self.tasks}:
             yield f"In the graph, but not as approved: {some(sorted(strangers))}"
         if self.unproven_rows:
-            yield f"Rows not proven: {some(self.unproven_rows, 30)}"
+            yield f"Rows yet to be proven for the final commit: {some(self.unproven_rows, 30)}"
 
 
 async def audit_now(supervisor: Supervisor, *, graph_answers: bool) -> AuditView:
