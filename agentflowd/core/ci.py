@@ -48,6 +48,10 @@ class Run(Value):
         return self.state == "failed" and self.conclusion in _BROKEN
 
     @property
+    def is_for_a_pull(self) -> bool:
+        return self.event in ("pull_request", "pull_request_target")
+
+    @property
     def trigger(self) -> tuple[str, str]:
         return self.event, self.branch
 
@@ -81,7 +85,13 @@ class Finding(Value):
     def agrees_on(self, state: State) -> bool:
         """Then it does not matter which of a duplicate's runs counts."""
         verdicts = {(run.path, run.state) for run in self.runs}
-        return len(verdicts) == 1 and self.runs[0].state == state
+        return self.state != "pending" and len(verdicts) == 1 and self.runs[0].state == state
+
+    def awaiting_pull_run(self) -> Self:
+        if not self.agrees_on("passed") or any(run.is_for_a_pull for run in self.runs):
+            return self
+        detail = f"passed for the {self.runs[0].event}; the pull request may yet start a run"
+        return self.model_copy(update={"state": "pending", "detail": detail})
 
 
 class Observation(Value):
@@ -94,6 +104,10 @@ class Observation(Value):
 
     def judged(self, workflows: Sequence[str], listing: Sequence[Run]) -> Self:
         findings = (judge(name, self.commit, listing, expired=self.expired) for name in workflows)
+        return self.model_copy(update={"findings": tuple(findings)})
+
+    def awaiting_pull_runs(self) -> Self:
+        findings = (finding.awaiting_pull_run() for finding in self.findings)
         return self.model_copy(update={"findings": tuple(findings)})
 
     def drifted(self, workflows: Sequence[str], head: str) -> Self:

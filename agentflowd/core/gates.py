@@ -8,7 +8,7 @@ A red gate stays open and is still watched, so a person's green re-run closes it
 
 from collections.abc import Iterator
 
-from agentflowd.core import hosted, requests, triage
+from agentflowd.core import course, hosted, requests, triage
 from agentflowd.core.base import Refusal
 from agentflowd.core.ci import Observation, Pull
 from agentflowd.core.effects import Effect, Effects
@@ -20,6 +20,7 @@ from agentflowd.core.events.gates import (
     GateOpened,
     GatePassed,
     GatePushed,
+    work_before,
 )
 from agentflowd.core.events.tasks import TaskFinished
 from agentflowd.core.plan import TaskSpec
@@ -33,7 +34,8 @@ _ADVICE = {
     "failed": "Re-run it on GitHub and recheck, or retry the gate on the staging tip.",
     "duplicate": "Re-run or delete the runs that did not pass, then recheck.",
     "deadline": "A workflow must be triggered by this push or pull request, and starts for no "
-    "pull request that conflicts with its base. Recheck to wait as long again.",
+    "pull request that conflicts with its base. If it skips drafts, mark this one ready on GitHub. "
+    "Recheck to wait as long again.",
 }
 _FOREIGN_HEAD = (
     "Someone else pushed to the branch. Save their commits on another branch, delete this one on "
@@ -69,6 +71,8 @@ def faults(spec: TaskSpec, policy: Policy) -> Iterator[str]:
 
 
 def pin(root: Root, task: Task) -> Events:
+    if (watch := root.gates.get(task.id)) and watch.commit != root.tip:
+        yield from triage.abandon(root, task)
     yield GateOpened(task=task.id, commit=root.tip)
     yield from _hold_unless_permitted(root, task)
 
@@ -81,7 +85,13 @@ def settle(root: Root) -> Events:
         yield from _hold_unless_permitted(root, task)
     yield from triage.settle(root)
     if root.gates and not root.index.open and root.phase is Phase.RUNNING:
-        yield from hosted.prove_final_commit(root)
+        if outdated := _outdated(root):
+            for task in outdated:
+                yield from course.reopen(
+                    root, task, "Work that it needs has landed since its pass."
+                )
+        else:
+            yield from hosted.prove_final_commit(root)
 
 
 def due(root: Root) -> Effects:
@@ -107,6 +117,17 @@ def is_watched(root: Root, task: Task) -> bool:
     return permitted and isinstance(task.stage, Watching) and root.phase is not Phase.CANCELLED
 
 
+def unrepaired(root: Root) -> list[str]:
+    """An account of each open gate that is red, and for which no repair has landed."""
+    return [
+        plain(f"Gate {task.id} failed: {watch.seen.summary}. Have it repaired, or skip it.")
+        for task, watch in watched(root)
+        if watch.seen
+        and watch.seen.broken_runs
+        and not (watch.triage and root.tasks[watch.triage].landed)
+    ]
+
+
 def find(root: Root, name: str | None, pull: int | None) -> Task:
     """The gate that the owner means: by default the oldest open one, else the latest."""
     if name and root.task(name).id not in root.gates:
@@ -118,7 +139,9 @@ def find(root: Root, name: str | None, pull: int | None) -> Task:
     ]
     if not fitting:
         place = f" on pull request {pull}" if pull is not None else ""
-        raise Refusal("not-proven", f"{root.id} has pinned no such gate{place}.")
+        raise Refusal(
+            "not-proven", f"{root.id} has no started gate{place}: see `agentflowctl status`."
+        )
     return next((task for task in fitting if isinstance(task.stage, Watching)), fitting[-1])
 
 
@@ -166,6 +189,18 @@ def hold(root: Root, task: Task, message: str) -> Events:
     if not task.request:
         yield GateHeld(task=task.id)
         yield from requests.park(root, task, "ci-gate", plain(message).strip())
+
+
+def _outdated(root: Root) -> list[Task]:
+    """Closed gates that never saw some of the work that they stand for, such as a redone task's."""
+    planned = (root.tasks[spec.id] for spec in root.approval.plan.tasks if spec.ci)
+    return [
+        task
+        for task in planned
+        if task.id in root.gates
+        and getattr(task.stage, "disposition", None) in (None, "superseded")
+        and not set(root.gates[task.id].covers).issuperset(work_before(root, task.id))
+    ]
 
 
 def _hold_unless_permitted(root: Root, task: Task) -> Events:

@@ -59,14 +59,30 @@ def settle(root: Root) -> Events:
         gate, repair = root.tasks[name], root.tasks.get(watch.triage or "")
         if not repair:
             continue
-        if not isinstance(gate.stage, Watching):
-            yield from _retire(root, gate, repair)
+        if is_closed(gate.stage):
+            yield from abandon(root, gate)
+        elif not isinstance(gate.stage, Watching):
+            continue
         elif watch.successor:
             yield from _follow(root, gate)
         elif isinstance(repair.stage, Done):
             spec = successor_of(root, gate, needs=(repair.id,))
             yield TaskAdded(task=spec.id, spec=spec)
             yield SuccessorNamed(task=name, successor=spec.id)
+
+
+def abandon(root: Root, gate: Task) -> Events:
+    """The gate has closed or moves on. Its repair goes, unless another gate waits for it."""
+    repair = root.tasks.get(root.gates[gate.id].triage or "")
+    if not repair or is_closed(repair.stage) or isinstance(repair.stage, Closing):
+        return
+    sharers = (root.tasks[name] for name, w in root.gates.items() if w.triage == repair.id)
+    landing = root.landing and repair.id in root.landing.commits
+    if not landing and all(task is gate or is_closed(task.stage) for task in sharers):
+        yield from requests.close_where(root, lambda request: request.task == repair.id)
+        yield from attempts.stop(root, repair)
+        decision = Decision(by=_DAEMON, reason=f"{gate.id} went on without this repair")
+        yield TaskDropped(task=repair.id, disposition="superseded", decision=decision)
 
 
 def successor_of(root: Root, gate: Task, needs: tuple[str, ...] = ()) -> TaskSpec:
@@ -130,19 +146,6 @@ def _follow(root: Root, gate: Task) -> Events:
         message = f"Gate {gate.id} failed, and {heir.id} has passed on its repair. {obstacle or ''}"
         topic = f"supersede/{gate.id}:{heir.id}"
         yield from requests.ask(root, "ci-supersede", message.strip(), topic, gate.id)
-
-
-def _retire(root: Root, gate: Task, repair: Task) -> Events:
-    """A repair is dropped, with its work kept, once no gate waits for it."""
-    if is_closed(repair.stage) or isinstance(repair.stage, Closing) or not is_closed(gate.stage):
-        return
-    sharers = (root.tasks[name] for name, w in root.gates.items() if w.triage == repair.id)
-    landing = root.landing and repair.id in root.landing.commits
-    if not landing and all(is_closed(task.stage) for task in sharers):
-        yield from requests.close_where(root, lambda request: request.task == repair.id)
-        yield from attempts.stop(root, repair)
-        decision = Decision(by=_DAEMON, reason=f"{gate.id} closed without this repair")
-        yield TaskDropped(task=repair.id, disposition="superseded", decision=decision)
 
 
 def _disposition(task: Task) -> str | None:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from agentflowd.core.ci import Observation
 from agentflowd.core.plan import Gate
 
+# GitHub lists a pull request's runs some time after the push's, and gives no sign that one is due.
+_LISTING_LAG = 60
+
 
 @dataclass(slots=True)
 class Watch:
@@ -13,8 +16,10 @@ class Watch:
     ci: Gate
     commit: str
     order: int  # A gate that was pinned later has a higher one.
+    covers: tuple[str, ...]  # The commits that the tasks before it had landed by then.
     deadline: float | None = None  # None: the owner is being asked.
     pushed: bool = False  # Since the gate was last opened or rechecked.
+    pushed_at: float = 0
     repository: str | None = None
     pull: int | None = None
     seen: Observation | None = None
@@ -25,3 +30,6 @@ class Watch:
 
     def is_overdue(self, now: float) -> bool:
         return self.deadline is not None and now >= self.deadline
+
+    def expects_pull_runs(self, now: float) -> bool:
+        return bool(self.pull) and now < self.pushed_at + min(_LISTING_LAG, self.ci.deadline)

@@ -334,3 +334,63 @@ def test_approval_refuses_a_gate_without_a_remote(hosted):
     hosted.repo.git("remote", "remove", "origin")
     refusal = hosted.approve(task("a"), gate(), refused="preflight")
     assert "no remote 'origin'" in refusal["message"]
+
+
+def test_approval_refuses_a_gate_without_a_token(own_project, server):
+    own_project.daemon.env |= {"GITHUB_API_URL": server.url, "GH_PATH": "false"}
+    own_project.repo.git("remote", "add", "origin", str(server.remote))
+    own_project.policy(permissions={"push": True, "hosted_tests": True})
+    refusal = own_project.approve(task("a"), gate(), refused="preflight")
+    assert "No usable token" in refusal["message"] and not server.requests
+
+
+def test_green_push_run_does_not_close_a_gate_before_the_pull_requests_is_listed(hosted, github):
+    github.ci = lambda commit: {"event": "push"}
+    hosted.start(task("a"), gate())
+    until_seen(hosted, "ci", "may yet start a run")
+
+    github.add_run(github.runs[0]["head_sha"], **red())
+
+    assert (hosted.wait()["state"], hosted.reasons()) == ("USER_ACTION_REQUIRED", ["ci-triage"])
+
+
+def test_workflow_that_only_a_push_starts_passes_once_no_other_run_can_come(hosted, github):
+    github.ci = lambda commit: {"event": "push"}
+    assert hosted.run(task("a"), gate(deadline=0.5))["state"] == "GOAL_COMPLETE"
+
+
+def test_pass_on_rejected_work_does_not_stand_for_the_redone_work(hosted, github):
+    github.ci = green
+    work = task("a", "echo $ATTEMPT > a.txt"), task("b", needs=["a"])
+    first = hosted.run(*work, gate(needs=["b"], acceptance=[DEPLOYS]))["tip"]
+
+    hosted.post("reject", task="a", redo=True)
+
+    status = hosted.wait()
+    assert status["state"] == "GOAL_COMPLETE"
+    assert ci_evidence(hosted) == [("ci/G1", first), ("ci/G1", status["tip"])]
+
+
+def test_red_work_is_not_landed_in_part_and_redoing_it_drops_its_repair(hosted, github):
+    github.ci = lambda commit: red() if not github.runs else green(commit)
+    hosted.run(task("a", "echo $ATTEMPT > a.txt"), gate())
+    assert "Gate ci failed" in hosted.post("land", partial=True, refused="not-proven")["message"]
+
+    hosted.post("reject", task="a", redo=True)
+
+    assert hosted.wait()["state"] == "GOAL_COMPLETE"
+    assert hosted.states()["ci-triage-1"] == "superseded"
+
+
+def test_landing_on_a_moved_target_says_to_wait_for_ci(hosted, github):
+    github.ci = lambda commit: running(commit) if github.runs else green(commit)
+    hosted.run(task("a"), gate(), acceptance=[DEPLOYS])
+    hosted.repo.commit({"later.txt": "later"})
+    assert "CI has yet to pass" in hosted.post("land", refused="not-proven")["message"]
+
+
+def test_root_approved_on_no_branch_is_offered_to_the_default_one(hosted, github):
+    hosted.repo.git("checkout", "--detach")
+    hosted.run(task("a"))
+    hosted.post("land/pr")
+    assert [(pull["base"]["ref"], pull["draft"]) for pull in github.pulls] == [("main", False)]

@@ -2,12 +2,18 @@
 
 from typing import Annotated
 
+from agentflowd.core import graph
 from agentflowd.core.base import IN_BLOB, Prose
 from agentflowd.core.ci import Observation
 from agentflowd.core.events import Event
 from agentflowd.core.stages import Watching
 from agentflowd.core.state import Root
 from agentflowd.core.watches import Watch
+
+
+def work_before(root: Root, gate: str) -> tuple[str, ...]:
+    needed = (root.tasks[name] for name in graph.reachable(root.index.needs, gate))
+    return tuple(commit for task in needed for commit in task.landed)
 
 
 class GateOpened(Event):
@@ -22,7 +28,8 @@ class GateOpened(Event):
         if not watch or watch.receipt or (watch.commit, watch.ci) != (self.commit, task.spec.ci):
             order = 1 + max((other.order for other in root.gates.values()), default=0)
             failures = watch.failures if watch else []
-            watch = Watch(task.spec.ci, self.commit, order, failures=failures)
+            covers = work_before(root, self.task)
+            watch = Watch(task.spec.ci, self.commit, order, covers, failures=failures)
         watch.pushed, watch.deadline = False, at + watch.ci.deadline
         root.gates[self.task] = watch
         root.move(task, Watching())
@@ -36,7 +43,7 @@ class GatePushed(Event):
     def apply(self, root: Root, at: float) -> None:
         watch = root.gates[self.task]
         watch.repository, watch.pull = self.repository, self.pull
-        watch.pushed, watch.deadline = True, at + watch.ci.deadline
+        watch.pushed, watch.pushed_at, watch.deadline = True, at, at + watch.ci.deadline
 
 
 class GateObserved(Event):

@@ -71,10 +71,12 @@ async def look(context: Context, forge: Forge, task: Task) -> Observation:
         """Later gates move the head on, and GitHub may be slow to show a push."""
         return bool(await context.git.resolve(head)) and await context.git.contains(root.tip, head)
 
-    overdue = watch.is_overdue(context.clock.now())
-    return await observe(
+    now = context.clock.now()
+    overdue = watch.is_overdue(now)
+    seen = await observe(
         forge, watch.commit, watch.ci.workflows, pull=watch.pull, fits=is_ours, expired=overdue
     )
+    return seen.awaiting_pull_runs() if watch.expects_pull_runs(now) else seen
 
 
 async def acting_on(context: Context, forge: Forge, task: Task, seen: Observation) -> Rule:

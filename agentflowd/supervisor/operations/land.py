@@ -1,9 +1,9 @@
 """Brings the owner's branch into staging, and staging onto the owner's branch."""
 
-from agentflowd.core import checks, course, evidence, lifecycle, rows
+from agentflowd.core import checks, course, evidence, gates, lifecycle, rows
 from agentflowd.core.base import Refusal
 from agentflowd.core.stages import Closing
-from agentflowd.core.state import Root
+from agentflowd.core.state import Phase, Root
 from agentflowd.supervisor.root import Supervisor
 
 
@@ -67,18 +67,25 @@ async def land(supervisor: Supervisor, *, partial: bool) -> str:
 
 
 async def proven_tip(supervisor: Supervisor, *, partial: bool) -> str:
-    await sync(supervisor)
-    moved, root = (await _target(supervisor))[1], supervisor.root
-    if moved:
+    """With no target branch there is nothing to merge first, and only a pull request can follow."""
+    merged = supervisor.root.approval.target and await sync(supervisor)
+    moved, root = await drift(supervisor), supervisor.root
+    if moved and moved[1]:
         raise Refusal(
             "not-proven",
             f"{root.approval.target} has moved, and merging it into {root.branch} is not done: "
             "see `agentflowctl status`.",
         )
+    if merged and root.phase is Phase.RUNNING and not partial:
+        raise Refusal(
+            "not-proven",
+            f"{root.approval.target} had moved and is now merged in, and CI has yet to pass on "
+            "that commit: `agentflowctl wait`, then land again.",
+        )
     lifecycle.check_landable(root, partial=partial)
     tip, held = root.tip, _landed_commits(root)
     if root.phase not in lifecycle.FINISHED:
-        if failures := await _failures_of_landed_work(supervisor):
+        if failures := gates.unrepaired(root) or await _failures_of_landed_work(supervisor):
             raise Refusal("not-proven", "\n\n".join(failures[:5]))
         if not held <= _landed_commits(supervisor.root):
             raise Refusal("not-proven", "Work was rejected while it was being checked: land again.")
