@@ -70,8 +70,9 @@ class Trouble(Value):
 class Exit(Value):
     """How one run of a worker ended. None of its processes is left."""
 
-    # "lost": no exit was recorded, as after a reboot or with a dead node.
-    ending: Literal["exited", "timed-out", "silent", "stopped", "lost", "not-started"]
+    # "lost": no exit was recorded, as after a reboot.
+    # "gone": its worktree is out of reach for good. Processes may be left, but none can deliver.
+    ending: Literal["exited", "timed-out", "silent", "stopped", "lost", "gone", "not-started"]
     status: int | None = None
     session: str | None = None  # The provider's own id, if there is a session to resume.
     served_model: str | None = None  # Only where the provider reports what really served.
@@ -88,6 +89,7 @@ class Delivery(Value):
     unreadable: Literal["oversized", "symlink", "not-a-file"] | None = None
     contract_changed: bool = False
     holds_secret: bool = False  # The result holds the value of a variable that was passed on.
+    gone: bool = False  # The worktree is out of reach for good; `commit` is what was saved before.
 
 
 class Bench(Value):

@@ -25,10 +25,17 @@ def consume(root: Root, launch: Launch, delivery: Delivery, diff: Diff | None) -
     """`diff` is None for a review pass, whose worktree is read-only."""
     task, exit = root.tasks[launch.task], launch.exit
     assert exit
-    if diff and launch.generation == task.generation:
+    gone = delivery.gone or exit.ending == "gone"
+    # Where nothing was saved, the work of the attempt before stays the task's.
+    if diff and launch.generation == task.generation and (diff.changes or not gone):
         yield WorkKept(task=task.id, work=diff.work)
     if launch.stopping or not attempts.holds_claim(root, launch):
         yield LaunchEnded(launch=launch.id, outcome="stopped")
+    elif gone:
+        # Nobody is at fault. The next claim's generation fences whatever may still be running.
+        yield LaunchEnded(launch=launch.id, outcome="lost")
+        if not launch.axis:
+            yield TaskReleased(task=task.id)
     elif exit.ending == "not-started" or exit.trouble:
         yield LaunchEnded(launch=launch.id, outcome="unstarted")
         if not launch.axis:

@@ -47,6 +47,7 @@ LaunchOutcome = Literal[
     "blocked",
     "invalid",
     "stopped",
+    "lost",
     "unstarted",
     "approve",
     "changes-requested",

@@ -60,6 +60,7 @@ def task(name, work=None, *, check="", review_script="", **fields):
 class Daemon:
     def __init__(self, folder):
         self.folder, self.home, self.process = folder, folder / "home", None
+        self.prefix = []  # A program that runs the daemon in its own place, such as nsenter.
         (folder / "user").mkdir()
         self.env = {
             "PATH": SYSTEM_PATH,
@@ -91,7 +92,7 @@ class Daemon:
     def start(self):
         with open(self.folder / "daemon.log", "ab") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "agentflowd"],
+                [*self.prefix, sys.executable, "-P", "-m", "agentflowd"],
                 env=self.env,
                 cwd="/",
                 stdin=subprocess.DEVNULL,
