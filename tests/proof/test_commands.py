@@ -110,3 +110,13 @@ def test_usage_is_recorded_and_savings_are_labelled_a_heuristic(project):
     assert "actual 42.5 (dashboard), estimated 25, overshoot 12.5" in recorded
     assert "third-party heuristic" in said and "Remove unused skills" in said
     assert project.events() == events
+
+
+def test_the_time_cap_halts_a_root_until_it_is_started_again(project):
+    project.approve(task("a"))
+    project.ctl("start", "--until", "2020-01-01T07:00")
+    assert (project.wait()["budget"]["launches"], project.reasons()) == (0, ["deadline"])
+
+    project.post("start")
+
+    assert project.wait()["state"] == "GOAL_COMPLETE"
