@@ -94,7 +94,10 @@ class Preview(Spoken):
         )
         frozen = "as frozen earlier" if self.fates else f"{self.launchable} if nothing fails"
         yield "launch cap", f"{self.cap} ({frozen})"
-        yield "spend cap", f"${policy.limits.spend_usd:g}" if policy.limits.spend_usd else None
+        if policy.limits.spend_usd:
+            unpriced = [name for name, route in policy.routes.items() if route.provider != "claude"]
+            blind = f" (not counting {', '.join(unpriced)}, which report no price)" * bool(unpriced)
+            yield "spend cap", f"${policy.limits.spend_usd:g}{blind}"
         yield "pinned", f"with your PATH, as {self.digest[:19]}"
 
 
