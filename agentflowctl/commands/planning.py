@@ -12,6 +12,10 @@ from agentflowctl.client import fail, selection
 from agentflowctl.times import Until
 
 PlanFile = Annotated[Path, typer.Argument(metavar="FILE", help="The plan, in TOML.")]
+OptionalFile = Annotated[Path | None, typer.Argument(metavar="[FILE]", help="The plan, in TOML.")]
+Bead = Annotated[
+    str | None, typer.Option("--beads", metavar="ID", help="A Beads root, not a file.")
+]
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return once it has started.")]
 
 family("plan", "Check and draft plans.")
@@ -21,34 +25,61 @@ def plan_in(file: Path) -> dict[str, Any]:
     return {"plan": calls.read_text(file), "name": str(file), "path": os.environ.get("PATH", "")}
 
 
+def plan_from(file: Path | None, bead: str | None) -> dict[str, Any]:
+    if bool(file) == bool(bead):
+        fail("Give either a plan file or --beads ID.", reason="bad-usage")
+    if file:
+        return plan_in(file)
+    return {"bead": bead, "path": os.environ.get("PATH", ""), "beads_dir": _beads_dir()}
+
+
+def _beads_dir() -> str | None:
+    return os.path.abspath(named) if (named := os.environ.get("BEADS_DIR")) else None
+
+
 @command("plan check", "plan.toml")
 def check(file: PlanFile) -> None:
     """Name every fault of a plan and its policy."""
     calls.change("plans/check", **plan_in(file))
 
 
+@command("plan to-beads", "plan.toml")
+def to_beads(file: PlanFile) -> None:
+    """Write a plan into Beads as a new root."""
+    calls.change("beads/write", **plan_in(file), beads_dir=_beads_dir())
+
+
 @command("approve", "plan.toml")
-def approve(file: PlanFile, yes: Yes = False) -> None:
+def approve(file: OptionalFile = None, bead: Bead = None, yes: Yes = False) -> None:
     """Show what a plan may do, ask, and pin it. A changed plan becomes a revision."""
-    obtain_approval(plan_in(file), yes=yes)
+    obtain_approval(plan_from(file, bead), yes=yes)
     calls.get("status" if selection.json else "status/line").finish()
 
 
 @command("run", "plan.toml --until 07:00")
-def run(file: PlanFile, yes: Yes = False, detach: Detach = False, until: Until = None) -> None:
+def run(
+    file: OptionalFile = None,
+    bead: Bead = None,
+    yes: Yes = False,
+    detach: Detach = False,
+    until: Until = None,
+) -> None:
     """Approve a plan, start it and follow it. Ctrl-C leaves the work running."""
-    start_and_follow(obtain_approval(plan_in(file), yes=yes), detach=detach, until=until)
+    start_and_follow(obtain_approval(plan_from(file, bead), yes=yes), detach=detach, until=until)
 
 
 def obtain_approval(source: dict[str, Any], *, yes: bool) -> int:
     """Select the root, and give the sequence number of its last event."""
-    shown = calls.data(calls.post("plans/preview", source, as_data=True))
+    preview, approve = (
+        ("beads/preview", "beads/approve") if "bead" in source else ("plans/preview", "approve")
+    )
+    shown = calls.data(calls.post(preview, source, as_data=True))
     if not selection.json or not (yes or shown["unchanged"]):
         calls.tell(shown["text"])
     if not (yes or shown["unchanged"] or calls.agrees("\nApprove?")):
         fail("Not approved. To approve without being asked, add --yes.", reason="not-approved")
     consent = source | {"digest": shown["digest"], "by": calls.owner()}
-    approved = calls.data(calls.post("approve", consent, as_data=True))
+    approved = calls.data(calls.post(approve, consent, as_data=True))
     selection.root = approved["root"]
     if approved["changed"] or approved["cap_to_finish"]:
         calls.tell(f"\n{approved['text']}")

@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 
 from tests.graphs.database import dolt_stand_in
+from tests.graphs.running import BeadsProject
 from tests.graphs.tracker import Tracker
+from tests.support.daemon import Project, scratch_daemon
 from tests.support.tools import scratch_tool
 
 
@@ -20,11 +22,20 @@ def new_database():
         yield make
 
 
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory, new_database):
+    """A module's tests share it, each with a root of its own."""
+    folder = tmp_path_factory.mktemp("beads")
+    subprocess.run(["git", "init", "-q", folder / "checkout"], check=True)
+    return Tracker(folder / "checkout", folder / "beads", new_database())
+
+
 @pytest.fixture
-def bd(tmp_path, new_database, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    subprocess.run(["git", "init", "-q", tmp_path / "checkout"], check=True)
-    return Tracker(tmp_path / "checkout", tmp_path / "beads", new_database())
+def bd(workspace, monkeypatch):
+    monkeypatch.setenv("HOME", str(workspace.folder))
+    workspace.behave()
+    (workspace.folder / "calls").write_text("")
+    return workspace
 
 
 @pytest.fixture
@@ -33,3 +44,22 @@ def root(bd):
     root = bd.create("Goal", "--type=epic")
     bd.create("Second", f"--deps={bd.create('First', parent=root)}", parent=root)
     return root
+
+
+@pytest.fixture
+def beads(project, new_database):
+    return BeadsProject(project, new_database())
+
+
+@pytest.fixture
+def own_beads(own_project, new_database):
+    made = BeadsProject(own_project, new_database())
+    own_project.daemon.env["PATH"] = made.bd.path
+    return made
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    """Another repository with a daemon of its own, as on a second machine."""
+    with scratch_daemon() as daemon:
+        yield Project(daemon, tmp_path / "elsewhere")

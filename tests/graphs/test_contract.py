@@ -1,5 +1,7 @@
 """What the supervisor may count on, whichever source a root's graph has."""
 
+import uuid
+
 import pytest
 
 from agentflowd.core.facts import Entry, Node
@@ -46,7 +48,8 @@ async def subject(request):
     subject = Subject()
     if request.param == "beads":
         bd = request.getfixturevalue("bd")
-        subject.graph = await bd.graph(await write_root(bd.client(), PLAN))
+        plan = PLAN.model_copy(update={"id": uuid.uuid4().hex})
+        subject.graph = await bd.graph(await write_root(bd.client(), plan))
     else:
         subject.graph = PlanFileGraph(subject.journal)
     return subject

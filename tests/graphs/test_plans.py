@@ -1,5 +1,7 @@
 """From beads to a plan, and from a plan to beads."""
 
+import uuid
+
 import pytest
 
 from agentflowd.core.base import Refusal
@@ -99,7 +101,7 @@ async def test_open_work_under_a_closed_parent_is_refused(bd, root):
         await bd.read(root)
 
 
-def awkward_plan(goal="Line one\nline two"):
+def awkward_plan(name, goal="Line one\nline two"):
     row = {"id": "R", "text": "Two\n\n lines", "check": "test 1e5 = '$x'", "final": False}
     tasks = [
         {"id": "z", "prompt": "--force é 😀 " * 40, "priority": 9, "timeout": 90, "review": True},
@@ -109,14 +111,13 @@ def awkward_plan(goal="Line one\nline two"):
         {"id": "b.c", "prompt": "Part", "parent": "both", "writes": ["src/*.py"]},
         {"id": "gate", "ci": {"workflows": ["CI"]}, "needs": ["both"]},
     ]
-    return Plan(id="fix", goal=goal, setup="", verify="make", acceptance=[row], tasks=tasks)
+    return Plan(id=name, goal=goal, setup="", verify="make", acceptance=[row], tasks=tasks)
 
 
 @pytest.mark.parametrize("goal", ["Short", "Title\n\nand more", "Line one\nline two", "é" * 600])
 async def test_a_plan_written_into_beads_reads_back_the_same(bd, goal):
-    plan = awkward_plan(goal)
-    assert await write_root(bd.client(), plan) == "t-fix"
-    assert await bd.plan("t-fix") == plan
+    plan = awkward_plan(uuid.uuid4().hex, goal)
+    assert await bd.plan(await write_root(bd.client(), plan)) == plan
 
 
 async def test_a_root_larger_than_the_default_limits_of_bd_is_read_whole(bd):
@@ -125,15 +126,15 @@ async def test_a_root_larger_than_the_default_limits_of_bd_is_read_whole(bd):
 
 
 async def test_writing_again_changes_nothing_and_never_overwrites(bd):
-    await write_root(bd.client(), awkward_plan())
+    assert await write_root(bd.client(), awkward_plan("fix")) == "t-fix"
     bd("close", "t-fix-z")
-    await write_root(bd.client(), awkward_plan())
+    await write_root(bd.client(), awkward_plan("fix"))
     with pytest.raises(Refusal, match="different t-fix"):
-        await write_root(bd.client(), awkward_plan("Another goal"))
+        await write_root(bd.client(), awkward_plan("fix", "Another goal"))
     assert (bd.show("t-fix")["title"], bd.show("t-fix-z")["status"]) == ("Line one", "closed")
 
 
 async def test_an_import_that_wrote_nothing_is_not_taken_for_done(bd):
     bd.behave('[ "$1" = import ] && exit 0')
-    with pytest.raises(Unavailable, match="does not show all of t-fix"):
-        await write_root(bd.client(), awkward_plan())
+    with pytest.raises(Unavailable, match="does not show all of t-lost"):
+        await write_root(bd.client(), awkward_plan("lost"))

@@ -24,6 +24,14 @@ async def test_a_closing_entry_gives_the_reason_and_one_comment(bd, root):
     assert bd.comments(f"{root}.1") == ["Landed as abc.\nRow A1 passed.\n\n[agentflow k1]"]
 
 
+async def test_a_later_disposition_replaces_the_reason_for_closing(bd, root):
+    graph = await bd.graph(root)
+    await graph.claim(f"{root}.1", "one")
+    await graph.record(closing(f"{root}.1"))
+    await graph.record(Entry(key="k2", task=f"{root}.1", text="Rejected.", closes=True))
+    assert bd.show(f"{root}.1")["close_reason"] == "Rejected."
+
+
 async def test_an_old_entry_replayed_does_not_undo_a_later_one(bd, root):
     graph = await bd.graph(root)
     await graph.record(closing(f"{root}.1"))

@@ -54,10 +54,11 @@ class BeadsGraph:
                         parent=source.tasks.get(parent, ""),
                         closed=bead.closed,
                         changed=source.changed(bead),
+                        awaited=bead.is_gate,
                     )
                 )
         outside = (name for name in beads.open_blockers(root.id) if name not in parents)
-        return nodes + [Node(id=name, parent="", closed=False) for name in outside]
+        return nodes + [Node(id=name, parent="", closed=False, awaited=True) for name in outside]
 
     async def claim(self, task: str, actor: str) -> None:
         # A task that the daemon added has no bead, and needs only the lease.
@@ -201,17 +202,19 @@ class BeadsGraph:
         )
 
     async def _settle(self, bead: Bead, entry: Entry) -> None:
-        complaint = ""
-        if entry.closes and not bead.closed:
+        reason = entry.text.partition("\n")[0][:_REASON_CHARS].replace("\0", "").strip()
+        # Rejected work must not go on saying that it landed, and bd may keep a first reason.
+        outdated = self._is_ours(bead) and bead.close_reason != reason
+        reopens, complaint = bead.closed and (entry.reopens or outdated), ""
+        if reopens:
+            complaint = await self._bd.write("reopen", bead.id)
+        if entry.closes and (reopens or not bead.closed):
             # Forced, because a task may be skipped while it is blocked; and as its assignee,
             # because from 1.3 only that actor may close.
-            reason = entry.text.partition("\n")[0][:_REASON_CHARS].replace("\0", "")
             actor = bead.assignee if self._is_ours(bead) else ACTOR
             complaint = await self._bd.write(
                 "close", bead.id, "--force", f"--reason={reason}", actor=actor
             )
-        elif entry.reopens and bead.closed:
-            complaint = await self._bd.write("reopen", bead.id)
         beads = await self._look({self._source.root, bead.id})
         if bead.id not in beads or beads[bead.id].closed != entry.closes:
             raise unconfirmed(f"{bead.id} as {'closed' if entry.closes else 'open'}", complaint)

@@ -35,7 +35,7 @@ def read_root(beads: Beads, name: str, workspace: Path, known: Collection[str] =
         raise Refusal(
             "empty-root", f"{name} has no open task under it: `bd create --parent {name}` adds one"
         )
-    tasks = {bead.id: str(settings(bead).get("id", bead.id)) for bead in members}
+    tasks = {bead.id: str(settings(bead).get("id", bead.id)).strip() for bead in members}
     for bead in members:
         if (parent := parents[bead.id]) != name and parent not in tasks:
             raise Refusal(
