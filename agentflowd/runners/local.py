@@ -23,6 +23,7 @@ from agentflowd.runners.machine import Machine, Seat
 from agentflowd.runners.runs import Run
 from agentflowd.runners.sandbox.backends import Backend
 from agentflowd.runners.stations import Program, Station, Stations
+from agentflowd.runners.wrapper import space
 from agentflowd.runners.wrapper.order import Order, Record
 from agentflowd.workspace import files
 from agentflowd.workspace.command import threaded
@@ -191,6 +192,8 @@ class LocalRunner:
         seated = self._seated.get(job.launch)
         if seated is None:
             raise Refusal("no-worktree", f"Launch {job.launch} has no worktree: retry its task.")
+        if space.is_full(str(seated.station.tree.path)):
+            raise Unavailable(f"{space.NO_SPACE}: {self._home.work}")
         seated.quiet = seated.saved = False
         sandbox = await self._machine.sandbox(self.site.policy.sandbox.mode)
         pinned = None

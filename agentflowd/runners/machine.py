@@ -108,6 +108,8 @@ class Machine(anyio.AsyncContextManagerMixin):
     async def run(self, order: Order) -> Record:
         """Run something that dies with the daemon, and with a cancelled caller."""
         record = await self.spawner.run(order)
+        if record and record.ending == "lost" and record.output:
+            raise Unavailable(record.output)
         if record is None or record.ending in ("lost", "stopped"):
             raise Unavailable("The command's wrapper was killed before the command ended.")
         return record

@@ -9,7 +9,7 @@ import subprocess
 import time
 from contextlib import suppress
 
-from agentflowd.runners.wrapper import landlock, tree
+from agentflowd.runners.wrapper import landlock, space, tree
 from agentflowd.runners.wrapper.deadlines import Deadlines
 from agentflowd.runners.wrapper.order import EXIT, STARTED, STOP, Ending, Order, Record, put
 from agentflowd.runners.wrapper.output import Lines, Segments, Tail
@@ -27,6 +27,10 @@ def live(daemon: socket.socket) -> None:
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         tree.kill()
         record = Record("lost" if wrapper.child else "not-started", output=str(error))
+    # Even a worker that exits with 0 may have had its edits or its result cut short.
+    suspect = record.ending != "stopped" and (order.folder or record.status != 0)
+    if suspect and space.is_full(order.cwd):
+        record = Record("lost", output=space.NO_SPACE)
     report = record._replace(at=time.time()).encode()
     if order.folder:
         with suppress(OSError):  # On a full disk the daemon may still hear it.
