@@ -24,7 +24,7 @@ PRIVATE = (
     *(".local/share/keyrings", ".local/share/uv/credentials", ".cache/huggingface/token"),
     *(".bash_history", ".zsh_history", ".local/share/fish/fish_history", ".Xauthority"),
     *(".mozilla", ".config/google-chrome", ".config/chromium", "Library/Cookies"),
-    *(".beads", ".config/beads"),
+    *(".beads", ".config/beads", ".ray"),
     # Agents
     *(".claude", ".claude.json", ".codex", ".copilot", ".config/github-copilot", ".gemini"),
     *(".local/state/agentflow",),
@@ -34,6 +34,7 @@ PRIVATE = (
 NAMED_PRIVATE = (
     *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GH_CONFIG_DIR", "GNUPGHOME"),
     *("DOCKER_CONFIG", "KUBECONFIG", "AWS_SHARED_CREDENTIALS_FILE", "XAUTHORITY"),
+    "RAY_AUTH_TOKEN_PATH",
     *(
         "SSH_AUTH_SOCK",
         "XDG_RUNTIME_DIR",
@@ -131,6 +132,7 @@ def for_site(home: Home, site: Site, programs: Iterable[str], data: Iterable[str
         f"{site.checkout}/.beads",
         *(f"{owner}/{name}" for name in PRIVATE),
         *(os.environ.get(name, "") for name in NAMED_PRIVATE),
+        *os.environ.get("AGENTFLOW_HIDDEN", "").split(os.pathsep),
         os.environ.get("TMUX", "").partition(",")[0],
         f"{os.environ.get('TMUX_TMPDIR', TMP)}/tmux-{os.getuid()}",
     )
