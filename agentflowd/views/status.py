@@ -8,7 +8,7 @@ import anyio
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-from agentflowd.core import audit, effects, evidence, rows
+from agentflowd.core import audit, budget, effects, evidence, rows
 from agentflowd.core.base import Refusal
 from agentflowd.core.fields import TaskClass
 from agentflowd.core.progress import Tally, by_class
@@ -190,6 +190,8 @@ def _notes(root: Root, status: RootStatus) -> Iterator[str]:
     if status.target_moved:
         ahead = counted(status.target_moved, "commit")
         yield f"{status.target} has moved by {ahead}; `agentflowctl sync` merges and re-checks."
+    if root.phase is Phase.RUNNING and (forecast := budget.forecast(root)) > root.cap:
+        yield f"At this rate it takes {forecast} launches: see `agentflowctl budget status`."
     yield from map(str, status.native)
     if status.rotation.recommended:
         yield str(status.rotation)
