@@ -16,6 +16,7 @@ from agentflowd.core.fields import Lane, Scope, Text
 from agentflowd.core.records import Finding, Report
 from agentflowd.core.routes import served_matches
 from agentflowd.core.state import Launch, Root, Task
+from agentflowd.core.text import one_line
 
 SCHEMA = "coding-agent-worker-result/v1"
 MAX_DEPTH = 16
@@ -104,8 +105,11 @@ def parse(content: bytes) -> Result:
         if _depth(document) > MAX_DEPTH:
             raise RecursionError
         text = json.dumps(document, ensure_ascii=False)
-        if SECRET.search(text.replace("\\n", " ")):
+        # Written as an escape, a tab or a newline would join the token that follows it.
+        if SECRET.search(re.sub(r"\\([bfnrt]|u00[01].)", " ", text)):
             raise _invalid("secret", "holds what looks like a key or a token")
+        if not isinstance(document, dict):
+            raise _invalid("malformed", "is not a JSON object")
         return Result.model_validate_json(text.encode(errors="replace"))
     except RecursionError:
         raise _invalid("too-deep", f"is nested more than {MAX_DEPTH} deep") from None
@@ -142,7 +146,7 @@ def check_rows(root: Root, task: Task, result: Result, *, reviewing: bool = Fals
     claimed = Counter(claim.id for claim in result.acceptance)
     _refuse_rows("unknown-row", "names rows that the task lacks", claimed.keys() - known.keys())
     _refuse_rows("repeated-row", "repeats rows", (name for name, n in claimed.items() if n > 1))
-    if result.outcome != "completed" or result.verdict == "changes-requested":
+    if result.outcome != "completed" or (reviewing and result.verdict == "changes-requested"):
         return
     if not reviewing:
         _refuse_rows("missing-row", "leaves out rows", known.keys() - claimed.keys())
@@ -184,7 +188,7 @@ def _refuse_rows(reason: str, fault: str, names: Iterable[str]) -> None:
 
 
 def _invalid(reason: str, fault: str) -> Refusal:
-    return Refusal(reason, f"result.json {fault}")
+    return Refusal(reason, f"result.json {one_line(fault, 1000)}")  # It may quote the worker.
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import pytest
 from agentflowd.core import results
 from agentflowd.core.base import Refusal
 from agentflowd.core.facts import MAX_RESULT_BYTES
+from tests.proof import driver
 from tests.support.daemon import task
 
 RESULT = '"$AGENTFLOW_INBOX/result.json"'
@@ -35,6 +36,10 @@ def refusals(project):
         (answers(acceptance=[]), "missing-row"),
         (answers(acceptance=[row(), row()]), "repeated-row"),
         (answers(acceptance=[row(status="failed")]), "contradictory-row"),
+        (
+            answers(acceptance=[row(status="failed")], verdict="changes-requested"),
+            "contradictory-row",
+        ),
         (answers(acceptance=[row(evidence=" \t")]), "empty-evidence"),
         (answers(summary="ghp_" + "a" * 36), "secret"),
         (answers(outcome="blocked"), "malformed"),
@@ -124,6 +129,19 @@ def test_the_depth_limit_is_exact():
     assert reason_for(nested(100_000)) == "too-deep"
 
 
+def test_a_refusal_quotes_only_a_little_of_the_result():
+    run = driver.Driver(driver.task("a"))
+
+    run.finish("a", task="x" * 100_000)
+
+    assert "other-task" in run.request.message and len(run.request.message) < 2000
+
+
+def test_json_that_is_no_object_is_called_so():
+    with pytest.raises(Refusal, match="is not a JSON object"):
+        results.parse(b"[]")
+
+
 def test_a_key_given_twice_is_ambiguous():
     assert reason_for(json.dumps(VALID)[:-1].encode() + b', "outcome": "failed"}') == "malformed"
 
@@ -132,6 +150,10 @@ def test_a_secret_is_found_behind_json_escapes():
     escaped = json.dumps(VALID | {"summary": "AKIA" + "A" * 16}).replace("AKIA", "\\u0041KIA")
 
     assert reason_for(escaped.encode()) == "secret"
+
+
+def test_a_secret_is_found_after_a_tab():
+    assert reason_for(json.dumps(VALID | {"summary": "key:\tghp_" + "a" * 36}).encode()) == "secret"
 
 
 def test_a_workers_words_stay_text_in_the_terminal_and_out_of_commits(project):
