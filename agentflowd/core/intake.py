@@ -26,8 +26,10 @@ def consume(root: Root, launch: Launch, delivery: Delivery, diff: Diff | None) -
     task, exit = root.tasks[launch.task], launch.exit
     assert exit
     gone = delivery.gone or exit.ending == "gone"
-    # Where nothing was saved, the work of the attempt before stays the task's.
-    if diff and launch.generation == task.generation and (diff.changes or not gone):
+    # Where nothing was saved, the work of the attempt before stays the task's. The base itself
+    # comes back when no worker ran.
+    unsaved = gone or (task.work and diff and diff.work.commit == diff.work.base)
+    if diff and launch.generation == task.generation and (diff.changes or not unsaved):
         yield WorkKept(task=task.id, work=diff.work)
     if launch.stopping or not attempts.holds_claim(root, launch):
         yield LaunchEnded(launch=launch.id, outcome="stopped")

@@ -2,6 +2,10 @@
 
 import pytest
 
+from agentflowd.core import course, intake, outages
+from agentflowd.core.facts import Delivery, Exit
+from agentflowd.core.records import Work
+from tests.proof import driver
 from tests.support.daemon import eventually, task
 
 
@@ -188,3 +192,16 @@ def test_land_never_overwrites_uncommitted_changes(project):
 
     assert (project.repo.path / "README.md").read_text() == "Mine"
     assert project.status()["state"] == "GOAL_COMPLETE"
+
+
+def test_a_retry_that_never_ran_leaves_the_earlier_work_in_place():
+    run = driver.Driver(driver.task("a"), failing=["check a"])
+    run.finish("a")
+    earlier, launch = run["a"].work, run.launch("a")
+    run.commit(lambda root: course.cancel_task(root, run["a"]))
+    run.commit(lambda root: outages.launch_exited(root, launch, Exit(ending="stopped"), run.now))
+    nothing = intake.Diff(work=Work(commit=run.root.tip, base=run.root.tip, ref="L2"))
+
+    run.commit(lambda root: intake.consume(root, launch, Delivery(commit=root.tip), nothing))
+
+    assert run["a"].work == earlier
