@@ -24,7 +24,7 @@ def hold_on(root: Root, route: str, provider: str | None = None) -> Hold | None:
 
 
 def launch_exited(root: Root, launch: Launch, exit: Exit, now: float) -> Events:
-    trouble = None if launch.stopping else exit.trouble
+    trouble = None if launch.stopping or _is_rerouted(root, launch) else exit.trouble
     interrupted = trouble.kind != "unknown-model" if trouble else exit.ending == "lost"
     continues = interrupted and not launch.stopping
     yield LaunchExited(launch=launch.id, exit=exit, continues=continues)
@@ -38,10 +38,22 @@ def launch_exited(root: Root, launch: Launch, exit: Exit, now: float) -> Events:
         yield from requests.park(root, root.tasks[launch.task], "continuation-limit", message)
 
 
+def reroute(root: Root) -> Events:
+    """A launch that waits for a provider gives way, at no cost, to one on its revised route."""
+    for launch in list(root.index.live.values()):
+        waits = launch.stage == "suspended" and _is_rerouted(root, launch)
+        if waits and launch.exit and launch.exit.trouble:
+            yield LaunchExited(launch=launch.id, exit=launch.exit)
+
+
 def lift_expired(root: Root, now: float) -> Events:
     for topic, hold in list(root.holds.items()):
         if hold.until is not None and hold.until <= now:
             yield HoldLifted(topic=topic)
+
+
+def _is_rerouted(root: Root, launch: Launch) -> bool:
+    return bool(launch.grant and launch.grant.route != root.policy.routes.get(launch.route))
 
 
 def _hold_provider(root: Root, launch: Launch, trouble: Trouble, now: float) -> Events:
@@ -66,9 +78,9 @@ def _hold_provider(root: Root, launch: Launch, trouble: Trouble, now: float) -> 
 
 
 def _stop_route(root: Root, launch: Launch, trouble: Trouble, now: float) -> Events:
-    route = root.policy.routes.get(launch.route)
-    if not route or route.model != launch.model or launch.route in root.fallbacks:
-        return  # The route has been replaced since this launch began.
+    route = root.policy.routes[launch.route]
+    if launch.route in root.fallbacks:
+        return  # Another launch on this route found out first.
     if route.fallback and route_in_use(root, route.fallback) != launch.route:
         yield FallbackTaken(route=launch.route, fallback=route.fallback)
         return

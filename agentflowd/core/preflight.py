@@ -100,6 +100,7 @@ def root_preflighted(root: Root, blockers: Sequence[str]) -> Events:
     if blockers:
         yield from requests.ask(root, "preflight", "\n".join(blockers))
         return
+    yield from outages.reroute(root)
     yield Preflighted()
     if not (root.baseline_proven or root.policy.setup or root.policy.verify):
         yield BaselineSettled(passed=True)
