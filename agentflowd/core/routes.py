@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from agentflowd.core.policy import Route
+from agentflowd.core.policy import Policy, Route
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,15 @@ def route_faults(name: str, route: Route) -> Iterator[str]:
     else:
         faults = _agent_faults(route, _RULES[route.provider])
     return (f"routes.{name}.{fault}" for fault in faults)
+
+
+def sandbox_faults(policy: Policy) -> Iterator[str]:
+    """The sandbox's variables reach every agent, just as a route's own do."""
+    used = [_RULES[r.provider] for r in policy.routes.values() if r.provider != "command"]
+    for key, names in (("env", policy.sandbox.env), ("hosted_env", policy.sandbox.hosted_env)):
+        for name in names:
+            if any(re.fullmatch(rules.variables, name) for rules in used):
+                yield f"sandbox.{key}: {name} could override a route or an agent's home: remove it"
 
 
 def served_matches(route: Route, served: str) -> bool:

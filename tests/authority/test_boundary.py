@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentflowd.core import globs
+from agentflowd.core import boundary, globs
+from agentflowd.core.facts import Change
 from agentflowd.core.policy import Route
 from agentflowd.core.routes import route_faults
+from tests.proof import driver
 from tests.support.daemon import task
 
 ANYWHERE = {"writes": ["**"], "check": "true"}
@@ -100,6 +102,47 @@ def test_changing_tests_that_writes_does_not_name_is_put_to_the_owner(project, w
     if asked:
         project.post("answer", id="R1", text="approve")
     assert project.wait()["state"] == "GOAL_COMPLETE"
+
+
+@pytest.mark.parametrize(
+    ("path", "kind", "check", "judges"),
+    [
+        ("scripts/check", "modified", "./scripts/check --all", True),
+        ("ci.sh", "modified", "sh ci.sh", True),
+        ("justfile", "modified", "just test", True),
+        ("GNUmakefile", "added", "make test", True),
+        ("pytest.py", "added", "python -m pytest", True),
+        ("unittest/__main__.py", "added", "python -m unittest", True),
+        ("justfile", "modified", "make test", False),
+        ("Makefile", "added", "make test", False),
+        ("check.sh", "added", "sh check.sh", False),
+        ("social.py", "modified", "python social.py", False),
+    ],
+)
+def test_what_any_tasks_check_runs_is_a_judge(path, kind, check, judges):
+    later = driver.task("b", needs=["a"], acceptance=[driver.row(check=check)])
+    run = driver.Driver(driver.task("a", writes=["**"]), later)
+
+    found = boundary.judge_changes(run.root, run["a"], [Change(path=path, kind=kind)], ())
+
+    assert found == (path,) * judges
+
+
+@pytest.mark.parametrize(
+    ("path", "template", "judges"),
+    [
+        ("setup.cfg", "[tool:pytest]\naddopts = -k %s\n", True),
+        ("setup.cfg", "[metadata]\nname = %s\n[tool:pytest]\naddopts = -q\n", False),
+        ("package.json", '{"scripts": {"test": "npm run unit", "unit": "%s"}}', True),
+        ("package.json", '{"scripts": {"check": "%s"}}', True),
+        ("package.json", '{"scripts": {"test": "jest", "start": "%s"}}', False),
+    ],
+)
+def test_only_the_test_settings_of_a_manifest_are_a_judge(path, template, judges):
+    before, after = (boundary.test_settings(path, (template % word).encode()) for word in "ab")
+
+    assert boundary.is_manifest(Change(path=path, kind="modified"))
+    assert (before != after) is judges
 
 
 def test_with_a_review_route_such_a_change_is_reviewed(project):
