@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +21,14 @@ from agentflowctl.commands.planning import obtain_approval, plan_in, start_and_f
 
 _DATA = Path(__file__).parent.parent / "data" / "demo"
 _SCRIPTED = 'provider = "command"\ncommand = ["python3", ".agentflow/worker.py"]\n'
+# Spelt out, or the user's own policy would supply limits too tight for the planned mistake.
+_SETTINGS = """runner = "local"
+max_workers = 4
+
+[limits]
+launch_multiplier = 2
+same_approach_failures = 2
+"""
 
 
 @command("demo", "--provider claude")
@@ -32,6 +41,8 @@ def demo(
     """Run a plan of six tasks in a scratch repository, with a scripted worker or a real agent."""
     if provider not in (None, *agents.MODELS):
         client.fail(f"--provider takes {', '.join(agents.MODELS)}, not {provider!r}")
+    if model and not provider:
+        client.fail("--model needs --provider: the scripted worker is no model.")
     if not shutil.which("git"):
         client.fail("git is not on PATH: install it first.")
     calls.tell(
@@ -63,7 +74,7 @@ def _make_repository(top: Path, route: str) -> None:
     (top / "gitignore").rename(top / ".gitignore")
     (top / ".agentflow").mkdir()
     (top / ".agentflow" / "policy.toml").write_text(
-        f'runner = "local"\n\n[routes.coding]\n{route}\n[routes.review]\n{route}'
+        f"{_SETTINGS}\n[routes.coding]\n{route}\n[routes.review]\n{route}"
     )
     if route == _SCRIPTED:
         shutil.copy(_DATA / "worker.py", top / ".agentflow")
@@ -81,18 +92,38 @@ def _make_repository(top: Path, route: str) -> None:
 
 
 def _run(repository: Path, *, show_program: bool) -> None:
+    # Ctrl-C waits while a daemon or a root is coming or going, since it would be left behind.
+    heard: list[int] = []
+    _on_ending(lambda number, frame: heard.append(number))
+    after = obtain_approval(plan_in(_DATA / "plan.toml"), yes=True)
     try:
-        after = obtain_approval(plan_in(_DATA / "plan.toml"), yes=True)
+        _on_ending(_stop)
+        if heard:
+            _stop(heard[0], None)
         start_and_follow(after, detach=False, until=None)
     except Finished as finished:
+        if finished.status == 2:
+            calls.tell("\nThe demo ends here and removes its root, so nothing needs an answer.")
         if finished.status:
             raise
+    finally:
+        _on_ending(signal.SIG_IGN)
     calls.tell(f"\n$ agentflowctl land\n{calls.data(calls.post('land', as_data=True))['line']}")
     if show_program:  # What a real agent wrote is run only inside the sandbox.
         sample = (repository / "sample.txt").read_text()
         argv = [sys.executable, "-B", "-m", "wordfreq"]
         output = subprocess.check_output(argv, cwd=repository, input=sample, text=True)
         calls.tell(f"\n$ python3 -m wordfreq < sample.txt\n{output.rstrip()}")
+
+
+def _on_ending(handler: Callable[[int, object], None] | signal.Handlers) -> None:
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, handler)
+
+
+def _stop(number: int, frame: object) -> None:
+    """Unlike a real plan, the demo does not go on in the background."""
+    raise Finished(128 + number)
 
 
 @contextmanager

@@ -1,9 +1,13 @@
-import subprocess
-import sys
+import signal
 
 import psutil
+import pytest
 
+from tests.flow.demo import start_demo
 from tests.support.daemon import eventually
+from tests.support.repos import write
+
+TIGHT = "[limits]\nlaunch_multiplier = 1\nsame_approach_failures = 1\n"
 
 
 def processes_with_home(home):
@@ -12,12 +16,12 @@ def processes_with_home(home):
 
 
 def test_the_demo_catches_a_wrong_attempt_has_a_review_and_leaves_nothing_running(tmp_path):
-    env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(tmp_path)}
-    argv = [sys.executable, "-m", "agentflowctl", "demo"]
+    write(tmp_path, {".config/agentflow/policy.toml": TIGHT})
 
-    done = subprocess.run(argv, env=env, cwd=tmp_path, capture_output=True, text=True)
+    demo = start_demo(tmp_path)
 
-    assert done.returncode == 0, done.stdout + done.stderr
+    output, _ = demo.communicate()
+    assert demo.returncode == 0, output
     for shown in (
         "scripted",
         "rank: back to its writer",
@@ -25,6 +29,29 @@ def test_the_demo_catches_a_wrong_attempt_has_a_review_and_leaves_nothing_runnin
         "GOAL_COMPLETE",
         "plans  ####",
     ):
-        assert shown in done.stdout
+        assert shown in output
     eventually(lambda: not processes_with_home(tmp_path))
-    assert not list(tmp_path.iterdir())
+    assert [path.name for path in tmp_path.iterdir()] == [".config"]
+
+
+@pytest.mark.parametrize(("ending", "at_work"), [(signal.SIGINT, False), (signal.SIGTERM, True)])
+def test_an_interrupted_demo_leaves_nothing_running(tmp_path, ending, at_work):
+    demo = start_demo(tmp_path)
+    if at_work:
+        next(line for line in demo.stdout if "attempt 1 started" in line)
+    else:
+        eventually(lambda: starts_a_daemon(demo))
+
+    demo.send_signal(ending)
+
+    output, _ = demo.communicate()
+    assert demo.returncode == 128 + ending, output
+    assert "goes on" not in output
+    eventually(lambda: not processes_with_home(tmp_path))
+
+
+def starts_a_daemon(demo):
+    found = psutil.process_iter(["ppid", "cmdline"])
+    return any(
+        p.info["ppid"] == demo.pid and "agentflowd" in (p.info["cmdline"] or ()) for p in found
+    )
