@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import subprocess
 from typing import Annotated
 
@@ -15,10 +16,9 @@ from agentflowctl.cli import command
 def login(provider: Annotated[str, typer.Argument(help="claude, codex or copilot.")]) -> None:
     """Sign the agents' own home in. Your own login is neither used nor copied."""
     wanted = calls.data(calls.post("login", {"provider": provider}, as_data=True))
-    try:
-        done = subprocess.run(wanted["argv"], env=os.environ | wanted["env"], check=False)
-    except FileNotFoundError:
-        client.fail(f"{wanted['argv'][0]} is not on PATH: install it first.")
+    if not shutil.which(provider):
+        client.fail(f"{provider} is not on PATH: install it first.")
+    done = subprocess.run(wanted["argv"], env=os.environ | wanted["env"], check=False)
     raise client.Finished(1 if done.returncode else 0)
 
 

@@ -28,7 +28,7 @@ def wait(
 
 @command("pause")
 def pause() -> None:
-    """Start nothing new. What is running finishes and lands."""
+    """Start nothing new. What is running finishes, and lands unless it needs a review."""
     calls.change("pause")
 
 

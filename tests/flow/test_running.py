@@ -179,3 +179,16 @@ def test_a_review_round_trip_sends_reproduced_findings_to_the_writer(project):
     feedback = project.signalled("handoff2").partition("## Why this came back")[2]
     assert "It lacks the fix" in feedback and "false alarm" not in feedback
     assert "reviewed, not tested" in project.ctl("acceptance", "show")
+
+
+def test_an_empty_task_name_does_not_cancel_the_whole_root(project):
+    project.approve(task("a"))
+
+    assert "no task ''" in project.ctl("cancel", "", status=1)
+    assert project.status()["state"] == "APPROVED"
+
+
+def test_login_says_when_the_cli_is_missing(project, monkeypatch):
+    monkeypatch.setitem(project.daemon.env, "PATH", str(project.folder))
+
+    assert "claude is not on PATH" in project.ctl("login", "claude", status=1)

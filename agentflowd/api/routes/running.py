@@ -60,14 +60,16 @@ async def start(chosen: Chosen, body: Start) -> Outcome:
 @router.changes("/pause")
 async def pause(chosen: Chosen) -> Outcome:
     await chosen.command(lifecycle.pause)
-    return outcome(chosen, "Nothing new starts; what is running finishes and lands.")
+    return outcome(
+        chosen, "Nothing new starts; what is running finishes, and lands unless it needs a review."
+    )
 
 
 @router.changes("/cancel")
 async def cancel(chosen: Chosen, body: Cancel) -> Outcome:
     """Returns once the workers have ended and their work is saved."""
     root = chosen.writer.root
-    task = root.task(body.task) if body.task else None
+    task = root.task(body.task) if body.task is not None else None
     await chosen.command(
         (lambda root: course.cancel_task(root, task)) if task else lifecycle.cancel
     )
