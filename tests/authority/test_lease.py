@@ -9,9 +9,10 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from agentflowd.core import lease
+from agentflowd.core import lease, lifecycle
 from agentflowd.core.base import Refusal
 from agentflowd.store.ledger import DiskLedger
+from agentflowd.supervisor.writer import Writer
 from tests.support.daemon import eventually, scratch_daemon, task
 
 WAITS = "echo $ATTEMPT >> a.txt; signal up$ATTEMPT; await go"
@@ -104,7 +105,7 @@ async def stored(project):
 @pytest.mark.anyio
 async def test_a_resume_is_refused_for_each_of_its_own_reasons(stored):
     root, ledger = stored
-    [held] = ledger.resumes()
+    [held] = await ledger.resumes()
 
     def reason(controller=root.controller, **changes):
         with pytest.raises(Refusal) as refused:
@@ -127,7 +128,7 @@ async def test_a_malformed_epoch_is_no_proof(stored, project, epoch):
     path.write_text(json.dumps([json.loads(path.read_text())[0] | {"epoch": epoch}]))
 
     with pytest.raises(Refusal, match="malformed"):
-        ledger.resumes()
+        await ledger.resumes()
 
 
 def test_the_proof_and_the_owner_key_appear_nowhere_else(own_project):
@@ -173,3 +174,14 @@ def test_a_malformed_request_gets_a_message(project):
     assert (reply.status_code, reply.json()["error"]) == (422, "bad-request")
     assert "task: Field required" in project.post("retry", refused="bad-request")["message"]
     assert "no task 'b'" in project.post("retry", task="b", refused="unknown-task")["message"]
+
+
+@pytest.mark.anyio
+async def test_an_older_epoch_can_commit_nothing(stored):
+    root, ledger = stored
+    writer = Writer(root, 0, ledger, lock=None, clock=None, wake=None)
+
+    with pytest.raises(Refusal) as refused:
+        await writer.commit(lifecycle.pause, root.epoch - 1)
+
+    assert (refused.value.reason, root.phase) == ("stale-epoch", "RUNNING")
