@@ -9,7 +9,7 @@ from itertools import islice
 from agentflowd.core import gates, graph, rows
 from agentflowd.core.plan import Plan, TaskSpec
 from agentflowd.core.policy import Policy
-from agentflowd.core.routes import route_faults
+from agentflowd.core.routes import route_faults, sandbox_faults
 
 MOST_FAULTS = 200
 _MOST_SUGGESTIONS = 2000  # Comparing names is slow.
@@ -27,6 +27,7 @@ def policy_faults(policy: Policy) -> Iterator[str]:
             yield f"routes, {name}, fallback: {route.fallback!r} is not another route"
         elif route.fallback and not set(route.roles) <= set(policy.routes[route.fallback].roles):
             yield f"routes, {name}, fallback: {route.fallback!r} lacks some of this route's roles"
+    yield from sandbox_faults(policy)
     for key in policy.package_limits:
         task_class, _, provider = key.partition("/")
         if task_class not in ("coding", "research", "review") or provider not in (
