@@ -19,6 +19,8 @@ from agentflowd.places import Home
 from agentflowd.ports import Clock, Graph, Runner, Site
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine
+from agentflowd.runners.ray.cluster import Cluster
+from agentflowd.runners.ray.runner import RayRunner
 from agentflowd.store.ledger import DiskLedger
 from agentflowd.store.locks import RootLock
 from agentflowd.store.shelf import Identity
@@ -42,6 +44,7 @@ class RealWorld:
     def __init__(self, home: Home, machine: Machine, awake: KeepAwake) -> None:
         self.home, self.machine, self._awake = home, machine, awake
         self.clock: Clock = WallClock()
+        self._cluster = Cluster(machine)
         self.hub = RealHub(self.clock.now)
         self.controller = digest(bytes(home.path))[-16:]
 
@@ -63,6 +66,8 @@ class RealWorld:
         return PlanFileGraph(lambda: audit.own_listing(root()))
 
     def runner(self, name: str, site: Site) -> Runner:
+        if name == "ray":
+            return RayRunner(self._cluster, site)
         if name != "local":
             raise Refusal("unknown-runner", f"The runner {name!r} is not available.")
         return LocalRunner(self.home, site, self.machine)
