@@ -103,7 +103,8 @@ def due(root: Root) -> Effects:
             kind = AwaitRerun if _is_in_other_hands(root, task) else WatchGate
             yield kind(task.id, watch.commit, watch.deadline, watch.seen)
     # Oldest first and one at a time: a commit starts its runs only as the branch's head.
-    if unpushed and root.phase is Phase.RUNNING:
+    # As with any claim, the graph must first have confirmed each reopening.
+    if unpushed and root.phase is Phase.RUNNING and not any(e.reopens for e in root.outbox):
         yield PushGate(*min(unpushed)[1:])
 
 

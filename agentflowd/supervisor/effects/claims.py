@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from agentflowd.core import claims, effects
 from agentflowd.core.traversal import Rule, just
-from agentflowd.ports import Unavailable
 from agentflowd.supervisor.context import Context
 
 HEARTBEAT = 60  # Beads lets a claim expire after five minutes.
@@ -30,6 +29,4 @@ async def claim_gate(context: Context, task: str) -> None:
     """A CI gate has no launch, but the graph may still hold back its push."""
     root = context.root
     if root.approval.source:
-        if any(entry.reopens for entry in root.outbox):
-            raise Unavailable("the graph has yet to confirm a reopening")
         await context.graph.claim(task, f"agentflowd-{root.continuity}-{task}")
