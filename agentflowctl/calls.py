@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from agentflowctl import client
 from agentflowctl.client import Finished, NoDaemon, Reply, fail, selection
 
 _SECONDS_TO_RECONNECT = 10
+_TONES = {"good": "32", "setback": "33", "attention": "1;35"}
 
 
 def get(path: str, **query: Any) -> Reply:
@@ -102,7 +104,7 @@ def follow(after: int) -> NoReturn:
     try:
         for event in events(after, "until-rest"):
             if event["notable"] and not selection.json:
-                print(event["text"], flush=True)
+                print(_painted(event), flush=True)
         if not selection.json:
             print()
         wait()
@@ -115,12 +117,40 @@ def follow(after: int) -> NoReturn:
         raise Finished(130) from None
 
 
-def _await_restart() -> None:
-    deadline = time.monotonic() + _SECONDS_TO_RECONNECT
+def follow_log(**query: Any) -> NoReturn:
+    """Workers outlive the daemon, so this waits for the next one, and goes on where it was."""
+    client.send("status/line", {}, json=False).discard()
+    seen = 0
     while True:
-        time.sleep(0.1)
+        try:
+            reply = get("logs", **query, follow=True, after=seen)
+            if not reply.ok:
+                reply.finish()
+            for chunk in reply.chunks():
+                sys.stdout.buffer.write(chunk)
+                sys.stdout.buffer.flush()
+                texts = (json.loads(line)["text"] for line in chunk.splitlines())
+                seen += "".join(texts).count("\n") if selection.json else chunk.count(b"\n")
+            raise Finished(0)
+        except NoDaemon:
+            print("The daemon has stopped; waiting for the next. Ctrl-C leaves.", file=sys.stderr)
+            _await_restart(math.inf)
+
+
+def _painted(event: dict[str, Any]) -> str:
+    if not client.colours():
+        return str(event["text"])
+    clock, _, words = event["text"].partition(" ")
+    return f"\x1b[2m{clock}\x1b[0m \x1b[{_TONES.get(event['tone'], '0')}m{words}\x1b[0m"
+
+
+def _await_restart(patience: float = _SECONDS_TO_RECONNECT) -> None:
+    began = time.monotonic()
+    while True:
+        waited = time.monotonic() - began
+        time.sleep(0.1 if waited < _SECONDS_TO_RECONNECT else 1)
         try:
             return client.send("status/line", {}, json=False).discard()
         except NoDaemon:
-            if time.monotonic() > deadline:
+            if waited > patience:
                 raise

@@ -108,6 +108,10 @@ def home() -> str:
     return os.path.realpath(os.path.expanduser(named))
 
 
+def colours() -> bool:
+    return os.isatty(1) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
 def send(path: str, query: dict[str, Any], body: bytes | None = None, *, json: bool) -> Reply:
     """A body makes it a POST, which carries the owner key."""
     query = {"repo": selection.folder(), "root": selection.root} | query
@@ -120,6 +124,10 @@ def send(path: str, query: dict[str, Any], body: bytes | None = None, *, json: b
         "Connection: close",
         f"Accept: {'application/json' if json else 'text/plain'}",
     ]
+    if not json and os.isatty(1):
+        lines.append(
+            f"Agentflow-Terminal: {os.get_terminal_size(1).columns}{' colour' * colours()}"
+        )
     connection = _socket.socket(_socket.AF_UNIX)
     try:
         connection.connect(os.path.join(home(), "run", "agentflowd.sock"))
@@ -127,7 +135,7 @@ def send(path: str, query: dict[str, Any], body: bytes | None = None, *, json: b
         connection.close()
         raise NoDaemon from None
     if body is not None:
-        lines += [f"Authorization: Bearer {_key()}", f"Content-Length: {len(body)}"]
+        lines += [f"Authorization: Bearer {key()}", f"Content-Length: {len(body)}"]
         lines.append("Content-Type: application/json")
     try:  # noqa: SIM105
         connection.sendall("\r\n".join(lines).encode() + b"\r\n\r\n" + (body or b""))
@@ -170,7 +178,7 @@ def fail(message: str, status: int = 1, reason: str = "usage") -> NoReturn:
     raise Finished(status)
 
 
-def _key() -> str:
+def key() -> str:
     if token := os.environ.get("AGENTFLOW_CLAIM_TOKEN", "").strip():
         return token
     try:

@@ -23,6 +23,8 @@ from agentflowd.core.facts import (
 from agentflowd.core.fields import Role
 from agentflowd.core.policy import Policy, Route
 
+PANES = ("tmux", "herdr")  # The runners that are the local one, with something to look at.
+
 
 class Unavailable(Exception):
     """No answer, or a partial one. It proves nothing either way."""
@@ -93,6 +95,7 @@ class Placement(Value):
     """What a launch's worktree must be."""
 
     launch: str
+    task: str = ""
     start: str  # The commit to check out.
     base: str
     tools: tuple[str, ...] = ()
@@ -131,6 +134,9 @@ class Runner(Protocol):
     """Runs one root's workers and checks, confined. Workers outlive the daemon; checks do not."""
 
     site: Site
+
+    def with_panes(self, kind: str) -> "Runner":
+        """This same runner, giving each launch a pane in tmux or Herdr."""
 
     async def blockers(self, routes: Mapping[str, Route], tools: Collection[str]) -> list[str]:
         """Everything that would stop a launch, each with its fix. Repairs nothing."""

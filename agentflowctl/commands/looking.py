@@ -36,7 +36,9 @@ def logs(
     raw: Annotated[bool, typer.Option("--raw", help="The agent's own events.")] = False,
 ) -> None:
     """Print what a task's workers wrote."""
-    calls.get("logs", task=task, follow=follow, launch=launch, raw=raw).finish()
+    if follow:
+        calls.follow_log(task=task, launch=launch, raw=raw)
+    calls.get("logs", task=task, launch=launch, raw=raw).finish()
 
 
 @command("diff", "backoff")

@@ -15,6 +15,7 @@ from agentflowd.core.text import plain
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.supervisor.roots import Roots
 from agentflowd.views.base import Said, View
+from agentflowd.views.terminal import Terminal
 
 Repo = Annotated[str | None, Query(description="A folder of the repository.")]
 RootId = Annotated[str | None, Query(description="The root's id, where that is ambiguous.")]
@@ -57,10 +58,17 @@ async def _chosen(roots: AllRoots, repo: Repo = None, root: RootId = None) -> Su
 Chosen = Annotated[Supervisor, Depends(_chosen)]
 
 
+def terminal_of(request: Request) -> Terminal:
+    return Terminal.described(request.headers.get("agentflow-terminal", ""))
+
+
 def reply(request: Request, view: View, status: int = 200) -> Response:
     headers = {"agentflow-exit": str(view.exit_status)}
     if request.headers.get("accept") == "text/plain":
-        return Response(plain("\n".join(view.lines())) + "\n", status, headers, "text/plain")
+        text = plain("\n".join(view.lines()))
+        if view.styled:
+            text = terminal_of(request).styled(text)
+        return Response(text + "\n", status, headers, "text/plain")
     return Response(view.model_dump_json(by_alias=True) + "\n", status, headers, "application/json")
 
 

@@ -138,7 +138,7 @@ def examine(root: Root, launch: Launch, seen: Surroundings) -> Preflight:
         package.manifest(seen.files),
     )
     snapshot = _snapshot(root, launch, seen, digest(body), digest(manifest))
-    resume = None if launch.axis else _session_to_resume(root, task, route)
+    resume = None if launch.axis else session_to_resume(root, task, route)
     commit = seen.start if launch.axis else seen.base if launch.role == "review" else None
     ids = tuple(placed.row.id for placed in rows.of_task(root, task))
     terms = {
@@ -262,7 +262,7 @@ def _blockers(root: Root, launch: Launch, seen: Surroundings, snapshot: Snapshot
         yield f"These tools are not on the approved PATH: {some(bench.missing_tools)}."
 
 
-def _session_to_resume(root: Root, task: Task, route: Route) -> str | None:
+def session_to_resume(root: Root, task: Task, route: Route) -> str | None:
     for earlier in (root.launches[name] for name in reversed(task.launches)):
         if not earlier.axis and earlier.session:
             same = (earlier.provider, earlier.model) == (route.provider, route.model)

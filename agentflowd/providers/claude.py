@@ -78,8 +78,11 @@ class Claude(Agent):
     def attach(
         self, route: Route, session: str | None, folders: Folders, environment: Mapping[str, str]
     ) -> Invocation:
-        # In a home that only unattended runs have used, it would begin by asking for a login.
-        cleared(folders.home / ".claude.json").write_text('{"hasCompletedOnboarding": true}')
+        # In a home that only unattended runs have used, it would begin by asking for a login,
+        # and whether to use the route's key. It knows a key by its last 20 characters.
+        keys = [key[-20:]] if (key := environment.get("ANTHROPIC_API_KEY")) else []
+        known = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": keys}}
+        cleared(folders.home / ".claude.json").write_text(json.dumps(known))
         return self._session(route, session, folders, environment)
 
     def _session(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from agentflowd.core.facts import MAX_RESULT_BYTES, Delivery, Exit
@@ -45,7 +46,7 @@ class Launch:
         self.result = self.inbox / "result.json"
         self.files = self.work / "files"
         self.contract = self.files / "contract.json"
-        self.saved = self.state / "saved"  # Exists once its last run's work is on a ref.
+        self.saved = self.state / logs.SAVED
         self._brief: Brief | None = None
 
     def run_folder(self, number: int) -> Path:
@@ -127,6 +128,11 @@ class Launch:
         return Delivery(
             commit=commit, contract_changed=changed, result=shown, holds_secret=shown != result
         )
+
+    def terms(self) -> dict[str, Any]:
+        """The contract, or nothing before the first run is furnished."""
+        brief = self._briefed()
+        return json.loads(brief.contract) if brief else {}
 
     def render(self, line: bytes) -> str | None:
         brief = self._briefed()

@@ -8,6 +8,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import anyio
 
@@ -15,11 +16,12 @@ from agentflowd.core.base import Refusal
 from agentflowd.core.facts import Bench, CommandRun, Delivery, Exit
 from agentflowd.core.policy import Route
 from agentflowd.places import Home
-from agentflowd.ports import Check, Job, Placement, Site, Unavailable
+from agentflowd.ports import Check, Job, Placement, Runner, Site, Unavailable
 from agentflowd.providers import provider
 from agentflowd.runners import environment, logs, preflight, processes, programs, watching
 from agentflowd.runners.launches import Launch
 from agentflowd.runners.machine import Machine, Seat
+from agentflowd.runners.panes.visible import Visible
 from agentflowd.runners.runs import Run
 from agentflowd.runners.sandbox.backends import Backend
 from agentflowd.runners.stations import Program, Station, Stations
@@ -28,6 +30,9 @@ from agentflowd.runners.wrapper.order import Order, Record
 from agentflowd.workspace import files
 from agentflowd.workspace.command import threaded
 from agentflowd.workspace.git import Repository
+
+# Begins the name of an owner's session, which holds a station as a launch does.
+ATTACHED = "attached-"
 
 
 @dataclass(eq=False)
@@ -65,6 +70,16 @@ class LocalRunner:
 
     def launch(self, name: str) -> Launch:
         return Launch(self._home, self.site.key, name)
+
+    def with_panes(self, kind: str) -> Runner:
+        return cast(Runner, Visible(self, self._machine, kind))
+
+    def attached(self) -> list[str]:
+        """The owner's sessions whose work has not been collected."""
+        return [name for name in self._seated if name.startswith(ATTACHED)]
+
+    async def is_live(self, name: str) -> bool:
+        return await self._run(name, 1).is_live()
 
     async def blockers(self, routes: Mapping[str, Route], tools: Collection[str]) -> list[str]:
         return await preflight.blockers(self._machine, self._approved(), routes, tools)
@@ -107,6 +122,13 @@ class LocalRunner:
         )
         return await self._conclude(job, record)
 
+    async def interactive(self, job: Job, terminal: Mapping[str, str]) -> Order:
+        """The job's session, confined as its worker would be, for the terminal's wrapper to run."""
+        folder = self.launch(job.launch).run_folder(job.run)
+        await threaded(folder.mkdir)(parents=True, exist_ok=True)
+        order = await self._order(job, interactive=True)
+        return order._replace(folder=str(folder), env={**terminal, **order.env})
+
     async def stop(self, job: Job) -> Exit:
         return await self._conclude(job, await self._run(job.launch, job.run).stop())
 
@@ -125,12 +147,17 @@ class LocalRunner:
 
     def retain(self, launches: Collection[str]) -> None:
         for name in [name for name in self._seated if name not in launches]:
-            seated = self._seated.pop(name)
-            if seated.saved and not seated.busy.locked():
-                self._workers.release(seated.station)
-            else:
-                self._leaving.append(seated)
-                self._machine.soon(partial(self._evict, seated))
+            if not name.startswith(ATTACHED):
+                self.release(name)
+
+    def release(self, name: str) -> None:
+        if not (seated := self._seated.pop(name, None)):
+            return
+        if seated.saved and not seated.busy.locked():
+            self._workers.release(seated.station)
+        else:
+            self._leaving.append(seated)
+            self._machine.soon(partial(self._evict, seated))
 
     async def check(self, check: Check) -> CommandRun:
         async with self._checker() as station:
@@ -149,7 +176,7 @@ class LocalRunner:
         reader = logs.Reader(found.state, logs.verbatim if raw else found.render)
         async with aclosing(watching.changes(found.state)) as turns:
             async for _ in turns:
-                last = not follow or launch not in self._seated or await reader.ended()
+                last = not follow or launch not in self._seated or await reader.delivered()
                 async for text in reader.news():
                     yield text
                 if last:
@@ -160,7 +187,8 @@ class LocalRunner:
         return seated.launch.activity() if seated else ""
 
     async def clean(self) -> None:
-        self.retain(())
+        for name in list(self._seated):
+            self.release(name)
         for seated in list(self._leaving):
             await self._evict(seated)
         await self._workers.remove()
@@ -188,7 +216,7 @@ class LocalRunner:
             return Run(self.launch(name).run_folder(number), lambda: None)
         return _run_of(seated, number)
 
-    async def _order(self, job: Job) -> Order:
+    async def _order(self, job: Job, *, interactive: bool = False) -> Order:
         seated = self._seated.get(job.launch)
         if seated is None:
             raise Refusal("no-worktree", f"Launch {job.launch} has no worktree: retry its task.")
@@ -197,19 +225,29 @@ class LocalRunner:
         seated.quiet = seated.saved = False
         sandbox = await self._machine.sandbox(self.site.policy.sandbox.mode)
         pinned = None
-        if job.route.provider == "command":
+        if job.route.provider == "command" and not interactive:
             pinned = await self._approved().command((*job.route.command, *job.route.args))
-        return await self._compose(job, seated, sandbox, pinned)
+        return await self._compose(job, seated, sandbox, pinned, interactive)
 
     @threaded
     def _compose(
-        self, job: Job, seated: Seated, sandbox: Backend, pinned: list[str] | None
+        self,
+        job: Job,
+        seated: Seated,
+        sandbox: Backend,
+        pinned: list[str] | None,
+        interactive: bool,
     ) -> Order:
         site, launch, station = self.site, seated.launch, seated.station
         folders = launch.folders(job, station.tree.path)
         passed = launch.furnish(site, job, folders).passed
         inherited = environment.inherited(site, passed)
-        invocation = provider(job.route.provider).launch(job, folders, inherited)
+        agent = provider(job.route.provider)
+        invocation = (
+            agent.attach(job.route, job.resume, folders, inherited)
+            if interactive
+            else agent.launch(job, folders, inherited)
+        )
         name, *arguments = pinned or invocation.argv
         # A missing program is named by its place in a folder where it will not be found either.
         argv = [programs.find(site, name) or os.path.join(launch.files, name), *arguments]

@@ -5,11 +5,12 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agentflowd.runners.wrapper.order import EXIT, SEGMENT, STDERR_MARK
+from agentflowd.runners.wrapper.order import SEGMENT, STDERR_MARK
 from agentflowd.workspace.command import threaded
 
 Render = Callable[[bytes], str | None]
 BATCH_BYTES = 1 << 18
+SAVED = "saved"  # Exists once a launch's last run has its work on a ref.
 GAP = "[the middle of this log was dropped]\n"
 
 
@@ -77,9 +78,9 @@ class Reader:
                 yield text
 
     @threaded
-    def ended(self) -> bool:
-        runs = numbered(self._launch)
-        return bool(runs) and (self._launch / str(runs[-1]) / EXIT).exists()
+    def delivered(self) -> bool:
+        """A run's end is not the launch's: after an outage, another run follows."""
+        return (self._launch / SAVED).exists()
 
     @threaded
     def _batch(self) -> str | None:

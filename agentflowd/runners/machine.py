@@ -69,6 +69,7 @@ class Machine(anyio.AsyncContextManagerMixin):
         self.spawner = Spawner()
         self._sandboxes: dict[str, Backend] = {"off": Off()}
         self._probing = anyio.Lock()
+        self.opening_pane = anyio.Lock()  # Two at once would each make the root a session.
 
     @asynccontextmanager
     async def __asynccontextmanager__(self) -> AsyncIterator[Self]:

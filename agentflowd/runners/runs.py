@@ -46,6 +46,12 @@ class Run:
         assert isinstance(found, Record)
         return found
 
+    @threaded
+    def is_live(self) -> bool:
+        if (lock := self._lock()) is not None:
+            os.close(lock)
+        return lock is None
+
     async def _settle(self) -> Record | int:
         """How it ended; or, if it never began, its lock, which is the right to begin it."""
         while True:
@@ -124,5 +130,5 @@ def _is_wrapper(pid: int) -> bool:
     import psutil
 
     with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
-        return any("wrapper.nursery" in word for word in psutil.Process(pid).cmdline())
+        return any("agentflowd.runners.wrapper." in word for word in psutil.Process(pid).cmdline())
     return False

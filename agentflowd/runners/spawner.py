@@ -20,10 +20,26 @@ _SERVE = (
     "import sys; sys.path.append(sys.argv[1]); "
     "from agentflowd.runners.wrapper.nursery import serve; serve()"
 )
+_ON_TERMINAL = (
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from agentflowd.runners.wrapper.terminal import main; main(int(sys.argv[2]))"
+)
 # A service's processes are killed with it, but not those of a scope. With Delegate, one worker
 # that runs out of memory does not stop the others.
 _SCOPE = ("--user", "--scope", "--collect", "--quiet", "--property=Delegate=yes")
 START_SECONDS = 30
+
+
+def terminal_wrapper() -> tuple[str, ...]:
+    """The command for an owner's session. Its last argument, the order's descriptor, is to come."""
+    return (
+        sys.executable,
+        "-I",
+        "-S",
+        "-c",
+        _ON_TERMINAL,
+        str(Path(agentflowd.__file__).parents[1]),
+    )
 
 
 class Spawner:

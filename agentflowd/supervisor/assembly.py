@@ -8,7 +8,7 @@ from contextlib import aclosing, asynccontextmanager
 import anyio
 
 from agentflowd.core import audit
-from agentflowd.core.base import Refusal, digest
+from agentflowd.core.base import digest
 from agentflowd.core.facts import Notice
 from agentflowd.core.state import Root
 from agentflowd.graphs.beads.graph import BeadsGraph
@@ -16,7 +16,7 @@ from agentflowd.graphs.plan_file import PlanFileGraph
 from agentflowd.host.awake import KeepAwake
 from agentflowd.host.notify import notify
 from agentflowd.places import Home
-from agentflowd.ports import Clock, Graph, Runner, Site
+from agentflowd.ports import PANES, Clock, Graph, Runner, Site
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.ray.cluster import Cluster
@@ -68,9 +68,8 @@ class RealWorld:
     def runner(self, name: str, site: Site) -> Runner:
         if name == "ray":
             return RayRunner(self._cluster, site)
-        if name != "local":
-            raise Refusal("unknown-runner", f"The runner {name!r} is not available.")
-        return LocalRunner(self.home, site, self.machine)
+        local = LocalRunner(self.home, site, self.machine)
+        return local.with_panes(name) if name in PANES else local
 
     async def notify(self, notice: Notice) -> None:
         await notify(notice)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from agentflowd.core.records import Approval
 from agentflowd.core.state import Launch, Root
 from agentflowd.places import root_key
-from agentflowd.ports import Graph, Runner, Site
+from agentflowd.ports import PANES, Graph, Runner, Site
 from agentflowd.supervisor.checker import Checker
 from agentflowd.supervisor.world import World
 
@@ -27,6 +27,8 @@ class Context:
 
     def runner(self, name: str | None = None) -> Runner:
         name, approval = name or self.root.policy.runner, self.root.approval
+        if name in PANES:  # One root has one set of worktrees, whatever shows its launches.
+            return self.runner("local").with_panes(name)
         if name not in self._runners:
             runner = self.world.runner(name, site_of(approval))
             runner.retain(self.root.index.live.keys())

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from textwrap import indent
+from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
@@ -13,6 +14,9 @@ NOT_PROVEN = 2
 
 class View(BaseModel):
     model_config = ConfigDict(defer_build=True)
+
+    # Whether a terminal gets it in colour, and wrapped to its width.
+    styled: ClassVar[bool] = False
 
     # The status with which the client should exit.
     exit_status: int = Field(0, exclude=True)

@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Any
 
-from agentflowd.core.events import launches, proof, root, tasks
+from agentflowd.core.events import Event, launches, proof, root, tasks
 from agentflowd.core.state import Root
 from agentflowd.core.text import one_line
 from agentflowd.store.records import Record
 from agentflowd.views import gates
+from agentflowd.views.tasks import part_of
 
 # Too large for a stream; `status` and `handoff preflight` show what they hold.
 _BULKY = {"approval", "grant"}
@@ -28,6 +29,7 @@ def event_view(state: Root, record: Record) -> dict[str, Any]:
         "task": task,
         "data": event.model_dump(mode="json", exclude=_BULKY),
         "notable": bool(news),
+        "tone": _tone(event),
         "text": one_line(
             f"{datetime.fromtimestamp(record.at):%H:%M:%S} {task + ': ' if task else ''}{words}",
             200,
@@ -35,13 +37,25 @@ def event_view(state: Root, record: Record) -> dict[str, Any]:
     }
 
 
+def _tone(event: Event) -> str | None:
+    match event:
+        case tasks.TaskFinished() | root.Completed():
+            return "good"
+        case tasks.SentBack() | tasks.Flaked() | launches.LaunchExited(continues=True):
+            return "setback"
+        case root.RequestRaised() | root.Halted():
+            return "attention"
+        case proof.EvidenceRecorded():
+            return "good" if event.evidence.passed else "setback"
+    return None
+
+
 def _news(state: Root, record: Record) -> str | None:
     """What someone who follows a run wants to read. None for bookkeeping."""
     match event := record.event:
         case launches.LaunchAuthorised():
             launch = state.launches[event.launch]
-            who = f"{launch.axis} review" if launch.axis else f"attempt {launch.attempt}"
-            return f"{who} started on {launch.model or 'route ' + launch.route}"
+            return f"{part_of(launch)} started on {launch.model or 'route ' + launch.route}"
         case launches.LaunchExited(continues=True):
             trouble = event.exit.trouble
             return f"interrupted ({trouble.kind if trouble else 'vanished'}); it will continue"

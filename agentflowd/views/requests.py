@@ -27,6 +27,8 @@ class RequestView(BaseModel):
 
 
 class Requests(View):
+    styled = True
+
     requests: list[RequestView]
 
     def lines(self) -> Iterable[str]:

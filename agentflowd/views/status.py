@@ -1,5 +1,6 @@
 """The morning's first look: where each root stands, and what waits for the owner."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Literal
@@ -26,7 +27,7 @@ from agentflowd.views.rotation import RotationStatus, rotation_status
 _MOST_TASKS_SHOWN = 40
 _MOST_REQUESTS_SHOWN = 10
 _QUIET = ("done", "pending", "ready", "skipped", "removed", "superseded")
-_NEXT_STEP = {
+NEXT_STEP = {
     Phase.APPROVED: "Start it with `agentflowctl start`.",
     Phase.PAUSED: "Go on with `agentflowctl resume`.",
     Phase.GOAL_COMPLETE: "Proven. `agentflowctl report` shows it, and `land` takes it.",
@@ -91,8 +92,8 @@ class RootStatus(BaseModel):
             yield from request.lines(most=14)
         if len(self.requests) > _MOST_REQUESTS_SHOWN:
             yield "  … `agentflowctl requests` shows them all."
-        if self.state in _NEXT_STEP and not self.faults:
-            yield f"\n{_NEXT_STEP[self.state]}"
+        if self.state in NEXT_STEP and not self.faults:
+            yield f"\n{NEXT_STEP[self.state]}"
 
     def _task_lines(self) -> Iterator[str]:
         shown = self.tasks
@@ -104,6 +105,8 @@ class RootStatus(BaseModel):
 
 
 class Status(View):
+    styled = True
+
     roots: list[RootStatus]
 
     def lines(self) -> Iterable[str]:
@@ -195,6 +198,12 @@ def _notes(root: Root, status: RootStatus) -> Iterator[str]:
     yield from map(str, status.native)
     if status.rotation.recommended:
         yield str(status.rotation)
+    yield from waits(root)
+    if sys.platform != "linux" and root.launches and root.phase is not Phase.LANDED:
+        yield "This platform cannot ensure that no process of an ended worker remains."
+
+
+def waits(root: Root) -> Iterator[str]:
     for topic, hold in root.holds.items():
         if hold.until:
             yield f"{topic.partition(':')[2]} is held ({hold.kind}) until {clock_time(hold.until)}."

@@ -1,13 +1,11 @@
 """Where a task stands, in a word and in a sentence."""
 
-from collections.abc import Iterable
-
 from agentflowd.core import outages, schedule
 from agentflowd.core.stages import Dropped, Waiting, releases_dependants
-from agentflowd.core.state import Phase, Root, Task
-from agentflowd.core.text import some
+from agentflowd.core.state import Launch, Phase, Root, Task
+from agentflowd.core.text import one_line, some
 from agentflowd.views import gates
-from agentflowd.views.base import View, clock_time, duration
+from agentflowd.views.base import clock_time, duration
 
 _WORDS = {"claiming": "running", "drafting": "landing", "queued": "landing", "closing": "landing"}
 _SENTENCES = {
@@ -17,18 +15,6 @@ _SENTENCES = {
     "checking": "the daemon is running its checks",
     "closing": "being recorded in the task graph",
 }
-
-
-class Why(View):
-    task: str
-    state: str
-    why: str
-    last_failure: str
-
-    def lines(self) -> Iterable[str]:
-        yield f"{self.task} is {self.state}: {self.why}"
-        if self.last_failure:
-            yield f"\nWhy it last went back to its writer:\n{self.last_failure}"
 
 
 def state_of(root: Root, task: Task) -> str:
@@ -62,10 +48,24 @@ def why(root: Root, task: Task, now: float) -> str:
     return _SENTENCES.get(task.stage.name) or _why_waiting(root, task)
 
 
+def part_of(launch: Launch) -> str:
+    return f"{launch.axis} review" if launch.axis else f"attempt {launch.attempt}"
+
+
+def model_of(launch: Launch) -> str:
+    """What was asked for, and what the provider says that it served."""
+    if not launch.model:
+        return f"route {launch.route}"
+    if not launch.served_model:
+        return f"{launch.model} (unverified)"
+    same = launch.served_model == launch.model
+    return f"{launch.model} (served{'' if same else ' by ' + one_line(launch.served_model)})"
+
+
 def _launches(root: Root, task: Task, now: float) -> str:
     parts = []
     for launch in root.live_launches(task):
-        who = f"{launch.axis} review" if launch.axis else f"attempt {launch.attempt}"
+        who = part_of(launch)
         if launch.stage == "suspended":
             parts.append(f"{who} {_held(root, launch.route, launch.provider) or 'will continue'}")
         else:

@@ -40,11 +40,16 @@ async def test_a_flood_leaves_a_capped_log_with_its_head_and_tail_and_a_small_wr
     assert ended.last_words.endswith("ready")
 
 
-async def test_following_a_log_gives_lines_as_they_come_and_ends_with_the_run(rig):
+async def test_following_a_log_gives_lines_as_they_come_and_ends_once_the_work_is_saved(rig):
     job = await rig.job('mkfifo "$AGENTFLOW_INBOX/g"; echo one; cat "$AGENTFLOW_INBOX/g"; echo two')
     seen = []
+
+    async def deliver():
+        await rig.runner.run(job)
+        await rig.runner.collect(job.launch, "refs/agentflow/followed", [job.base])
+
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(rig.runner.run, job)
+        tasks.start_soon(deliver)
         async for text in rig.runner.log(job.launch, follow=True, raw=False):
             seen.append(text)
             if text == "one\n":

@@ -10,7 +10,8 @@ from agentflowd.api.replies import AllRoots, Chosen, Repo, RootId, Routes
 from agentflowd.core.text import plain
 from agentflowd.supervisor.roots import current
 from agentflowd.supervisor.together import each
-from agentflowd.views import budget, proof, requests, status, tasks
+from agentflowd.views import budget, proof, requests, status
+from agentflowd.views.why import Why, explain
 
 router = Routes()
 
@@ -71,11 +72,5 @@ async def read_budget(chosen: Chosen) -> budget.BudgetView:
 
 
 @router.reads("/why")
-async def why(chosen: Chosen, task: str) -> tasks.Why:
-    root, found = chosen.root, chosen.root.task(task)
-    return tasks.Why(
-        task=task,
-        state=tasks.state_of(root, found),
-        why=tasks.why(root, found, chosen.world.clock.now()),
-        last_failure=found.feedback,
-    )
+async def why(roots: AllRoots, chosen: Chosen, task: str) -> Why:
+    return explain(chosen, task, name_root=len(roots.all) > 1)

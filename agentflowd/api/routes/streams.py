@@ -1,17 +1,19 @@
 """Routes whose answer may be long, or may go on: events, logs and diffs."""
 
 import codecs
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Annotated, Literal
 
 from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from agentflowd.api.replies import Chosen, Routes
+from agentflowd.api.replies import Chosen, Routes, terminal_of
 from agentflowd.core.base import Refusal
 from agentflowd.core.text import plain
 from agentflowd.views.events import event_view
+from agentflowd.views.logs import log_of, without_lines
+from agentflowd.views.terminal import Terminal
 
 router = Routes()
 
@@ -45,22 +47,11 @@ async def logs(
     launch: str | None = None,
     follow: bool = False,
     raw: bool = False,
+    after: Annotated[int, Query(ge=0, description="How many lines were seen already.")] = 0,
 ) -> StreamingResponse:
-    """The output of the task's launches, or of one."""
-    root, context = chosen.root, chosen.context
-    started = [root.launches[n] for n in root.task(task).launches if root.launches[n].started]
-    if not (wanted := [each for each in started if launch in (None, each.id)]):
-        known = ", ".join(each.id for each in started) or "none yet"
-        raise Refusal("no-launch", f"{task} has no such launch. Its launches: {known}.")
-
-    async def texts() -> AsyncIterator[str]:
-        for each in wanted:
-            who = f"{each.axis} review" if each.axis else "attempt"
-            yield f"── {each.id}: {who} {each.attempt}, {each.outcome or each.stage}\n"
-            async for text in context.runner_of(each).log(each.id, follow=follow, raw=raw):
-                yield text
-
-    return _text_stream(request, texts())
+    """The output of the task's launches, or of one. It is followed until no more can come."""
+    texts = log_of(chosen, task, launch, follow=follow, raw=raw)
+    return _text_stream(request, without_lines(after, texts), Terminal.log)
 
 
 @router.get("/diff")
@@ -70,11 +61,15 @@ async def diff(request: Request, chosen: Chosen, task: str) -> StreamingResponse
         raise Refusal("no-work", f"{task} has delivered no work yet")
     chunks = chosen.context.git.diff(work.base, work.commit)
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    return _text_stream(request, (decoder.decode(chunk) async for chunk in chunks))
+    return _text_stream(request, (decoder.decode(chunk) async for chunk in chunks), Terminal.diff)
 
 
-def _text_stream(request: Request, texts: AsyncIterator[str]) -> StreamingResponse:
+def _text_stream(
+    request: Request, texts: AsyncIterator[str], paint: Callable[[Terminal, str], str]
+) -> StreamingResponse:
     if request.headers.get("accept") == "application/json":
         lines = (to_json({"text": plain(text)}) + b"\n" async for text in texts)
         return StreamingResponse(lines, media_type="application/x-ndjson")
-    return StreamingResponse((plain(text) async for text in texts), media_type="text/plain")
+    terminal = terminal_of(request)
+    painted = (paint(terminal, plain(text)) async for text in texts)
+    return StreamingResponse(painted, media_type="text/plain")

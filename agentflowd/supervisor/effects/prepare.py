@@ -42,6 +42,7 @@ async def prepare_launch(context: Context, effect: effects.Prepare) -> Rule:
     seen = await look_around(context, launch)
     placement = Placement(
         launch=launch.id,
+        task=launch.task,
         start=seen.start,
         base=seen.base,
         tools=context.root.tasks[launch.task].spec.tools,
@@ -59,7 +60,7 @@ async def prepare_launch(context: Context, effect: effects.Prepare) -> Rule:
 async def look_around(context: Context, launch: Launch) -> Surroundings:
     task = context.root.tasks[launch.task]
     base = task.kept.base if launch.axis else context.root.tip
-    start = task.kept.commit if launch.axis else await _with_earlier_work(context.git, task, base)
+    start = task.kept.commit if launch.axis else await with_earlier_work(context.git, task, base)
     # From the base: a task's own edits to a skill instruct neither its retry nor its review.
     skills, files, faults = await find_skills(context.git, base, task.spec.skills)
     try:
@@ -101,7 +102,7 @@ async def runner_blockers(approval: Approval, runner: Callable[[str], Runner]) -
     return list(dict.fromkeys(blockers))
 
 
-async def _with_earlier_work(git: Git, task: Task, base: str) -> str:
+async def with_earlier_work(git: Git, task: Task, base: str) -> str:
     if not task.work:
         return base
     if task.work.base == base:

@@ -1,0 +1,1 @@
+"""Panes in which a person sees a launch's output. A pane owns nothing: it only follows the log."""

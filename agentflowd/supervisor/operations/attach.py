@@ -1,0 +1,117 @@
+"""Opens a parked task's session for the owner, and takes what comes out of it."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from agentflowd.core import attached, outages, preflight, schedule
+from agentflowd.core.base import Refusal
+from agentflowd.core.checks import Trial
+from agentflowd.core.facts import CommandRun
+from agentflowd.core.records import Work
+from agentflowd.ports import Job, Placement
+from agentflowd.runners.local import ATTACHED, LocalRunner
+from agentflowd.runners.wrapper.order import Order
+from agentflowd.supervisor.effects.inbox import examine
+from agentflowd.supervisor.effects.prepare import with_earlier_work
+from agentflowd.supervisor.root import Supervisor
+
+
+@dataclass(frozen=True)
+class Left:
+    """What a session left."""
+
+    work: Work
+    generation: int
+    fault: str | None  # Why it cannot be handed in.
+
+
+async def open_session(
+    supervisor: Supervisor, name: str, terminal: Mapping[str, str]
+) -> tuple[str, Order]:
+    root, runner = supervisor.root, _local(supervisor)
+    task = root.task(name)
+    attached.check_parked(root, task)
+    for earlier in _sessions(runner, name):
+        if await runner.is_live(earlier):
+            raise Refusal("attached", f"A session on {name} is open in another terminal.")
+        with suppress(Refusal):
+            await close_session(supervisor, earlier)  # Its terminal was lost; its work is not.
+    base, unique = root.tip, supervisor.world.unique()
+    session = f"{ATTACHED}{unique[:8]}"
+    route = root.policy.routes[outages.route_in_use(root, task.spec.route)]
+    start = await with_earlier_work(supervisor.context.git, task, base)
+    terms = {"root": root.id, "task": name, "generation": task.generation, "base": base}
+    job = Job(
+        launch=session,
+        run=1,
+        role=schedule.role_of(task),
+        route=route,
+        base=base,
+        contract=json.dumps(terms | {"start": start, "writes": task.writes}),
+        prompt="",
+        answer_schema={},
+        home=f"task-{name}",
+        session=unique,
+        resume=preflight.session_to_resume(root, task, route),
+        timeout=0,
+    )
+    try:
+        placement = Placement(launch=session, task=name, start=start, base=base, despite_setup=True)
+        if isinstance(bench := await runner.prepare(placement), CommandRun):
+            raise Refusal("setup-failed", Trial("setup").then(bench).account())
+        return session, await runner.interactive(job, terminal)
+    except BaseException:
+        runner.release(session)
+        raise
+
+
+async def close_session(supervisor: Supervisor, session: str) -> Left:
+    """Ends whatever still runs there, and keeps the worktree's content as the task's work."""
+    root, runner, git = supervisor.root, _local(supervisor), supervisor.context.git
+    if session not in runner.attached():
+        raise Refusal("no-session", "That session has been closed already.")
+    terms = runner.launch(session).terms()
+    task, base, generation = root.task(terms["task"]), terms["base"], terms["generation"]
+    ref = root.kept_ref(task.id, session)
+    delivery = await runner.collect(session, ref, [base, *task.other_parents])
+    diff = await examine(git, task, Work(commit=delivery.commit, base=base, ref=ref))
+    work = diff.work
+    untouched = not runner.launch(session).has_begun() or (
+        await git.tree(work.commit) == await git.tree(terms["start"])
+    )
+    try:
+        if untouched:
+            diff = await examine(git, task, task.work) if task.work else diff
+        else:
+            await supervisor.command(lambda r: attached.keep(r, r.task(task.id), generation, work))
+        if not task.work or not (diff.changes or task.chore or task.spec.task_class != "coding"):
+            raise Refusal("empty-diff", "No file is changed.")
+        attached.check_fit(root, task, generation, diff)
+        fault = None
+    except Refusal as refusal:
+        fault = refusal.message
+    runner.release(session)
+    return Left(diff.work, generation, fault)
+
+
+async def hand_in(supervisor: Supervisor, name: str, commit: str, generation: int, by: str) -> None:
+    root, task = supervisor.root, supervisor.root.task(name)
+    if not task.work:
+        raise Refusal("no-work", f"{name} has no work to hand in.")
+    diff = await examine(supervisor.context.git, task, task.work)
+    diff = diff.model_copy(update={"work": diff.work.model_copy(update={"commit": commit})})
+    attached.check_fit(root, task, generation, diff)
+    await supervisor.context.graph.claim(name, attached.next_actor(root, task))
+    await supervisor.command(lambda r: attached.hand_in(r, r.task(name), generation, diff, by))
+
+
+def _local(supervisor: Supervisor) -> LocalRunner:
+    runner = supervisor.context.runner("local")
+    assert isinstance(runner, LocalRunner)
+    return runner
+
+
+def _sessions(runner: LocalRunner, task: str) -> list[str]:
+    return [name for name in runner.attached() if runner.launch(name).terms().get("task") == task]
