@@ -1,6 +1,7 @@
 """Reads plans and policies, and names each fault with its place."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Sequence
 from typing import Any, TypeVar, get_args
@@ -11,12 +12,30 @@ from pydantic_core import ErrorDetails
 from agentflowd.core.base import Refusal
 from agentflowd.core.plan import Plan, TaskSpec
 from agentflowd.core.policy import Policy
+from agentflowd.core.text import one_line
 
 MAX_DOCUMENT_CHARS = 16_000_000
 
 Model = TypeVar("Model", bound=BaseModel)
 Table = dict[str, Any]
 
+# Web pages and word processors put these where a space was typed.
+ODD_SPACES = "\u00a0\u2000-\u200b\u202f\u3000\ufeff"
+_ODD_SPACE = re.compile(f"[{ODD_SPACES}]")
+# TOML's strings and comments, so that a space within them is left as it is.
+_TOKEN = re.compile(
+    r'"""(?:\\.|[^\\])*?(?:"{3,5}|\Z)|"(?:\\.|[^"\\\n])*"?'
+    r"|'''.*?(?:'{3,5}|\Z)|'[^'\n]*'?|#[^\n]*"
+    f"|(?P<space>[{ODD_SPACES}])",
+    re.DOTALL,
+)
+_HINTS = {
+    "[\u201c\u201d\u2018\u2019]": "it has curly quotes: TOML needs straight ones",
+    r'\\[^"\\nt]': "a backslash is plain only within 'single quotes'",
+    r"^\s*[\w-]+\s*:": "write key = value",
+    r"=\s*(True|False|TRUE|FALSE|yes|no)\b": "write true or false",
+    r"=\s*(?!true|false)([A-Za-z./]|\d+[a-z])": "text needs quotes",
+}
 _PLAIN_WORDS = {
     "missing": "is missing",
     "tuple_type": 'must be a list, such as ["a", "b"]; a list of tables takes [[double brackets]]',
@@ -37,11 +56,30 @@ class Faults(Refusal):
 def read_table(name: str, text: str) -> Table:
     if len(text) > MAX_DOCUMENT_CHARS:
         raise Faults([f"{name}: is over the limit of {MAX_DOCUMENT_CHARS:,} characters"])
+    text = unfenced(text)
+    if _ODD_SPACE.search(text):
+        text = _TOKEN.sub(lambda token: " " if token["space"] else token[0], text)
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        hint = " (it has curly quotes: TOML needs straight ones)" * any(q in text for q in "“”")
-        raise Faults([f"{name}: is not valid TOML: {error}{hint}"]) from None
+        raise Faults([f"{name}: is not valid TOML: {error}{_culprit(text, error)}"]) from None
+
+
+def unfenced(text: str) -> str:
+    """Without the Markdown fence of a chat's answer. Lines keep their numbers."""
+    first, _, rest = text.strip().partition("\n")
+    body, _, last = rest.rpartition("\n")
+    if first.startswith("```") and not last.strip("` ") and last:
+        return "\n" * (1 + text[: text.index("`")].count("\n")) + body + "\n"
+    return text
+
+
+def _culprit(text: str, error: Exception) -> str:
+    if not (place := re.search(r"at line (\d+)", str(error))):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1][:1000]
+    hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, line)), None)
+    return f": {one_line(line)}" + f" ({hint})" * bool(hint)
 
 
 def read_policy(layers: dict[str, Table]) -> Policy:
@@ -59,9 +97,26 @@ def validated(model: type[Model], name: str, table: Table) -> Model:
         return model.model_validate(table, by_name=False)
     except ValidationError as error:
         details = error.errors()
+        if sum(_respell(table, each) for each in details):
+            return validated(model, name, table)
         # A list whose only items are faulty is also reported as too short.
         details = [d for d in details if d["type"] != "too_short" or not d["input"]]
         raise Faults([f"{name}: {_describe(model, table, d)}" for d in details]) from None
+
+
+def _respell(table: Table, details: ErrorDetails) -> bool:
+    """Mends, in place, a keyword that differs only in case, spaces or the kind of dash."""
+    if details["type"] != "literal_error" or not isinstance(given := details["input"], str):
+        return False
+    for keyword in re.findall(r"'([\w-]+)'", details["msg"]):
+        if re.split(r"[\s_-]+", given.strip().lower()) == re.split("[_-]", keyword):
+            *way, last = details["loc"]
+            node: Any = table
+            for step in way:
+                node = node[step]
+            node[last] = keyword
+            return True
+    return False
 
 
 def salvage(table: Table) -> Plan:
@@ -101,6 +156,8 @@ def _describe(model: type[BaseModel], table: Table, details: ErrorDetails) -> st
     if details["type"] == "extra_forbidden":
         nearest = difflib.get_close_matches(place[-1].lower(), _keys(owner), n=1, cutoff=0)[0]
         problem = f"is an unknown key; the nearest valid one is {nearest!r}"
+    elif details["type"] == "literal_error":
+        problem = f"is {one_line(repr(details['input']))}; write {details['ctx']['expected']}"
     else:
         problem = _PLAIN_WORDS.get(details["type"], details["msg"].removeprefix("Value error, "))
     return f"{', '.join(place)}: {problem}"

@@ -1,19 +1,22 @@
 """Faults of a well-formed plan: in its graph, and against its policy."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 
 from agentflowd.core import gates, graph, rows
-from agentflowd.core.plan import Plan, TaskSpec
+from agentflowd.core.documents import ODD_SPACES
+from agentflowd.core.plan import Plan, Row, TaskSpec
 from agentflowd.core.policy import Policy
 from agentflowd.core.routes import route_faults, sandbox_faults
 
 MOST_FAULTS = 200
 _MOST_SUGGESTIONS = 2000  # Comparing names is slow.
 _POLICY = ".agentflow/policy.toml"
+_UNQUOTED_SPACE = re.compile(f"""'[^']*'?|"[^"]*"?|([{ODD_SPACES}])""")
 
 
 def plan_faults(plan: Plan, policy: Policy | None) -> list[str]:
@@ -21,6 +24,9 @@ def plan_faults(plan: Plan, policy: Policy | None) -> list[str]:
 
 
 def policy_faults(policy: Policy) -> Iterator[str]:
+    yield from _command_faults(
+        setup=policy.setup, verify=policy.verify, regenerate=policy.regenerate
+    )
     for name, route in policy.routes.items():
         yield from route_faults(name, route)
         if route.fallback and route.fallback not in policy.routes.keys() - {name}:
@@ -43,10 +49,11 @@ def _plan_faults(plan: Plan, policy: Policy | None) -> Iterator[str]:
     specs = {spec.id: spec for spec in plan.tasks}
     worked = {spec.id for spec in graph.worked(plan.tasks)}
     yield from _duplicates("task", (spec.id for spec in plan.tasks))
-    yield from _duplicates("acceptance", (row.id for row in plan.acceptance))
+    yield from _row_faults(plan.acceptance)
+    yield from _command_faults(setup=plan.setup, verify=plan.verify)
     for spec in plan.tasks:
         faults = [
-            *_duplicates("acceptance", (row.id for row in spec.acceptance)),
+            *_row_faults(spec.acceptance),
             *(f"needs: {_unknown(need, specs)}" for need in spec.needs if need not in specs),
         ]
         if spec.parent and spec.parent not in specs:
@@ -76,10 +83,27 @@ def _policy_faults(spec: TaskSpec, policy: Policy) -> Iterator[str]:
 
 
 def route_use_faults(key: str, name: str, role: str, policy: Policy) -> Iterator[str]:
-    if name not in policy.routes:
+    if not policy.routes:
+        yield f"{key}: missing route {name!r}; `agentflowctl init` writes {_POLICY}"
+    elif name not in policy.routes:
         yield f"{key}: missing route {name!r}; add [routes.{name}] to {_POLICY}"
     elif role not in policy.routes[name].roles:
         yield f"{key}: route {name!r} may not take the role {role!r}; add it to the route's roles"
+
+
+def _row_faults(acceptance: Collection[Row]) -> Iterator[str]:
+    yield from _duplicates("acceptance", (row.id for row in acceptance))
+    for row in acceptance:
+        yield from (f"acceptance {row.id!r}, {fault}" for fault in _command_faults(check=row.check))
+
+
+def _command_faults(**commands: str | None) -> Iterator[str]:
+    for key, command in commands.items():
+        if odd := "".join(_UNQUOTED_SPACE.findall(command or "")):
+            yield (
+                f"{key}: has U+{ord(odd[0]):04X}, which looks like a space but is none to the "
+                "shell: retype it, or quote it if it is meant"
+            )
 
 
 def _duplicates(kind: str, ids: Iterable[str]) -> Iterator[str]:
