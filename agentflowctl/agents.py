@@ -2,6 +2,9 @@
 
 import json
 import os
+import shutil
+
+from agentflowctl.checkout import toml_pairs
 
 MODELS = {"claude": "claude-sonnet-5", "codex": "gpt-6-sol", "copilot": "gpt-5.4"}
 
@@ -26,6 +29,12 @@ _VARIABLES = {
 }
 
 
+def installed() -> list[str]:
+    """The agents on PATH. One that this shell has a key for comes first: it needs no login."""
+    found = filter(shutil.which, MODELS)
+    return sorted(found, key=lambda name: not any(map(os.environ.get, _VARIABLES[name])))
+
+
 def route(provider: str, model: str | None = None, effort: str = "medium") -> str:
     """The keys of a route, in TOML. It names those of the CLI's variables that are set here."""
     keys = {
@@ -38,4 +47,4 @@ def route(provider: str, model: str | None = None, effort: str = "medium") -> st
     server = os.environ.get("OPENAI_BASE_URL")
     if provider == "codex" and server and os.environ.get("CODEX_API_KEY"):
         keys["args"] = ["-c", f"openai_base_url={json.dumps(server)}"]
-    return "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items() if value)
+    return toml_pairs(keys)

@@ -3,19 +3,21 @@
 import functools
 import importlib
 import inspect
+import io
 import pkgutil
+import sys
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 import typer
 
-from agentflowctl import __version__, client
+from agentflowctl import __version__, client, completion
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The help's groups, and the order of the commands in each.
 GROUPS = {
-    "Setting up": "demo init login doctor install service shutdown",
+    "Setting up": "demo init login doctor install schema service shutdown",
     "Planning": "plan approve",
     "Running": "do run start wait pause resume cancel",
     "Looking": "status watch events logs diff why attach audit report",
@@ -42,7 +44,9 @@ app = typer.Typer(
 _families: dict[str, typer.Typer] = {}
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-Task = Annotated[str, typer.Argument(help="A task's id.", metavar="TASK")]
+Task = Annotated[
+    str, typer.Argument(help="A task's id.", metavar="TASK", autocompletion=completion.tasks)
+]
 Reason = Annotated[str, typer.Option(help="Why.")]
 DecisionRef = Annotated[str, typer.Option(help="Where the decision is recorded.")]
 
@@ -53,7 +57,13 @@ def _select(
     ] = None,
     workflow_root: Annotated[
         str | None,
-        typer.Option("--workflow-root", "-w", metavar="ID", help="The root, if ambiguous."),
+        typer.Option(
+            "--workflow-root",
+            "-w",
+            metavar="ID",
+            help="The root, if ambiguous.",
+            autocompletion=completion.roots,
+        ),
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
@@ -116,12 +126,17 @@ def _main(
     pass
 
 
-def run() -> None:
-    from agentflowctl import commands, service
+def load_commands() -> None:
+    from agentflowctl import commands
 
-    app.add_typer(service.app, name="service", rich_help_panel=_GROUP_OF["service"])
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}")
+
+
+def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every locale has every character.
+    load_commands()
     try:
         app(prog_name="agentflowctl")
     except client.NoDaemon:

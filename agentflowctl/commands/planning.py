@@ -9,6 +9,7 @@ import typer
 from agentflowctl import calls
 from agentflowctl.cli import Yes, command, family
 from agentflowctl.client import fail, selection
+from agentflowctl.spinner import spinner
 from agentflowctl.times import Until
 
 PlanFile = Annotated[Path, typer.Argument(metavar="FILE", help="The plan, in TOML.")]
@@ -17,6 +18,11 @@ Bead = Annotated[
     str | None, typer.Option("--beads", metavar="ID", help="A Beads root, not a file.")
 ]
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return once it has started.")]
+TryFor = Annotated[
+    float,
+    typer.Option(metavar="S", min=0, help="Seconds for trying the checks on the base; 0: none."),
+]
+TRY_SECONDS = 60
 
 family("plan", "Check and draft plans.")
 
@@ -38,9 +44,11 @@ def _beads_dir() -> str | None:
 
 
 @command("plan check", "plan.toml")
-def check(file: PlanFile) -> None:
-    """Name every fault of a plan and its policy."""
-    calls.change("plans/check", **plan_in(file))
+def check(file: PlanFile, try_for: TryFor = TRY_SECONDS) -> None:
+    """Name every fault of a plan and its policy, draw its graph, and try its checks, confined."""
+    with spinner("Trying the checks on the base"):
+        reply = calls.post("plans/check", plan_in(file) | {"try_for": try_for})
+    reply.finish()
 
 
 @command("plan to-beads", "plan.toml")

@@ -78,7 +78,10 @@ class Preview(Spoken):
 
     def _terms(self) -> Iterator[tuple[str, str | None]]:
         policy, sandbox = self.policy, self.policy.sandbox
-        yield from (("setup", policy.setup), ("verify", policy.verify or "none"))
+        yield from (
+            ("setup", policy.setup),
+            ("verify", policy.verify or "none beyond the rows' checks"),
+        )
         yield from (("regenerate", policy.regenerate), ("shared", ", ".join(policy.shared)))
         yield "copied in", ", ".join(policy.copy_ignored)
         yield (

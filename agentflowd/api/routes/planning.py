@@ -7,12 +7,13 @@ from pydantic import Field
 from agentflowd.api.replies import AllRoots, Body, Routes, Signed
 from agentflowd.core import budget
 from agentflowd.core.base import Refusal
-from agentflowd.core.text import counted
 from agentflowd.supervisor.operations import approve as operation
 from agentflowd.supervisor.operations.approve import Proposal
+from agentflowd.supervisor.operations.check_plan import examine
 from agentflowd.supervisor.roots import Roots
 from agentflowd.views.approval import Preview, preview
-from agentflowd.views.base import Said, Spoken
+from agentflowd.views.base import Spoken
+from agentflowd.views.forecast import Forecast, forecast
 
 router = Routes()
 
@@ -21,6 +22,11 @@ class PlanText(Body):
     plan: str = Field(description="The plan, in TOML.")
     name: str = Field("plan", description="What messages call it.")
     path: str = Field(description="The PATH for workers and checks.")
+    defaults: str | None = Field(None, description="A policy in TOML, below every other.")
+
+
+class PlanTrial(PlanText):
+    try_for: float = Field(0, ge=0, description="Seconds for trying its checks on the base.")
 
 
 class Consent(Signed):
@@ -48,9 +54,10 @@ class Approved(Spoken):
 
 
 @router.changes("/plans/check")
-async def check_plan(repo: str, body: PlanText) -> Said:
-    _, plan, _ = await operation.read_plan(repo, body.name, body.plan)
-    return Said(message=f"{body.name} is valid: {counted(len(plan.tasks), 'task')}.")
+async def check_plan(roots: AllRoots, repo: str, body: PlanTrial) -> Forecast:
+    """Refuses with every fault; else gives the graph, and warnings."""
+    read = await operation.read_plan(repo, body.name, body.plan, body.defaults)
+    return forecast(body.name, await examine(roots, *read, body.path, body.try_for))
 
 
 @router.changes("/plans/preview")
@@ -86,5 +93,5 @@ async def consent_to(roots: Roots, proposal: Proposal, digest: str | None, by: s
 
 
 async def _propose(roots: Roots, repo: str, body: PlanText) -> Proposal:
-    checkout, plan, policy = await operation.read_plan(repo, body.name, body.plan)
+    checkout, plan, policy = await operation.read_plan(repo, body.name, body.plan, body.defaults)
     return await operation.propose(roots, checkout, plan, policy, body.path)

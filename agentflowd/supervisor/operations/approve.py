@@ -35,17 +35,19 @@ class Proposal:
     remarks: tuple[str, ...] = ()
 
 
-async def read_plan(folder: str, name: str, text: str) -> tuple[Checkout, Plan, Policy]:
+async def read_plan(
+    folder: str, name: str, text: str, defaults: str | None = None
+) -> tuple[Checkout, Plan, Policy]:
     """Refuses with every fault of the plan and of the policy at once."""
     checkout = await inspect(folder)
     plan, policy = await to_thread.run_sync(
-        read_both, checkout.top, name, lambda: documents.read_table(name, text)
+        read_both, checkout.top, name, lambda: documents.read_table(name, text), defaults
     )
     return checkout, plan, policy
 
 
-def read_policy(top: str) -> Policy:
-    layers: dict[str, Table] = {}
+def read_policy(top: str, defaults: str | None = None) -> Policy:
+    layers = {"defaults": documents.read_table("defaults", defaults or "")}
     for path in (user_config() / "policy.toml", Path(top, POLICY_FILE)):
         try:
             layers[str(path)] = documents.read_table(str(path), path.read_text("utf-8-sig"))
@@ -57,6 +59,18 @@ def read_policy(top: str) -> Policy:
     if faults := [f"policy: {fault}" for fault in validation.policy_faults(policy)]:
         raise Faults(faults)
     return policy
+
+
+def as_approved(checkout: Checkout, plan: Plan, policy: Policy, path: str) -> Approval:
+    return Approval(
+        plan=plan,
+        policy=policy,
+        git_dir=checkout.git_dir,
+        checkout=checkout.top,
+        base=checkout.head,
+        target=checkout.branch,
+        path=path,
+    )
 
 
 async def propose(
@@ -77,16 +91,12 @@ async def propose(
         _refuse_other_source(root.approval, source)
     names = sorted({name for spec in plan.tasks for name in spec.skills})
     pins, _, blockers = await find_skills(git, root.tip if root else checkout.head, names)
-    approval = Approval(
-        plan=plan,
-        policy=policy,
-        git_dir=checkout.git_dir,
-        checkout=checkout.top,
-        base=checkout.head,
-        target=root.approval.target if root else checkout.branch,
-        path=path,
-        skills={pin.name: pin for pin in pins},
-        source=source,
+    approval = as_approved(checkout, plan, policy, path).model_copy(
+        update={
+            "target": root.approval.target if root else checkout.branch,
+            "skills": {pin.name: pin for pin in pins},
+            "source": source,
+        }
     )
     blockers += checkout.blockers
     if not root:
@@ -115,11 +125,13 @@ async def approve(roots: Roots, proposal: Proposal, by: str) -> Supervisor:
     return supervisor
 
 
-def read_both(top: str, name: str, read_table: Callable[[], Table]) -> tuple[Plan, Policy]:
+def read_both(
+    top: str, name: str, read_table: Callable[[], Table], defaults: str | None = None
+) -> tuple[Plan, Policy]:
     faults: list[str] = []
     policy = table = plan = None
     try:
-        policy = read_policy(top)
+        policy = read_policy(top, defaults)
     except Faults as found:
         faults += found.faults
     try:

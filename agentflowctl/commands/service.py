@@ -18,7 +18,7 @@ from agentflowctl.cli import command, family
 from agentflowctl.commands.daemon import stop_daemon
 from agentflowctl.units import log_path, open_log, service_for
 
-app = family("service", "Run the daemon under systemd or launchd.")
+family("service", "Run the daemon under systemd or launchd.")
 
 
 @command("service install", "--env ANTHROPIC_API_KEY")

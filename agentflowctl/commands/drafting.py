@@ -1,0 +1,128 @@
+"""From a sentence to a plan."""
+
+import difflib
+import itertools
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from agentflowctl import agents, calls, ecosystems, starter
+from agentflowctl.checkout import POLICY, Checkout
+from agentflowctl.cli import Yes, command
+from agentflowctl.client import Finished, NoDaemon, fail, selection
+from agentflowctl.commands.planning import (
+    TRY_SECONDS,
+    Detach,
+    TryFor,
+    obtain_approval,
+    start_and_follow,
+)
+from agentflowctl.spinner import spinner
+
+
+@command("do", '"Fix the crash on empty input" --check "pytest -q tests/test_empty.py"')
+def do(
+    task: Annotated[list[str], typer.Argument(metavar="TASK", help="What to do, in words.")],
+    check: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CMD", help="Passes when it is done. Without one, it is reviewed."),
+    ] = None,
+    yes: Yes = False,
+    detach: Detach = False,
+) -> None:
+    """Run one task, after one confirmation. It needs no `init`, and writes no file."""
+    defaults = _detected_policy(Checkout.selected())
+    wish = {"task": " ".join(task), "checks": check, "defaults": defaults}
+    plan = calls.data(calls.post("plans/single", wish, as_data=True))["plan"]
+    source = {"plan": plan, "name": "do", "path": os.environ.get("PATH", ""), "defaults": defaults}
+    start_and_follow(obtain_approval(source, yes=yes), detach=detach, until=None)
+
+
+def _detected_policy(checkout: Checkout) -> str | None:
+    """What `init` would write. A repository's own policy means what it leaves out, too."""
+    if checkout.has(POLICY):
+        return None
+    if (provider := starter.default_provider()) is None:
+        fail(f"No agent is on PATH: install one of {', '.join(agents.MODELS)}.", reason="no-agent")
+    return starter.policy(ecosystems.detect(checkout), provider, provider)
+
+
+@command("plan draft", '"Retry idempotent requests" -o retry.toml')
+def draft(
+    goal: Annotated[list[str], typer.Argument(metavar="GOAL", help="Or what to revise.")],
+    revise: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Rework this plan, running or not.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Default: plan.toml, or the revised."),
+    ] = None,
+    route: Annotated[str, typer.Option(help="The route that drafts.")] = "coding",
+    try_for: TryFor = TRY_SECONDS,
+    unconfined: Annotated[
+        bool, typer.Option("--unconfined", help="Use the policy's sandbox settings, even `off`.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Replace the file unasked.")] = False,
+) -> None:
+    """Have a read-only agent study the repository and write a plan. Approves nothing."""
+    earlier = calls.read_text(revise) if revise else None
+    target = output or revise or Path("plan.toml")
+    if target.is_dir() or not os.access(target.absolute().parent, os.W_OK):
+        fail(f"Cannot write {target}: name a file in a folder that you can write to, with -o.")
+    asked = {"goal": " ".join(goal), "revise": earlier, "route": route, "unconfined": unconfined}
+    drafted = _commission(asked | {"path": os.environ.get("PATH", ""), "try_for": try_for})
+    calls.tell(drafted["text"])
+    saved, sound = None, not drafted["faults"]
+    if plan := drafted["plan"]:
+        if earlier is not None:
+            calls.tell("\n" + _difference(earlier, plan))
+        named = sound and bool(output or revise) and target.exists()
+        saved = _save(plan, target, replace=named and (yes or calls.agrees(f"Replace {target}?")))
+        step = (
+            "Read it, then: agentflowctl run" if sound else "Mend it, then: agentflowctl plan check"
+        )
+        calls.tell(f"\nWrote {saved}. {step} {saved}")
+    if selection.json:
+        print(json.dumps(drafted | {"file": saved and str(saved)}))
+    raise Finished(0 if sound else 1)
+
+
+def _commission(body: dict[str, Any]) -> dict[str, Any]:
+    reply = calls.post("plans/draft", body, as_data=True)
+    if not reply.ok:
+        calls.data(reply)
+    with spinner("Drafting") as show:
+        try:
+            for chunk in reply.chunks():  # Each chunk is one line.
+                if "progress" in (last := json.loads(chunk)):
+                    show(last["progress"])
+        except NoDaemon:
+            fail("The daemon stopped before the plan was drafted: run this again.", 3, "no-daemon")
+    if "error" in last:
+        fail(last["message"], reason=last["error"])
+    return dict(last)
+
+
+def _difference(earlier: str, plan: str) -> str:
+    lines = difflib.unified_diff(earlier.splitlines(), plan.splitlines(), lineterm="", n=2)
+    shown = "\n".join(list(lines)[2:]) or "Nothing changed."
+    return "".join(c if c.isprintable() or c in "\n\t" else "\ufffd" for c in shown)
+
+
+def _save(plan: str, target: Path, *, replace: bool) -> Path:
+    """A draft is never lost: with its name taken, it gets the next free one."""
+    numbered = (target.with_stem(f"{target.stem}-{n}") for n in itertools.count(2))
+    path = next(p for p in itertools.chain([target], numbered) if not os.path.lexists(p))
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(plan)
+        if replace:
+            path.replace(target.resolve())
+    except OSError as error:
+        print(plan, file=sys.stderr)
+        fail(f"Cannot write {path}: {error.strerror}. The plan is printed above.")
+    return target if replace else path

@@ -1,0 +1,146 @@
+"""Python projects: uv, Poetry, pip, or the standard library alone."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterable
+from typing import Any
+
+from agentflowctl.checkout import Checkout
+from agentflowctl.ecosystems.commands import Commands
+
+_FOR_TESTS = ("test", "tests", "testing", "dev")  # The narrowest first.
+_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
+_REQUIREMENTS = re.compile(
+    r"requirements([-_./](base|dev|tests?|testing))?\.txt"
+    r"|(dev|tests?)[-_]requirements\.txt|tests?/requirements\.txt"
+)
+_NAMES_PYTEST = re.compile(r"(?<![\w.])pytest")
+
+
+def python(checkout: Checkout) -> Commands | None:
+    pyproject = checkout.toml("pyproject.toml")
+    tools = pyproject.get("tool", {})
+    tests = sorted(filter(_TEST_FILE.search, checkout.tracked))
+    if "uv.lock" in checkout.tracked or ("uv" in tools and "poetry" not in tools):
+        return _uv(checkout, pyproject, tests)
+    if "poetry.lock" in checkout.tracked or "poetry" in tools:
+        return _poetry(checkout, pyproject, tests)
+    requirements = sorted(filter(_REQUIREMENTS.fullmatch, checkout.tracked))
+    packaged = bool({"project", "build-system"} & pyproject.keys() or checkout.text("setup.py"))
+    if requirements or packaged:
+        return _pip(checkout, pyproject, tests, requirements, packaged=packaged)
+    if not tests or {"package.json", "Cargo.toml", "go.mod"} & checkout.tracked:
+        return None  # A stray script does not make another language's project a Python one.
+    return _unittest(checkout, tests) or _pip(checkout, pyproject, tests, [], packaged=False)
+
+
+def _uv(checkout: Checkout, pyproject: dict[str, Any], tests: list[str]) -> Commands:
+    extras, groups = _extras(pyproject), pyproject.get("dependency-groups", {})
+    options = [f"--extra {name}" for name in _for_tests(extras)]
+    options += [f"--group {name}" for name in _for_tests(groups) if name != "dev"]
+    installed = [
+        pyproject.get("project", {}).get("dependencies"),
+        pyproject.get("tool", {}).get("uv", {}).get("dev-dependencies"),
+        *(extras[name] for name in _for_tests(extras)),
+        *(groups.get(name) for name in (*_for_tests(groups), "dev")),
+    ]
+    runner = _runner(checkout, tests, installed)
+    setup = " ".join(["uv sync", *options])
+    if _lacks_pytest(runner, installed):
+        setup += " && uv pip install -q pytest"
+    return _locked(checkout, "uv", setup, runner)
+
+
+def _poetry(checkout: Checkout, pyproject: dict[str, Any], tests: list[str]) -> Commands:
+    own = pyproject.get("tool", {}).get("poetry", {})
+    optional = [name for name, group in own.get("group", {}).items() if group.get("optional")]
+    options = [f"--with {name}" for name in _for_tests(optional)]
+    options += [
+        f"--extras {name}" for name in _for_tests(_extras(pyproject) | own.get("extras", {}))
+    ]
+    installed = [own, pyproject.get("project"), pyproject.get("dependency-groups")]
+    runner = _runner(checkout, tests, installed)
+    # Poetry's usual place for environments is not writable in every sandbox.
+    setup = " ".join(["POETRY_VIRTUALENVS_IN_PROJECT=true poetry install", *options])
+    if _lacks_pytest(runner, installed):
+        setup += " && poetry run pip install -q pytest"
+    return _locked(checkout, "poetry", setup, runner)
+
+
+def _locked(checkout: Checkout, tool: str, setup: str, runner: str) -> Commands:
+    verify = runner and f"{tool} run python {runner}"
+    if f"{tool}.lock" not in checkout.tracked:
+        return Commands(tool, setup, verify, ("pyproject.toml",))
+    return Commands(tool, setup, verify, (f"{tool}.lock",), f"{tool} lock")
+
+
+def _pip(
+    checkout: Checkout,
+    pyproject: dict[str, Any],
+    tests: list[str],
+    requirements: list[str],
+    *,
+    packaged: bool,
+) -> Commands:
+    manifests = [name for name in _MANIFESTS if name in checkout.tracked] * packaged
+    wanted = [word for name in requirements for word in ("-r", name)]
+    installed: list[Any] = [checkout.text(name) for name in requirements]
+    if packaged:
+        extras = _extras(pyproject) or _setuptools_extras(checkout)
+        wanted += ["-e", "." + "".join(f"[{name}]" for name in _for_tests(extras))]
+        installed += [extras[name] for name in _for_tests(extras)]
+    steps = ["python3 -m venv .venv"]
+    groups = pyproject.get("dependency-groups", {})
+    for name in _for_tests(groups):
+        steps.append(".venv/bin/pip install -q 'pip>=25.1'")  # The first with --group.
+        wanted += ["--group", name]
+        installed.append(groups[name])
+    runner = _runner(checkout, tests, installed)
+    wanted += ["pytest"] * _lacks_pytest(runner, installed)
+    steps += [f".venv/bin/pip install -q {shlex.join(wanted)}"] * bool(wanted)
+    verify = runner and f".venv/bin/python {runner}"
+    return Commands("pip", " && ".join(steps), verify, (*manifests, *requirements))
+
+
+def _unittest(checkout: Checkout, tests: list[str]) -> Commands | None:
+    """Only where it is sure to find every test: before Python 3.12, finding none is a pass."""
+    folders = {posixpath.dirname(path) for path in tests}
+    if len(folders) > 1 or not all(
+        posixpath.basename(path).startswith("test")
+        and "TestCase" in (source := checkout.text(path))
+        and not re.search(r"pytest|^def test", source, re.MULTILINE)
+        for path in tests
+    ):
+        return None
+    folder = folders.pop()
+    start = f" discover -s {shlex.quote(folder)}" * bool(folder)
+    start += " -t ." * (f"{folder}/__init__.py" in checkout.tracked)
+    return Commands("unittest", verify=f"python3 -m unittest{start}")
+
+
+def _runner(checkout: Checkout, tests: list[str], installed: list[Any]) -> str:
+    """What follows `python`. With no test at all, pytest would fail on the base."""
+    if "manage.py" in checkout.tracked and not _NAMES_PYTEST.search(str(installed)):
+        return "manage.py test"
+    return "-m pytest -q" * bool(tests)
+
+
+def _lacks_pytest(runner: str, installed: list[Any]) -> bool:
+    return "pytest" in runner and not _NAMES_PYTEST.search(" ".join(map(str, installed)))
+
+
+def _for_tests(names: Iterable[str]) -> list[str]:
+    return sorted(set(names).intersection(_FOR_TESTS), key=_FOR_TESTS.index)[:1]
+
+
+def _extras(pyproject: dict[str, Any]) -> dict[str, Any]:
+    return dict(pyproject.get("project", {}).get("optional-dependencies", {}))
+
+
+def _setuptools_extras(checkout: Checkout) -> dict[str, Any]:
+    """Only their names: setup.py is a program, and is never run outside the sandbox."""
+    source = checkout.text("setup.cfg") + checkout.text("setup.py")
+    after = source.partition("extras_require")[2]
+    return dict.fromkeys(re.findall(r"""(?:^|["'])(\w+)(?:["']\s*:| *=)""", after, re.MULTILINE))

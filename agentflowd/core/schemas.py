@@ -1,0 +1,25 @@
+"""The JSON Schemas of the three files that people and workers write."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from agentflowd.core.plan import Plan
+from agentflowd.core.policy import Policy
+from agentflowd.core.results import Result
+
+MODELS: dict[str, type[BaseModel]] = {"plan": Plan, "policy": Policy, "result": Result}
+
+
+def schema(kind: str) -> dict[str, Any]:
+    found = MODELS[kind].model_json_schema()
+    if kind == "result":  # What `results.parse` takes beyond the model.
+        findings = found["properties"]["findings"]
+        findings["items"] = {"anyOf": [findings["items"], {"type": "string"}]}
+        found["description"] = "A worker's result.json."
+    for table in (found, *found["$defs"].values()):
+        for key, shape in table["properties"].items():
+            shape.pop("title", None)
+            if kind == "result" and key not in table.get("required", ()):
+                table["properties"][key] = {"anyOf": [shape, {"type": "null"}]}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | found

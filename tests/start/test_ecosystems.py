@@ -1,0 +1,116 @@
+import tomllib
+
+import pytest
+
+from agentflowctl import starter
+from agentflowctl.checkout import Checkout
+from agentflowctl.ecosystems import detect
+from agentflowd.core import documents, validation
+from tests.support.repos import Repo, write
+
+TEST = {"tests/test_a.py": "def test_a(): pass\n"}
+CASE = "import unittest\nclass A(unittest.TestCase): pass\n"
+PROJECT = '[project]\nname = "a"\n'
+EXTRAS = PROJECT + '[project.optional-dependencies]\ndev = ["ruff"]\ntests = ["pytest"]\n'
+PACKAGE = {"package.json": '{"scripts": {"test": "jest"}}'}
+PIP = "python3 -m venv .venv && .venv/bin/pip install -q "
+
+
+def commands_for(tmp_path, files):
+    repo = Repo.create(tmp_path / "repo")
+    write(repo.path, files)
+    repo.git("add", "-A")
+    return detect(Checkout(repo.path))
+
+
+@pytest.mark.parametrize(
+    ("files", "setup", "verify", "shared", "regenerate"),
+    [
+        (
+            TEST | {"pyproject.toml": EXTRAS, "uv.lock": ""},
+            "uv sync --extra tests", "uv run python -m pytest -q", "uv.lock", "uv lock",
+        ),
+        (
+            TEST | {"pyproject.toml": PROJECT, "uv.lock": ""},
+            "uv sync && uv pip install -q pytest", "uv run python -m pytest -q", "uv.lock",
+            "uv lock",
+        ),
+        (
+            TEST | {"poetry.lock": "", "pyproject.toml": (
+                '[tool.poetry.group.test]\noptional = true\ndependencies = {pytest = "*"}'
+            )},
+            "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --with test",
+            "poetry run python -m pytest -q", "poetry.lock", "poetry lock",
+        ),
+        (
+            TEST | {"pyproject.toml": EXTRAS},
+            PIP + "-e '.[tests]'", ".venv/bin/python -m pytest -q", "pyproject.toml", "",
+        ),
+        (
+            TEST | {"setup.py": "setup(extras_require={'test': ['mock']})"},
+            PIP + "-e '.[test]' pytest", ".venv/bin/python -m pytest -q", "setup.py", "",
+        ),
+        (
+            TEST | {"requirements.txt": "six\n", "requirements/dev.txt": "pytest-cov\n"},
+            PIP + "-r requirements.txt -r requirements/dev.txt", ".venv/bin/python -m pytest -q",
+            "requirements.txt requirements/dev.txt", "",
+        ),
+        (
+            {"requirements.txt": "django\n", "manage.py": "", "shop/tests.py": CASE},
+            PIP + "-r requirements.txt", ".venv/bin/python manage.py test", "requirements.txt", "",
+        ),
+        ({"tests/test_a.py": CASE}, "", "python3 -m unittest discover -s tests", "", ""),
+        (TEST, PIP + "pytest", ".venv/bin/python -m pytest -q", "", ""),
+        (
+            PACKAGE | {"package-lock.json": "{}"},
+            "npm ci", "CI=true npm test", "package-lock.json", "npm install --package-lock-only",
+        ),
+        (
+            {"package.json": '{"scripts": {"test": "echo Error: no test specified && exit 1"}}'},
+            "npm install --no-package-lock", "", "package.json", "",
+        ),
+        (
+            PACKAGE | {"pnpm-lock.yaml": ""},
+            "pnpm install --frozen-lockfile", "CI=true pnpm test", "pnpm-lock.yaml",
+            "pnpm install --lockfile-only",
+        ),
+        (
+            PACKAGE | {"yarn.lock": "# yarn lockfile v1\n"},
+            "yarn install --frozen-lockfile", "CI=true yarn test", "yarn.lock", "yarn install",
+        ),
+        (
+            PACKAGE | {"yarn.lock": "\n__metadata:\n  version: 8\n"},
+            "yarn install --immutable", "CI=true yarn test", "yarn.lock",
+            "yarn install --mode=update-lockfile",
+        ),
+        (
+            {"Cargo.toml": "[workspace]\n", "Cargo.lock": "", "go.mod": "", "x/test_x.py": ""},
+            "cargo fetch && go mod download", "cargo test --workspace && go test ./...",
+            "Cargo.lock go.sum", "cargo update --workspace && go mod tidy",
+        ),
+        ({"Makefile": ".PHONY: test\ntest := 1\nall check: a\n"}, "", "make check", "", ""),
+        ({"README.md": ""}, "", "", "", ""),
+    ],
+)  # fmt: skip
+def test_commands_are_found_and_make_a_valid_policy(
+    tmp_path, files, setup, verify, shared, regenerate
+):
+    text = starter.policy(commands_for(tmp_path, files), "claude", "codex")
+
+    policy = documents.read_policy({"policy": tomllib.loads(text)})
+    assert not list(validation.policy_faults(policy))
+    assert (policy.setup or "", policy.verify or "") == (setup, verify)
+    assert (" ".join(policy.shared), policy.regenerate or "") == (shared, regenerate)
+
+
+def test_a_shared_manifest_is_never_regenerated_since_that_would_drop_a_tasks_change(tmp_path):
+    found = commands_for(tmp_path, PACKAGE | {"package-lock.json": "{}", "requirements.txt": "six"})
+
+    assert "requirements.txt" in found.shared
+    assert not found.regenerate
+
+
+def test_a_file_that_worktrees_will_lack_does_not_count(tmp_path):
+    found = commands_for(tmp_path, PACKAGE | {"package-lock.json": "", ".gitignore": "*-lock.json"})
+
+    assert found.setup == "npm install --no-package-lock"
