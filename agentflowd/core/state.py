@@ -118,7 +118,8 @@ class Task:
 
     @property
     def writes(self) -> tuple[str, ...]:
-        return (*self.spec.boundary, *self.allowed)
+        """A gate writes nothing: otherwise, while it is red, it would keep out its own repair."""
+        return () if self.spec.ci else (*self.spec.boundary, *self.allowed)
 
     @property
     def other_parents(self) -> tuple[str, ...]:
