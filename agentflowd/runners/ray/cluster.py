@@ -115,8 +115,16 @@ class Cluster:
         self._joining = anyio.Lock(fast_acquire=True)
 
     async def nodes(self) -> dict[Place, str]:
-        """Where a worker or a check could be placed, each with a name for people."""
+        """Where a worker or a check could be placed, each with a name for people.
+
+        Each preflight asks this, so it is also where a change of the settings takes effect.
+        """
         link = await self._joined()
+        settings = await threaded(read_settings)()
+        if settings.address != link.settings.address:
+            link.close()
+            link = await self._joined()
+        link.settings = settings
         found: dict[str, str] = {}
         for needs in (link.settings.worker, link.settings.check):
             if not (fitting := await link.ask("nodes", needs)):

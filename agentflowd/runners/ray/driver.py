@@ -68,11 +68,11 @@ class Driver:
             # Ray would try for minutes.
             socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_ANSWER).close()
             ray.init(address, namespace="agentflowd", log_to_driver=False)
-        except exceptions.AuthenticationError as error:
+        except exceptions.AuthenticationError:
             raise Refusal(
                 "ray-token",
                 f"Ray at {address} must use token authentication, and this machine must have its "
-                f"token in ~/.ray/auth_token. {error}",
+                "token in ~/.ray/auth_token: `ray get-auth-token` on the head prints it.",
             ) from None
         except (OSError, RuntimeError, ValueError) as error:
             raise Unavailable(
@@ -114,14 +114,14 @@ class Driver:
                 found = await reply
         except exceptions.RayError as error:
             raise await self._explain(place, actor, error) from None
-        yield _accepted(found)
+        yield self._accepted(place, found)
 
     async def stream(self, place: Place, request: bytes) -> AsyncIterator[bytes]:
         actor = self._actor(place)
         try:
             with _cancelling(actor.stream.remote(request)) as replies:
                 async for reply in replies:
-                    yield _accepted(await reply)
+                    yield self._accepted(place, await reply)
         except exceptions.RayError as error:
             raise await self._explain(place, actor, error) from None
 
@@ -145,11 +145,11 @@ class Driver:
             return Unavailable(f"Node {name} gave no answer: {error}")
         return NodeGone(f"Node {place.node[:8]} is lost.")
 
-
-def _accepted(reply: bytes | str) -> bytes:
-    if isinstance(reply, str):
-        raise Refusal("node-unfit", reply)
-    return reply
+    def _accepted(self, place: Place, reply: bytes | str) -> bytes:
+        if isinstance(reply, str):
+            self._actors.pop(place, None)  # The next one sees what the owner has mended.
+            raise Refusal("node-unfit", reply)
+        return reply
 
 
 @contextmanager

@@ -20,7 +20,6 @@ class Placements:
     def __init__(self, machine: Machine, key: str) -> None:
         self._folder = machine.home.root_state(key) / "ray"
         self._slots, self._holder = machine.slots, f"{key}@ray"
-        self._slot_of = {seat.launch: seat.slot for seat in self._slots.seats(self._holder)}
         self.places = {
             unquote(path.stem): Place(*path.read_text().split(" "))
             for path in self._folder.glob("*.place")
@@ -33,14 +32,12 @@ class Placements:
 
     async def slot(self, launch: str) -> int:
         """That of a launch which has been entered."""
-        if launch not in self._slot_of:
-            self._slot_of[launch] = self._slots.take()
-        slot = self._slot_of[launch]
+        slot = self._slot_of(launch) or self._slots.take()
         await self._slots.keep(Seat(slot, self._holder, launch, worktree="", start=""))
         return slot
 
     async def strike(self, launch: str) -> None:
-        if slot := self._slot_of.pop(launch, None):
+        if slot := self._slot_of(launch):
             self._slots.release(slot)
         await threaded(self._file(launch, "place").unlink)(missing_ok=True)
         self.places.pop(launch, None)
@@ -61,6 +58,10 @@ class Placements:
         async with await anyio.open_file(path, encoding="utf-8", newline="") as file:
             while lines := await threaded(file.wrapped.readlines)(_BATCH_CHARS):
                 yield "".join(lines)
+
+    def _slot_of(self, launch: str) -> int | None:
+        seats = self._slots.seats(self._holder)
+        return next((seat.slot for seat in seats if seat.launch == launch), None)
 
     def _log(self, launch: str, raw: bool) -> Path:
         return self._file(launch, "raw" if raw else "log")
