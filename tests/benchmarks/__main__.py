@@ -1,0 +1,48 @@
+"""Measures the controller's own cost, each figure beside its floor and its peer."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import footprint, handoff, reading, scheduling, transitions
+from tests.benchmarks.rig import Bench, install
+from tests.support.tools import TOOLS
+
+ROWS = {
+    row.__name__.replace("_", "-"): row
+    for row in (
+        *(handoff.handoff, handoff.handoff_large, scheduling.graph, scheduling.batches),
+        *(reading.commands, reading.socket),
+        *(transitions.transitions, transitions.large_root, transitions.restart),
+        *(footprint.footprint, footprint.launches),
+    )
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"default: {' '.join(ROWS)}")
+    parser.add_argument("--quick", action="store_true", help="tiny inputs; figures mean nothing")
+    parser.add_argument("--programs", type=Path, help="an install's bin/; default: a fresh install")
+    options = parser.parse_args()
+    if unknown := [name for name in options.rows if name not in ROWS]:
+        parser.error(f"there is no row {unknown[0]!r}: choose from {', '.join(ROWS)}")
+    missed = []
+    with tempfile.TemporaryDirectory(prefix="agentflow-install-", dir="/var/tmp") as folder:
+        programs = (options.programs or install(Path(folder))).absolute()
+        bench = Bench(programs, TOOLS / "peers", options.quick)
+        print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+        for name in options.rows or ROWS:
+            print(f"\n[{name}] load {os.getloadavg()[0]:.1f}", flush=True)
+            for figure in ROWS[name](bench):
+                print(figure, flush=True)
+                missed += [figure.name] * figure.missed
+    print(f"\nMissed: {'; '.join(missed)}" if missed else "\nNo target was missed.")
+    sys.exit(2 if missed and not options.quick else 0)
+
+
+if __name__ == "__main__":
+    main()

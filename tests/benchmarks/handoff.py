@@ -1,0 +1,82 @@
+"""From a worker's last line to its dependant's first: checked, landed and launched in between."""
+
+import subprocess
+
+from tests.benchmarks import peers
+from tests.benchmarks.figures import Against, Figure, interleaved
+from tests.benchmarks.rig import chain, names
+
+
+def handoff(bench):
+    with bench.daemon() as daemon, peers.pueue(bench, daemon) as pueue:
+        project, ids = daemon.project(_files(20)), names(bench.size(12, 2))
+
+        def through_pueue():
+            peers.pueue_chain(pueue, project, ids)
+            return project.hand_offs(ids)
+
+        found = interleaved(
+            bench.size(4),
+            ours=lambda: _ours(project, ids),
+            bare=_bare_steps(project, ids),
+            pueue=pueue and through_pueue,
+        )
+    yield Figure(
+        "Hand-off",
+        found["ours"],
+        "ms",
+        Against("bare git and spawn steps", found["bare"], most=3),
+        Against("Pueue, with no git and no check", found["pueue"], most=0.5),
+    )
+
+
+def handoff_large(bench):
+    count = bench.size(20_000, 200)
+    with bench.daemon() as daemon:
+        project, ids = daemon.project(_files(count)), names(bench.size(16, 2))
+        found = interleaved(
+            bench.size(2), ours=lambda: _ours(project, ids), bare=_bare_steps(project, ids)
+        )
+    bare = Against("bare steps on reused worktrees", found["bare"], most=2.5)
+    yield Figure(f"Hand-off, {count:,} files", found["ours"], "ms", bare)
+
+
+def _files(count):
+    return {f"src/{number // 100}/{number}.py": f"value = {number}\n" for number in range(count)}
+
+
+def _ours(project, ids):
+    project.complete(*chain(ids))
+    project.retire()
+    return project.hand_offs(ids)
+
+
+def _bare_steps(project, ids):
+    """The least that does the job: no sandbox, no journal, no fsync and no merge."""
+    writer, checker = project.folder / "writer", project.folder / "checker"
+    for tree in (writer, checker):
+        project.repo.git("worktree", "add", "-q", "--detach", str(tree))
+
+    def run(tree, *argv):
+        return subprocess.check_output(argv, cwd=tree, env=project.daemon.env, text=True).strip()
+
+    def reset(tree, commit):
+        run(tree, "git", "checkout", "-q", "--force", "--detach", commit)
+        run(tree, "git", "clean", "-qffdx")
+
+    def measure():
+        tip = project.repo.git("rev-parse", "main")
+        for name in ids:
+            reset(writer, tip)
+            run(writer, *project.worker, name)
+            run(writer, "git", "add", "-A")
+            author = ("-c", "user.name=Floor", "-c", "user.email=floor@example.com")
+            tree = run(writer, "git", "write-tree")
+            commit = run(writer, "git", *author, "commit-tree", "-p", tip, "-m", name, tree)
+            run(writer, "git", "diff-tree", "-r", "--name-only", tip, commit)
+            reset(checker, commit)
+            run(checker, "sh", "-c", "true")
+            run(writer, "git", "update-ref", "refs/heads/floor", tip := commit)
+        return project.hand_offs(ids)
+
+    return measure
