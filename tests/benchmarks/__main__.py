@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import footprint, handoff, reading, scheduling, transitions
+from tests.benchmarks import footprint, growth, handoff, reading, scheduling, transitions
 from tests.benchmarks.rig import Bench, install
 from tests.support.tools import TOOLS
 
@@ -18,6 +18,8 @@ ROWS = {
         *(reading.commands, reading.socket),
         *(transitions.transitions, transitions.large_root, transitions.restart),
         *(footprint.footprint, footprint.launches),
+        *(growth.many_tasks, growth.many_roots, growth.long_output, growth.long_journal),
+        growth.large_skill,
     )
 }
 
