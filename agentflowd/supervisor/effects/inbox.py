@@ -24,7 +24,13 @@ async def collect(context: Context, effect: effects.Collect) -> Rule:
 
 async def examine(git: Git, task: Task, work: Work) -> Diff:
     # In a merge or a revert, only what differs from git's own attempt is the worker's doing.
-    before = (await mechanical(git, task, work.base)).commit if task.chore else work.base
+    before = work.base
+    if task.chore:
+        attempt = await mechanical(git, task, work.base)
+        before, touched = attempt.commit, await git.changes(work.base, attempt.commit)
+        meant = {*attempt.conflicts, *(change.path for change in touched)}
+        meant -= {change.path for change in await git.changes(work.base, work.commit)}
+        work = work.model_copy(update={"left_as_before": tuple(sorted(meant))})
     changes = await git.changes(before, work.commit)
     rewired = [
         change.path
