@@ -1,5 +1,6 @@
 """The entry point. `status` is answered here, before any library is loaded."""
 
+import gc
 import os
 import sys
 
@@ -11,15 +12,24 @@ def main() -> None:
         if sys.argv[1:2] == ["status"] and (options := _plain_options(sys.argv[2:])) is not None:
             client.selection.choose(options.get("--root"), options.get("-w"), "--json" in options)
             client.status(line="--line" in options)
-        from agentflowctl.cli import run
-
-        run()
+        _run_full_parser()
     except client.Finished as finished:
         sys.exit(finished.status)
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def _run_full_parser() -> None:
+    # Nearly all that a command allocates is its libraries, in which the collector finds nothing.
+    gc.set_threshold(200_000)
+    from agentflowctl.cli import run
+
+    try:
+        run()
+    finally:
+        gc.freeze()
 
 
 def _plain_options(words: list[str]) -> dict[str, str] | None:

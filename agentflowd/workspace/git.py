@@ -53,9 +53,11 @@ class Repository:
     def resolve(self, name: str) -> str | None:
         return objects.resolve(self.git, name)
 
-    @threaded
-    def tree(self, commit: str) -> str:
-        return self.git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}").line
+    async def tree(self, commit: str) -> str:
+        if known := objects.recall(commit):
+            return known.tree
+        found = await self.run("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+        return found.line
 
     @threaded
     def contains(self, commit: str, ancestor: str) -> bool:
@@ -117,14 +119,20 @@ class Repository:
         return self._combine(ours, theirs, message, [tip])
 
     def _combine(self, ours: str, theirs: str, message: str, parents: Sequence[str]) -> Merge:
+        tree, *conflicts = self._merged(ours, theirs)
+        commit = objects.write_commit(self.git, Commit(tree, list(parents), message), may_land=True)
+        return Merge(commit=commit, tree=tree, conflicts=tuple(filter(None, conflicts)))
+
+    def _merged(self, ours: str, theirs: str) -> list[str]:
+        """The tree, and then the paths in conflict."""
+        if (known := objects.recall(theirs)) and ours in known.parents:
+            return [known.tree]
         options = ("--write-tree", "-z", "--name-only", "--no-messages")
         git = replace(self.git, config={"merge.directoryRenames": "false"})
         merged = git("merge-tree", *options, ours, theirs, ok=(0, 1))
         if not merged.stdout:
             raise failure("merge-tree", merged.status, merged.stderr)
-        tree, *conflicts = map(text, fields(merged.stdout))
-        commit = objects.write_commit(self.git, Commit(tree, list(parents), message), may_land=True)
-        return Merge(commit=commit, tree=tree, conflicts=tuple(filter(None, conflicts)))
+        return list(map(text, fields(merged.stdout)))
 
     @threaded
     def restore(self, commit: str, source: str, paths: Sequence[str]) -> str:

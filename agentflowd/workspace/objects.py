@@ -1,12 +1,13 @@
 """Reads and writes git's objects and refs. Everything here blocks."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from agentflowd.core import globs
 from agentflowd.workspace import files
@@ -15,6 +16,12 @@ from agentflowd.workspace.command import WHOLE_TREE, Git, fields, text
 GITLINK = "160000"
 SYMLINK = "120000"
 _SIGNING_TIMEOUT = 60
+_HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+_MOST_REMEMBERED = 256
+_SMALL_DIFFERENCE = 32
+
+Key = TypeVar("Key")
+Fact = TypeVar("Fact")
 
 
 class Entry(NamedTuple):
@@ -33,6 +40,23 @@ class Commit(NamedTuple):
     tree: str
     parents: list[str]
     message: str
+
+
+# A hash names the same content for ever and in any repository, so these are never out of date.
+# Landing a task asks about the same few commits again and again, and each answer spares a process.
+_commits: dict[str, Commit] = {}
+_differences: dict[tuple[str, str], list[Difference]] = {}
+
+
+def _remember(memory: dict[Key, Fact], key: Key, fact: Fact) -> None:
+    if len(memory) >= _MOST_REMEMBERED:
+        memory.clear()
+    memory[key] = fact
+
+
+def recall(commit: str) -> Commit | None:
+    """A commit that was written here lately, without its message."""
+    return _commits.get(commit)
 
 
 def resolve(git: Git, name: str, kind: str = "commit") -> str | None:
@@ -57,12 +81,18 @@ def read(git: Git, commit: str, path: str) -> bytes | None:
 
 
 def differences(git: Git, old: str, new: str) -> list[Difference]:
+    before, after = recall(old), recall(new)
+    trees = (before.tree, after.tree) if before and after else None
+    if trees and (known := _differences.get(trees)) is not None:
+        return list(known)
     options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
     listed = fields(git("diff-tree", *options, old, new, "--").stdout)
     found = []
     for head, path in zip(listed[::2], listed[1::2], strict=True):
         old_mode, mode, _, oid, status = head[1:].decode().split()
         found.append(Difference(status, old_mode, Entry(mode, oid, path)))
+    if trees and len(found) <= _SMALL_DIFFERENCE:
+        _remember(_differences, trees, list(found))
     return found
 
 
@@ -76,7 +106,7 @@ def read_commit(git: Git, commit: str) -> Commit:
 def write_commit(git: Git, commit: Commit, *, may_land: bool) -> str:
     """What may land is signed, if the owner signs commits."""
     signed = may_land and git.settings.enabled("commit.gpgsign")
-    return git(
+    written = git(
         "commit-tree",
         "-S" if signed else "--no-gpg-sign",
         *(word for parent in dict.fromkeys(commit.parents) for word in ("-p", parent)),
@@ -85,6 +115,9 @@ def write_commit(git: Git, commit: Commit, *, may_land: bool) -> str:
         env=_identity(git),
         timeout=_SIGNING_TIMEOUT if signed else None,
     ).line
+    if _HASH.fullmatch(commit.tree):
+        _remember(_commits, written, commit._replace(message=""))
+    return written
 
 
 def _identity(git: Git) -> dict[str, str]:

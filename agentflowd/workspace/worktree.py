@@ -176,7 +176,7 @@ class Worktree:
     def _changes(self, git: Git, commit: str) -> list[Difference]:
         """From the commit that is checked out. Where that is not enough, it starts from nothing."""
         try:
-            changes = objects.differences(git, "HEAD", commit)
+            changes = objects.differences(git, self._head(), commit)
             # Git does not write a file again when only its attributes change.
             if not any(os.path.basename(c.new.path) == b".gitattributes" for c in changes):
                 return changes
@@ -185,6 +185,12 @@ class Worktree:
         self._keep(Fittings(volatile=self._fittings.volatile))
         self._register(commit)
         return []
+
+    def _head(self) -> str:
+        """By its hash if the file has it, since the answer may then be remembered."""
+        written = (self._admin / "HEAD").read_text("ascii", "replace").strip()
+        is_current = not (self._admin / "reftable").is_dir()
+        return written if is_current and objects.recall(written) else "HEAD"
 
     def _outdated_by(self, changes: list[Difference], recipe: Recipe) -> bool:
         return any(
@@ -221,10 +227,13 @@ class Worktree:
         return tree
 
     def _publish(self, ref: str, work: Commit) -> str:
+        commit = objects.write_commit(self._objects, work, may_land=False)
+        with suppress(Refusal):  # The ref is new, unless this is a repeat.
+            objects.write_ref(self._objects, ref, commit, "")
+            return commit
         earlier = objects.resolve(self._objects, ref)
         if earlier and objects.read_commit(self._objects, earlier)[:2] == work[:2]:
             return earlier
-        commit = objects.write_commit(self._objects, work, may_land=False)
         objects.write_ref(self._objects, ref, commit)
         return commit
 
