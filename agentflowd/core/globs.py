@@ -5,7 +5,7 @@ are plain characters, since web frameworks put them in file names.
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 
 EVERYTHING = "**"
@@ -28,12 +28,13 @@ def covers(globs: Iterable[str], path: str) -> bool:
 
 def may_overlap(ours: Iterable[str], theirs: Iterable[str]) -> bool:
     """Whether some path could lie within both. When in doubt, it could."""
-    return any(_globs_meet(a, b) for a in ours for b in theirs)
+    return _any_meet(tuple(ours), tuple(theirs))
 
 
-def exclusive(writes: Iterable[str], shared: Collection[str]) -> list[str]:
+@lru_cache(maxsize=1024)
+def exclusive(writes: tuple[str, ...], shared: tuple[str, ...]) -> tuple[str, ...]:
     """The globs that can overlap another task's. Shared paths never do."""
-    return [g for g in writes if g not in shared and not (is_literal(g) and covers(shared, g))]
+    return tuple(g for g in writes if g not in shared and not (is_literal(g) and covers(shared, g)))
 
 
 def is_literal(glob: str) -> bool:
@@ -49,6 +50,12 @@ def _pattern(glob: str) -> re.Pattern[str]:
         for name in glob.split("/")
     )
     return re.compile("".join(names))
+
+
+# Each transition asks again about the same waiting tasks and the same running ones.
+@lru_cache(maxsize=4096)
+def _any_meet(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:
+    return any(_globs_meet(a, b) for a in ours for b in theirs)
 
 
 def _globs_meet(a: str, b: str) -> bool:

@@ -96,11 +96,15 @@ def _reserve_reviews(root: Root, now: float) -> Events:
 
 def _claim_ready(root: Root, now: float) -> Events:
     free = free_workers(root)
-    taken = [glob for task in _writers(root) for glob in _exclusive(root, task)] if free > 0 else []
-    for task in root.index.ready_for_agents(_LOOKAHEAD + free) if free > 0 else ():
-        route, writes = outages.route_in_use(root, task.spec.route), _exclusive(root, task)
-        if globs.may_overlap(writes, taken) or task.id in root.flaws or root.live_launches(task):
+    if free <= 0 or not (ready := root.index.ready_for_agents(_LOOKAHEAD + free)):
+        return
+    taken = [_exclusive(root, task) for task in _writers(root)]
+    for task in ready:
+        writes = _exclusive(root, task)
+        overlaps = any(globs.may_overlap(writes, theirs) for theirs in taken)
+        if overlaps or task.id in root.flaws or root.live_launches(task):
             continue
+        route = outages.route_in_use(root, task.spec.route)
         if route not in root.policy.routes:
             message = f"The policy has no route {route!r} for this task."
             yield from requests.park(root, task, "launch-blocked", message)
@@ -114,7 +118,7 @@ def _claim_ready(root: Root, now: float) -> Events:
         actor = f"agentflowd-{root.continuity}-{task.id}-{generation}"
         yield ClaimIntended(task=task.id, generation=generation, actor=actor, launch=_next_id(root))
         yield _reservation(root, task, route, None)
-        taken += writes
+        taken.append(writes)
         free -= 1
         if root.once:
             yield Paused()
@@ -142,5 +146,5 @@ def _writers(root: Root) -> Iterable[Task]:
     return (root.index.active | live).values()
 
 
-def _exclusive(root: Root, task: Task) -> list[str]:
+def _exclusive(root: Root, task: Task) -> tuple[str, ...]:
     return globs.exclusive(task.writes, root.policy.shared)

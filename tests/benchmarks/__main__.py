@@ -29,13 +29,14 @@ def main():
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"default: {' '.join(ROWS)}")
     parser.add_argument("--quick", action="store_true", help="tiny inputs; figures mean nothing")
     parser.add_argument("--programs", type=Path, help="an install's bin/; default: a fresh install")
+    parser.add_argument("--peers", type=Path, default=TOOLS / "peers", help="see install-peers")
     options = parser.parse_args()
     if unknown := [name for name in options.rows if name not in ROWS]:
         parser.error(f"there is no row {unknown[0]!r}: choose from {', '.join(ROWS)}")
     missed = []
     with tempfile.TemporaryDirectory(prefix="agentflow-install-", dir="/var/tmp") as folder:
         programs = (options.programs or install(Path(folder))).absolute()
-        bench = Bench(programs, TOOLS / "peers", options.quick)
+        bench = Bench(programs, options.peers, options.quick)
         print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
         for name in options.rows or ROWS:
             print(f"\n[{name}] load {os.getloadavg()[0]:.1f}", flush=True)

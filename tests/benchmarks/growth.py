@@ -20,7 +20,7 @@ BEGINNING = ("plan check {plan}", "approve {plan} --yes", "start")
 MIDDLE = (
     *("status", "status --json", "requests", "audit", "why t5", "events", "acceptance show"),
     *("budget status", "handoff preflight last", "usage show", "rotate", "doctor", "pause"),
-    *("resume", "recheck", "cancel last", "retry last", "skip t5 --reason Bench"),
+    *("resume", "cancel last", "retry last", "skip t5 --reason Bench"),
     *("waive t6/A1 --decision-ref Bench --reason Bench", "approve {plan} --yes", "takeover"),
     *("sync", "land --partial", "cancel", "clean --yes"),
 )
@@ -46,7 +46,9 @@ class Stopwatch:
     def figures(self, what):
         for name, by_size in self._times.items():
             *smaller, (size, took) = by_size.items()
-            others = [Against(f"{n:,}", t, most=LINEAR if n * 10 == size else None) for n, t in smaller]
+            others = [
+                Against(f"{n:,}", t, most=LINEAR if n * 10 == size else None) for n, t in smaller
+            ]
             yield Figure(f"{name}: {size:,} {what}", took, "ms", *others)
         worst = max(self._stalls, key=self._stalls.get)
         yield Figure(f"Longest wait of another client, during `{worst}`", self._stalls[worst], "ms")
@@ -75,11 +77,18 @@ def many_tasks(bench):
             for size in bench.size((10, 1000, 10_000), (10,)):
                 project, ids = daemon.project(), names(size)
                 project.script(dict.fromkeys(("busy", *ids[:8]), FOR_EVER))
-                plan = project.plan(task("busy", priority=1), *tasks(ids), task("last", needs=["busy"]))
+                plan = project.plan(
+                    task("busy", priority=1), *tasks(ids), task("last", needs=["busy"])
+                )
                 for words in BEGINNING:
                     watch.run(project, size, words, plan=plan)
                 project.await_workers(["busy"])
-                project.plan(task("busy", priority=1), *tasks(ids), task("last", needs=["busy"]), task("added"))
+                project.plan(
+                    task("busy", priority=1),
+                    *tasks(ids),
+                    task("last", needs=["busy"]),
+                    task("added"),
+                )
                 project.script({"added": FOR_EVER})
                 for words in MIDDLE[: bench.size(None)]:
                     watch.run(project, size, words, plan=plan)
@@ -95,7 +104,13 @@ def many_roots(bench):
             for made in range(made + 1, size + 1):  # noqa: B020
                 project.approve(*chain(names(20)), id=f"root{made}")
                 project.client("start", "-w", f"root{made}")
-            for words in ("status --line", "status", "why t1 -w root1", "doctor", "clean --dry-run"):
+            for words in (
+                "status --line",
+                "status",
+                "why t1 -w root1",
+                "doctor",
+                "clean --dry-run",
+            ):
                 watch.run(project, size, words)
         yield from watch.figures("running roots")
 
@@ -126,7 +141,10 @@ def large_skill(bench):
     with bench.daemon() as daemon:
         watch = Stopwatch(daemon)
         for count in bench.size((10, 500, 5000), (10,)):
-            pages = {f".agents/skills/big/{n}.md": f"[next]({(n + 1) % count}.md)\n" * 20 for n in range(count)}
+            pages = {
+                f".agents/skills/big/{n}.md": f"[next]({(n + 1) % count}.md)\n" * 20
+                for n in range(count)
+            }
             project = daemon.project(pages | {".agents/skills/big/SKILL.md": "[first](0.md)\n"})
             plan = project.plan(task("t0", skills=["big"]))
             for words in ("approve {plan} --yes", "handoff preflight t0"):

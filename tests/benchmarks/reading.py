@@ -9,7 +9,7 @@ from tests.benchmarks.figures import Against, Figure, interleaved, limit, ms
 from tests.benchmarks.rig import FOR_EVER, names, task
 
 OTHER_COMMANDS = (
-    *("events", "logs first", "diff first", "why t0", "audit", "requests"),
+    *("events", "logs first", "diff first", "why t0", "audit", "requests", "report"),
     *("acceptance show", "budget status", "usage show", "handoff preflight later"),
 )
 
