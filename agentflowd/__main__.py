@@ -1,6 +1,8 @@
 """Runs the daemon in the foreground."""
 
 import argparse
+import gc
+import sys
 from importlib.metadata import version
 
 
@@ -15,6 +17,8 @@ def main() -> None:
     )
     parser.parse_args()
 
+    gc.disable()
+    _import_without_extras()
     import anyio
 
     from agentflowd.api.server import serve
@@ -23,6 +27,10 @@ def main() -> None:
     from agentflowd.host.variables import load_variables
     from agentflowd.places import Home
 
+    # What is loaded stays for good, and a large plan is many objects of which few are garbage.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
     try:
         home = Home.from_environment()
         load_variables(home)
@@ -30,6 +38,17 @@ def main() -> None:
         anyio.run(serve, home, backend_options={"use_uvloop": True})
     except (Refusal, OSError) as error:
         raise SystemExit(str(error)) from None
+
+
+def _import_without_extras() -> None:
+    """Rich tracebacks and reloading, which are never used, would cost a tenth of the memory."""
+    extras = [name for name in ("rich", "watchfiles") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(extras))  # type: ignore[arg-type]
+    import structlog  # noqa: F401
+    import uvicorn  # noqa: F401
+
+    for name in extras:
+        del sys.modules[name]
 
 
 if __name__ == "__main__":
