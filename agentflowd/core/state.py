@@ -30,6 +30,9 @@ from agentflowd.core.records import (
 from agentflowd.core.stages import Stage, Waiting
 from agentflowd.core.watches import Watch
 
+# Beyond these, requests that come all at once are left to `status`: nobody reads a flood.
+_MOST_WAITING_NOTICES = 20
+
 
 class Phase(StrEnum):
     APPROVED = "APPROVED"
@@ -251,7 +254,8 @@ class Root:
         self, kind: Literal["request", "halt", "completion"], title: str, body: str
     ) -> None:
         notice = Notice(key=self.next_key(), kind=kind, root=self.id, title=title, body=body)
-        self.notices.append(notice)
+        if kind != "request" or len(self.notices) < _MOST_WAITING_NOTICES:
+            self.notices.append(notice)
 
     def stir(self) -> None:
         """The owner changed something, so a halted root looks again at what it can do."""
