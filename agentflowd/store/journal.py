@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from agentflowd.core.base import Refusal, Value, digest
 from agentflowd.store import records
 from agentflowd.store.blobs import Blobs
@@ -108,7 +110,7 @@ class Journal:
             try:
                 found.append(records.decode(records.read(line), self._blobs))
             except (ValueError, LookupError, FileNotFoundError) as error:
-                raise _damage(self._path(first), seq + 2 - first, str(error)) from None
+                raise _damage(self._path(first), seq + 2 - first, _cause(error)) from None
         if not found:
             raise _damage(self._path(first), after + 2 - first, "the line is gone")
         if len(self._bookmarks) > _MOST_BOOKMARKS:
@@ -130,7 +132,7 @@ class Journal:
                 fields = records.verify(line, seal)
                 commit.append(records.decode(fields, self._blobs))
             except (ValueError, FileNotFoundError) as error:
-                raise _damage(path, number, str(error)) from None
+                raise _damage(path, number, _cause(error)) from None
             seal = fields["hash"]
             if not fields.get("more"):
                 yield from commit
@@ -157,6 +159,13 @@ class Journal:
 
     def _path(self, first: int) -> Path:
         return self._folder / f"{first:012}.jsonl"
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        fault = error.errors()[0]
+        return f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"
+    return str(error)
 
 
 def _damage(path: Path, line: int, cause: str) -> Refusal:

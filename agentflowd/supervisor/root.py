@@ -71,7 +71,7 @@ class Supervisor:
             refused = isinstance(self.problem, Refusal) and not self.opening
             return refused or self._stopped.is_set()
         working = any(e.is_work and e not in self.faults for e in self.writer.due)
-        return self.phase is not Phase.RUNNING and not working
+        return self.phase is not Phase.RUNNING and not (working or self.writer.failure)
 
     async def run(self) -> None:
         failures = 0
