@@ -205,12 +205,14 @@ class Owner:
                 await lane.accept(supervisor, name, json.dumps(result).encode(), token)
 
         await self._simulation.call(subagent)
-        task = self._simulation.root.tasks[name]
-        # No timer ends a native claim: one that was left open is the owner's to cancel.
-        while task.stage.name == "native" or getattr(task.stage, "launch", "") is None:
-            if isinstance(await self.cancel(name), Refusal):
-                return
-            await anyio.sleep(10)
+
+    async def end_native_claims(self):
+        """No timer ends one: a claim that its subagent left open is the owner's to cancel."""
+        for task in list(self._simulation.root.tasks.values()):
+            while task.stage.name == "native" or getattr(task.stage, "launch", "") is None:
+                if isinstance(await self.cancel(task.id), Refusal):
+                    return
+                await anyio.sleep(10)
 
     async def _answer_anything(self):
         if open_now := list(self._simulation.root.requests):

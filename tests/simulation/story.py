@@ -95,6 +95,7 @@ def calm(simulation):
 async def finish(simulation, owner):
     fate, judge = simulation.fate, simulation.judge
     for _ in range(MOST_ANSWERS):
+        await owner.end_native_claims()
         await rest(simulation)
         if _is_finished(simulation):
             break
