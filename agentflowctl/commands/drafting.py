@@ -4,6 +4,7 @@ import difflib
 import itertools
 import json
 import os
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -39,7 +40,7 @@ def do(
     wish = {"task": " ".join(task), "checks": check, "defaults": defaults}
     plan = calls.data(calls.post("plans/single", wish, as_data=True))["plan"]
     source = {"plan": plan, "name": "do", "path": os.environ.get("PATH", ""), "defaults": defaults}
-    start_and_follow(obtain_approval(source, yes=yes), detach=detach, until=None)
+    start_and_follow(obtain_approval(source | {"new": True}, yes=yes), detach=detach, until=None)
 
 
 def _detected_policy(checkout: Checkout) -> str | None:
@@ -73,6 +74,7 @@ def draft(
     target = output or revise or Path("plan.toml")
     if target.is_dir() or not os.access(target.absolute().parent, os.W_OK):
         fail(f"Cannot write {target}: name a file in a folder that you can write to, with -o.")
+    seen = _stamp(target)
     asked = {"goal": " ".join(goal), "revise": earlier, "route": route, "unconfined": unconfined}
     drafted = _commission(asked | {"path": os.environ.get("PATH", ""), "try_for": try_for})
     calls.tell(drafted["text"])
@@ -80,12 +82,13 @@ def draft(
     if plan := drafted["plan"]:
         if earlier is not None:
             calls.tell("\n" + _difference(earlier, plan))
-        named = sound and bool(output or revise) and target.exists()
+        # A file that was edited while the agent worked is not the one that was named.
+        named = sound and bool(output or revise) and seen is not None and seen == _stamp(target)
         saved = _save(plan, target, replace=named and (yes or calls.agrees(f"Replace {target}?")))
         step = (
             "Read it, then: agentflowctl run" if sound else "Mend it, then: agentflowctl plan check"
         )
-        calls.tell(f"\nWrote {saved}. {step} {saved}")
+        calls.tell(f"\nWrote {saved}. {step} {shlex.quote(str(saved))}")
     if selection.json:
         print(json.dumps(drafted | {"file": saved and str(saved)}))
     raise Finished(0 if sound else 1)
@@ -111,6 +114,10 @@ def _difference(earlier: str, plan: str) -> str:
     lines = difflib.unified_diff(earlier.splitlines(), plan.splitlines(), lineterm="", n=2)
     shown = "\n".join(list(lines)[2:]) or "Nothing changed."
     return "".join(c if c.isprintable() or c in "\n\t" else "\ufffd" for c in shown)
+
+
+def _stamp(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
 
 
 def _save(plan: str, target: Path, *, replace: bool) -> Path:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,17 +13,17 @@ import typer
 from agentflowctl import agents, calls, ecosystems, starter
 from agentflowctl.checkout import POLICY, Checkout
 from agentflowctl.cli import command
-from agentflowctl.client import Finished, selection
+from agentflowctl.client import Finished, fail, selection
 from agentflowctl.commands.daemon import login
 
 Agent = Literal["claude", "codex", "copilot"]
 
 _EXAMPLE = ".agentflow/example-plan.toml"
-_NEXT = f"""
+_NEXT = """
 Next, any of:
   agentflowctl do "fix X"              one task, one confirmation
   agentflowctl plan draft "GOAL"       an agent writes a plan for you to approve
-  agentflowctl plan check {_EXAMPLE}
+  agentflowctl plan check {example}
   agentflowctl install                 skills for your own chats"""
 
 
@@ -33,6 +34,8 @@ def init(
 ) -> None:
     """Find your agents and test commands, and write a policy. Overwrites nothing."""
     checkout, installed = Checkout.selected(), agents.installed()
+    if not checkout.tracked:
+        fail("Commit the project first: `init` reads, and workers get, only what is in git.")
     commands = ecosystems.detect(checkout)
     writer = provider or starter.default_provider()
     writer = "claude" if writer is None else writer
@@ -58,7 +61,7 @@ def init(
     faults = _offer_logins(installed)
     if faults:
         calls.tell("\nBefore anything can run:\n" + "\n".join(f"  {fault}" for fault in faults))
-    calls.tell(_NEXT)
+    calls.tell(_NEXT.format(example=shlex.quote(os.path.relpath(checkout.top / _EXAMPLE))))
     if selection.json:
         outcome = {"written": [name for name in files if name not in kept], "kept": kept}
         print(json.dumps(outcome | {"agents": installed, "faults": faults} | vars(commands)))

@@ -95,10 +95,15 @@ def checks_to_try(plan: Plan, policy: Policy, done: Collection[str]) -> dict[str
     return dict(found) | ({policy.verify: []} if policy.verify else {})
 
 
-def on_base(checks: Mapping[str, list[str]], runs: Mapping[str, CommandRun]) -> Iterator[Caution]:
+def on_base(
+    policy: Policy, checks: Mapping[str, list[str]], runs: Mapping[str, CommandRun]
+) -> Iterator[Caution]:
     """`runs` lacks the commands for which there was no time."""
+    tried = unapproved(policy)
+    narrowed = (tried.sandbox, tried.copy_ignored) != (policy.sandbox, policy.copy_ignored)
+    base = "the base" + " (here, without the policy's openings and copied files)" * narrowed
     if failed := next((run for run in runs.values() if run.ending == "setup-failed"), None):
-        message = f"`setup` fails on the base, so no check was tried: {_last_line(failed)}"
+        message = f"`setup` fails on {base}, so no check was tried: {_last_line(failed)}"
         yield Caution(kind="setup-fails", message=message)
         return
     for command, run in runs.items():
@@ -110,7 +115,7 @@ def on_base(checks: Mapping[str, list[str]], runs: Mapping[str, CommandRun]) -> 
             )
             yield Caution(kind="already-passes", message=message, subjects=tuple(keys))
         elif not keys and not run.passed:
-            message = f"`verify` fails on the base, so a run would ask first: {_last_line(run)}"
+            message = f"`verify` fails on {base}: {_last_line(run)}"
             yield Caution(kind="verify-fails", message=message)
     if left := len(checks) - len(runs):
         message = f"{counted(left, 'command')} did not end in time: allow more with --try-for."

@@ -67,13 +67,13 @@ class Forecast(Spoken):
 
     def _outline(self) -> list[str]:
         rows = [
-            f"  step {number}: ● {critical}" + f", {some(others, 5)}" * bool(others)
+            f"step {number}: ● {critical}" + f", {some(others, 5)}" * bool(others)
             for number, (step, critical) in enumerate(
                 zip(self.steps, self.critical_path, strict=True), 1
             )
             for others in [[name for name in step if name != critical]]
         ]
-        return _shortened(rows, _MOST_LINES)
+        return [f"  {row}" for row in _shortened(rows, _MOST_LINES)]
 
 
 def forecast(name: str, examined: Examined) -> Forecast:

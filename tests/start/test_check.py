@@ -15,7 +15,7 @@ def test_checks_are_tried_confined_and_leave_nothing_behind(project):
     output = project.ctl("plan", "check", project.plan_file)
 
     assert "a/A1: `touch" in output and "already passes" in output and "b/A1" not in output
-    assert "`verify` fails on the base, so a run would ask first: 3 tests failed" in output
+    assert "`verify` fails on the base (here, without" in output and "3 tests failed" in output
     assert "Not approvable yet. A task needs no-such" in output
     assert not outside.exists() and not opened.exists()
     assert project.repo.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"

@@ -38,6 +38,19 @@ def test_the_same_words_twice_make_two_roots_and_a_no_runs_nothing(project):
     assert ids == ["add-work-touch-x-work", "add-work-touch-x-work-2"]
 
 
+def test_a_task_never_revises_a_root_that_took_its_id_during_the_question(project):
+    first, second = (
+        project.post("plans/single", task=f"Fix the failing test in {name}", checks=["true"])
+        | {"path": project.daemon.env["PATH"], "new": True}
+        for name in "ab"
+    )
+
+    project.post("approve", **first)
+    project.post("approve", **second, refused="id-taken")
+
+    assert project.status()["goal"] == "Fix the failing test in a"
+
+
 def test_detected_settings_lie_below_the_users(own_project):
     project = own_project
     own = project.repo.path / ".agentflow/policy.toml"

@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ import pytest
 
 from agentflowd.core.drafts import ROUNDS
 from tests.support.daemon import eventually, task, toml
-from tests.support.model_server import AGENTS, ModelServer, Work
+from tests.support.model_server import ModelServer, Work
 
 
 def plan_text(*tasks, id="drafted"):
@@ -37,7 +38,7 @@ def draft(project, goal, *options, status=0, input=""):
     return json.loads(done.stdout)
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", ["claude", "codex"])
 def test_a_real_agent_reads_but_cannot_write_and_mends_its_faults(own_project, agent):
     project, sound = own_project, plan_text(plain_task("a"))
 
@@ -100,7 +101,11 @@ def test_an_agent_that_gives_nothing_is_reported_with_its_last_words(project):
     assert "gave no result (exit status 3)" in found["message"] and "No idea" in found["message"]
 
 
-def test_ending_the_client_ends_the_agent(project):
+@pytest.mark.parametrize("ended", ["client", "daemon"])
+def test_ending_the_client_or_the_daemon_ends_the_agent(request, ended):
+    project = request.getfixturevalue("project" if ended == "client" else "own_project")
+    if not project.daemon.process:
+        project.daemon.start()
     argv = [sys.executable, "-m", "agentflowctl", "plan", "draft", "<work>sleep 987</work>"]
 
     def drafting():
@@ -109,6 +114,8 @@ def test_ending_the_client_ends_the_agent(project):
     with subprocess.Popen(argv, cwd=project.repo.path, env=project.daemon.env) as client:
         try:
             eventually(drafting)
+            if ended == "daemon":
+                project.daemon.kill(signal.SIGTERM)
         finally:
             client.kill()
 

@@ -12,6 +12,7 @@ from agentflowd.core import documents, drafts
 from agentflowd.core.documents import Faults
 from agentflowd.core.fields import Line, Text
 from agentflowd.core.state import Root
+from agentflowd.supervisor.operations import one_off
 from agentflowd.supervisor.operations.approve import read_policy
 from agentflowd.supervisor.operations.check_plan import examine, root_named
 from agentflowd.supervisor.operations.draft_plan import Drafting, Tell
@@ -65,7 +66,7 @@ async def _draft(roots: Roots, checkout: Checkout, body: Commission, tell: Tell)
         standing(root, roots.world.clock.now()) if root else "",
     )
     work = Drafting(roots, checkout, assignment, root, body.route, body.path, tell)
-    await work.run(unconfined=body.unconfined)
+    await one_off.tidily(roots.world, partial(work.run, unconfined=body.unconfined))
     checked = None
     if work.plan:
         await tell("Trying its checks on the base")

@@ -23,6 +23,7 @@ class PlanText(Body):
     name: str = Field("plan", description="What messages call it.")
     path: str = Field(description="The PATH for workers and checks.")
     defaults: str | None = Field(None, description="A policy in TOML, below every other.")
+    new: bool = Field(False, description="Refuse to revise a root that has the plan's id.")
 
 
 class PlanTrial(PlanText):
@@ -94,4 +95,7 @@ async def consent_to(roots: Roots, proposal: Proposal, digest: str | None, by: s
 
 async def _propose(roots: Roots, repo: str, body: PlanText) -> Proposal:
     checkout, plan, policy = await operation.read_plan(repo, body.name, body.plan, body.defaults)
-    return await operation.propose(roots, checkout, plan, policy, body.path)
+    proposal = await operation.propose(roots, checkout, plan, policy, body.path)
+    if body.new and proposal.existing:
+        raise Refusal("id-taken", f"Another root has just taken the id {plan.id}: run this again.")
+    return proposal

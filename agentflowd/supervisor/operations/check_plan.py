@@ -1,6 +1,7 @@
 """All that can be learnt of a plan without approving it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import anyio
 from anyio import to_thread
@@ -46,8 +47,9 @@ async def examine(
     if seconds and (checks := forecast.checks_to_try(plan, in_force, done)):
         site = one_off.site_for("check", checkout, forecast.unapproved(in_force), path)
         try:
-            runs = await _try(roots, site, root.tip if root else site.base, list(checks), seconds)
-            cautions += forecast.on_base(checks, runs)
+            trial = partial(_try, roots, site, root.tip if root else site.base, [*checks], seconds)
+            runs = await one_off.tidily(roots.world, trial)
+            cautions += forecast.on_base(in_force, checks, runs)
         except (Refusal, Unavailable) as error:
             cautions.append(Caution(kind="not-tried", message=f"No check was tried: {error}"))
     try:

@@ -1,7 +1,8 @@
 """Confined runs that belong to no root: launched as a task's would be, and then forgotten."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import anyio
@@ -17,6 +18,8 @@ from agentflowd.supervisor.assembly import RealWorld
 from agentflowd.workspace import files
 from agentflowd.workspace.checkout import Checkout
 from agentflowd.workspace.command import threaded
+
+Outcome = TypeVar("Outcome")
 
 _TROUBLES = {
     "login": "the login was refused: run `agentflowctl login {}`, or correct the route's key.",
@@ -60,6 +63,30 @@ async def runner_for(world: RealWorld, site: Site) -> AsyncIterator[Runner]:
                 await runner.aclose()
                 await world.git(site.git_dir).delete_refs(f"refs/agentflow/{site.key}")
                 await threaded(files.remove)(world.home.root_state(site.key))
+
+
+async def tidily(world: RealWorld, work: Callable[[], Awaitable[Outcome]]) -> Outcome:
+    """A daemon that stops drops its requests, but lets its own tasks clean up. So this is one."""
+    scope, ended = anyio.CancelScope(), anyio.Event()
+    outcomes: list[Outcome] = []
+    errors: list[Exception] = []
+
+    async def run() -> None:
+        with scope:
+            try:
+                outcomes.append(await work())
+            except Exception as error:
+                errors.append(error)
+        ended.set()
+
+    world.machine.soon(run)
+    try:
+        await ended.wait()
+    finally:
+        scope.cancel()
+    if errors:
+        raise errors[0]
+    return outcomes[0]
 
 
 async def prepare(runner: Runner, job: Job) -> None:
