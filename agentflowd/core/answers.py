@@ -13,7 +13,7 @@ from agentflowd.core.stages import Done, Dropped, Waiting
 from agentflowd.core.state import Root, Task
 
 _ASSENT = ("approve", "approved", "accept", "proceed", "yes")
-_ASKS_FOR_ASSENT = ("findings-not-reproduced", "tests-changed")
+_ASKS_FOR_ASSENT = ("findings-not-reproduced", "tests-changed", "left-as-before")
 _GUIDES_THE_WRITER = (
     "question",
     "invalid-result",

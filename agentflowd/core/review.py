@@ -92,6 +92,15 @@ def conclude(root: Root, task: Task, runs: Mapping[str, CommandRun]) -> Events:
 
 
 def let_through(root: Root, task: Task, seen_by: Literal["review", "owner"]) -> Events:
+    # It may be right, as when later work replaced those lines. No check can tell.
+    if task.chore and task.kept.left_as_before and seen_by != "owner":
+        left = plain(some(task.kept.left_as_before))
+        lost = (
+            "the rejected work may stay" if task.chore.kind == "revert" else "your change is lost"
+        )
+        message = f"The agent left {left} as before the {task.chore.kind}, so there {lost}."
+        yield from requests.park(root, task, "left-as-before", message)
+        return
     said = task.report.evidence if task.report else {}
     for row in rows.of_task(root, task):
         if row.means == "review":

@@ -9,15 +9,15 @@ import json, os, pathlib, subprocess, sys
 if json.load(open(os.environ["AGENTFLOW_CONTRACT"]))["task"].startswith(("sync-", "revert-")):
     for path in pathlib.Path().glob("*.txt"):
         lines = path.read_text().splitlines(keepends=True)
-        path.write_text("".join(line for line in lines if line[0] not in "<=>|"))
+        path.write_text("".join(line for line in lines if KEEP))
 sys.exit(subprocess.call([sys.executable, "-IS", *sys.argv[1:]]))
 """
 
 
-def resolving(project):
-    """The scripted worker, after keeping both sides of each conflict in a merge or a revert."""
+def resolving(project, keep="line[0] not in '<=>|'"):
+    """The scripted worker, after keeping these lines of each file in a merge or a revert."""
     python = project.scripted_route["command"][0]
-    command = [python, "-c", RESOLVER, WORKER, f"signals={project.signals}"]
+    command = [python, "-c", RESOLVER.replace("KEEP", keep), WORKER, f"signals={project.signals}"]
     project.policy(routes={"coding": {"provider": "command", "command": command}})
 
 
@@ -76,6 +76,46 @@ def test_reject_takes_work_out_and_names_what_it_breaks(project):
     project.post("reject", task="b")
     assert project.wait()["state"] == "GOAL_COMPLETE"
     assert project.staged() == ["README.md", "c.txt"]
+
+
+def test_a_revert_that_conflicts_is_settled_by_an_agent(project):
+    resolving(project, keep="line[0] not in '<=>|' and line != 'a\\n'")
+    project.repo.commit({"log.txt": "start\n"})
+    lines = (("a", []), ("b", ["a"]))
+    project.run(
+        *(
+            task(n, f"echo {n} >> log.txt", writes=["log.txt"], needs=x, check=f"grep {n} log.txt")
+            for n, x in lines
+        )
+    )
+
+    assert "a is out" in project.post("reject", task="a")["message"]
+
+    assert project.staged("log.txt") == "start\nb"
+    assert project.status()["state"] == "GOAL_COMPLETE"
+
+
+def test_a_revert_that_an_agent_leaves_undone_is_put_to_the_owner(project):
+    appends = task("b", "echo b >> a.txt", writes=["a.txt"], needs=["a"], check="grep b a.txt")
+    project.run(task("a"), appends)
+
+    assert "a is out" not in project.ctl("reject", "a", status=2)
+
+    [request] = project.wait()["requests"]
+    assert request["reason"] == "left-as-before" and "a.txt" in request["message"]
+    project.post("land", partial=True, refused="not-proven")
+    project.post("answer", id=request["id"], text="approve")
+    assert project.wait()["state"] == "GOAL_COMPLETE"
+
+
+def test_a_conflict_without_markers_does_not_drop_the_owners_change(project):
+    project.run(task("a", r"printf 'ours\0' > a.txt"))
+    theirs = project.repo.commit({"a.txt": "theirs\0"})
+
+    project.post("land", refused="not-proven")
+
+    assert project.reasons() == ["left-as-before"]
+    assert project.repo.git("rev-parse", "main") == theirs
 
 
 def test_work_that_was_landed_for_the_owner_can_be_rejected_and_redone(project):
