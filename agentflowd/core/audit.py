@@ -87,6 +87,15 @@ def surveyed(root: Root, listing: Sequence[Node]) -> Events:
         yield from requests.close_topics(root, "graph-changed")
 
 
+def news_for_a_finished_root(root: Root, listing: Sequence[Node]) -> Surveyed | None:
+    """The daemon lists such a root no more, and status must not go on saying `complete`."""
+    usable = not _inconsistency(root, listing)
+    flaws = _flaws(root, listing) if usable else {}
+    differs = (usable, flaws) != (root.listing_usable, root.flaws)
+    finished = root.phase in (Phase.GOAL_COMPLETE, Phase.LANDED)
+    return Surveyed(usable=usable, flaws=flaws) if finished and differs else None
+
+
 def _inconsistency(root: Root, listing: Sequence[Node]) -> str | None:
     below: dict[str, list[str]] = {node.id: [] for node in listing}
     tops = [node.id for node in listing if node.parent is None]
