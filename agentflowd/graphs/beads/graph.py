@@ -233,7 +233,7 @@ def _closed_by_bd(root: Bead) -> bool:
 
 
 def _freeing(name: str) -> str:
-    return f"`bd update {name} --status open --assignee ''` frees it."
+    return f"`bd update {name} --status open --assignee ''` frees it (from bd 1.3, add --force)."
 
 
 def _how_lost(name: str, bead: Bead | None) -> str:

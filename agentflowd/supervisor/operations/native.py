@@ -2,7 +2,7 @@
 
 import secrets
 
-from agentflowd.core import native
+from agentflowd.core import attempts, effects, native
 from agentflowd.core.base import Refusal
 from agentflowd.core.chat import TOKEN_PREFIX
 from agentflowd.core.events import Events
@@ -19,11 +19,18 @@ async def claim(supervisor: Supervisor, name: str, actor: str | None) -> str:
     token = TOKEN_PREFIX + secrets.token_hex(32)
     await supervisor.command(lambda root: native.claim(root, root.task(name), actor, token))
 
+    asking = effects.Claim(name, supervisor.root.task(name).actor)
+
     def is_answered() -> bool:
         task = supervisor.root.task(name)
-        return not isinstance(task.stage, Claiming) or bool(task.request) or supervisor.at_rest
+        stalled = asking in supervisor.faults or supervisor.at_rest
+        return not isinstance(task.stage, Claiming) or bool(task.request) or stalled
 
     await supervisor.until(is_answered)
+    if fault := supervisor.faults.get(asking):
+        # Confirmed later, it would be a claim whose token nobody has.
+        await supervisor.command(lambda root: attempts.stop(root, root.task(name)))
+        raise Refusal("claim-lost", f"The task graph did not confirm the claim. {fault}")
     await supervisor.flushed()
     root, task = supervisor.root, supervisor.root.task(name)
     if task.request:
