@@ -1,6 +1,8 @@
 """Commands that only read."""
 
 import json
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -63,3 +65,35 @@ def audit() -> None:
 def requests() -> None:
     """List the open questions, each with the commands that answer it."""
     calls.get("requests").finish()
+
+
+@command("watch")
+def watch() -> None:
+    """A full-screen view of the graph, the workers and the requests, with keys to act on them."""
+    if client.selection.json or not (os.isatty(0) and os.isatty(1)):
+        client.fail("watch needs a terminal. `agentflowctl events --follow` works without one.")
+    client.selection.root = calls.data(client.send("board", {"count": 1}, json=True))["root"]
+    from agentflowctl.watch.app import Watch
+
+    app = Watch()
+    app.run()
+    raise client.Finished(app.return_code or 0)
+
+
+@command("report", "--html report.html")
+def report(
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write one self-contained page.")
+    ] = None,
+) -> None:
+    """What landed and what proves it, the reviews, the launches, and what waits: in Markdown."""
+    if not html:
+        calls.get("report").finish()
+    if not (reply := calls.get("report.html")).ok:
+        reply.finish()
+    page = b"".join(reply.chunks())
+    try:
+        html.write_bytes(page)
+    except OSError as error:
+        client.fail(f"Cannot write {html}: {error.strerror}")
+    print(json.dumps({"html": str(html)}) if client.selection.json else f"Wrote {html}.")

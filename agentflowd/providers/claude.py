@@ -18,6 +18,7 @@ from agentflowd.providers.reading import (
     Kind,
     Reading,
     describe_call,
+    describe_message,
     excerpt,
     kind_of_status,
     total,
@@ -40,6 +41,7 @@ _MARKERS = Markers(
     tool_closed=r'^\{"type":"user"',
     answered=r'"total_cost_usd":',  # The result event names its type only after the answer.
 )
+_SAYS_NOTHING = ("Structured output provided successfully", "(Bash completed with no output)")
 _KINDS: dict[str, Kind] = {
     "authentication_failed": "login",
     "oauth_org_not_allowed": "login",
@@ -170,10 +172,10 @@ def _describe_block(block: Any) -> str | None:
         case {"type": "text", "text": str(text)}:
             return text
         case {"type": "tool_use", "name": "StructuredOutput", "input": answer}:
-            return json.dumps(answer, ensure_ascii=False)
+            return describe_message(json.dumps(answer, ensure_ascii=False))
         case {"type": "tool_use", "name": str(tool), "input": arguments}:
             return describe_call(tool, arguments)
-        case {"type": "tool_result", "content": content}:
+        case {"type": "tool_result", "content": content} if content not in _SAYS_NOTHING:
             return excerpt(_text(content))
     return None
 

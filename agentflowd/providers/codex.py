@@ -2,7 +2,9 @@
 
 import json
 import re
+import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -15,7 +17,9 @@ from agentflowd.providers.reading import (
     Event,
     Kind,
     Reading,
+    describe_message,
     excerpt,
+    in_worktree,
     json_in,
     kind_of_status,
     total,
@@ -126,19 +130,30 @@ class Codex(Agent):
             case "thread.started", _:
                 return "Codex started"
             case "item.started", {"command": str(command)}:
-                return f"$ {command}"
+                return f"$ {_script(command)}"
             case "item.started", {"type": "mcp_tool_call", "tool": str(tool)}:
                 return tool
             case "item.completed", {"aggregated_output": str(output)}:
                 return excerpt(output)
             case "item.completed", {"type": "agent_message", "text": str(text)}:
-                return text
+                return describe_message(text)
             case "item.completed", {"type": "file_change", "changes": list(changes)}:
                 edits = (change for change in changes if isinstance(change, dict))
-                return "\n".join(f"{edit.get('kind')} {edit.get('path')}" for edit in edits)
+                return "\n".join(
+                    f"{e.get('kind')} {in_worktree(str(e.get('path')))}" for e in edits
+                )
             case _, {"type": "error", "message": str(message)}:
                 return f"error: {message}"
         return None
+
+
+def _script(command: str) -> str:
+    """Without the shell that Codex puts around every command."""
+    with suppress(ValueError):
+        match shlex.split(command):
+            case [shell, "-c" | "-lc", script] if shell.endswith("sh"):
+                return script
+    return command
 
 
 def _options(route: Route, folders: Folders) -> list[str]:

@@ -20,6 +20,7 @@ from agentflowd.providers.reading import (
     Kind,
     Reading,
     describe_call,
+    describe_message,
     excerpt,
     json_in,
     json_object,
@@ -142,7 +143,7 @@ class Copilot(Agent):
             case "user.message", _:
                 return "Copilot started"
             case "assistant.message", {"content": str(text)}:
-                return text
+                return describe_message(text)
             case "tool.execution_start", {"toolName": str(tool), **call}:
                 return describe_call(tool, call.get("arguments"))
             case "tool.execution_complete", (

@@ -11,6 +11,7 @@ Event = dict[str, Any]
 Kind = Literal["usage-limit", "outage", "login", "unknown-model"]
 
 _DETAIL_CHARS = 1000
+_WORKTREE = re.compile(r"^/.*?/work/roots/[^/]+/workers/\d+/")
 
 
 @dataclass
@@ -79,13 +80,40 @@ def json_in(message: str) -> bytes | None:
     return None
 
 
+def describe_message(text: str) -> str:
+    """An agent's words. If they are its result, what that says."""
+    match json_object(text.encode(errors="replace")) if text.startswith("{") else None:
+        case {"contractDigest": _, "outcome": str(outcome), **result}:
+            said = ", ".join(str(word) for word in (outcome, result.get("verdict")) if word)
+            details = [result.get("summary"), result.get("question")]
+            for name in ("acceptance", "findings", "remainingRisks"):
+                details += (
+                    map(_detail, found) if isinstance(found := result.get(name), list) else ()
+                )
+            return "\n".join((f"Result: {said}", *(f"  {each}" for each in details if each)))
+    return text
+
+
+def _detail(item: object) -> str:
+    match item:
+        case {"id": row, "status": status, **claim}:
+            return f"{row} {status}: {claim.get('evidence') or ''}"
+        case {"text": text}:
+            return f"Finding: {text}"
+    return f"Risk: {item}"
+
+
 def describe_call(tool: str, arguments: object) -> str:
     match arguments:
         case {"command": str(command)}:
             return f"$ {command}"
         case {"pattern": str(subject)} | {"file_path": str(subject)} | {"path": str(subject)}:
-            return f"{tool} {subject}"
+            return f"{tool} {in_worktree(subject)}"
     return tool
+
+
+def in_worktree(path: str) -> str:
+    return _WORKTREE.sub("", path)
 
 
 def excerpt(output: str, lines: int = 6, width: int = 200) -> str | None:

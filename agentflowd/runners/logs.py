@@ -35,8 +35,14 @@ def ending(run: Path, render: Render) -> str:
 
 
 def last_said(run: Path, render: Render) -> str:
-    texts = (_rendered([line], render).strip() for line in reversed(_last_lines(run, 1 << 15)))
-    return next(filter(None, texts), "").rpartition("\n")[2]
+    """What the worker last did or said, rather than the indented output of its tool."""
+    output = ""
+    for line in reversed(_last_lines(run, 1 << 15)):
+        text = _rendered([line], render).partition("\n")[0]
+        if text[:1].strip():
+            return text.strip()
+        output = output or text.strip()
+    return output
 
 
 def _last_lines(run: Path, size: int) -> list[bytes]:

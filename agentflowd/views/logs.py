@@ -8,7 +8,7 @@ from agentflowd.core.state import Launch
 from agentflowd.runners.logs import GAP
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views.base import duration
-from agentflowd.views.tasks import model_of, part_of
+from agentflowd.views.tasks import model_of, outcome_of, part_of
 
 
 def log_of(
@@ -78,4 +78,4 @@ async def _of_launch(
     if ended := launch().ended:
         took = duration(ended - (launch().started or ended))
         served = f", {model_of(launch())}" * bool(launch().model)
-        yield f"── {name}: {launch().outcome} after {took}{served}\n"
+        yield f"── {name}: {outcome_of(launch())} after {took}{served}\n"

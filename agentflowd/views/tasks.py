@@ -52,6 +52,11 @@ def part_of(launch: Launch) -> str:
     return f"{launch.axis} review" if launch.axis else f"attempt {launch.attempt}"
 
 
+def outcome_of(launch: Launch) -> str:
+    """An accepted result has yet to pass its checks, so it is only called delivered."""
+    return "delivered" if launch.outcome == "accepted" else launch.outcome or launch.stage
+
+
 def model_of(launch: Launch) -> str:
     """What was asked for, and what the provider says that it served."""
     if not launch.model:

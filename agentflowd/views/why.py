@@ -100,7 +100,7 @@ def launch_line(supervisor: Supervisor, launch: Launch, now: float) -> LaunchLin
         id=launch.id,
         task=launch.task,
         part=tasks.part_of(launch),
-        outcome=launch.outcome or launch.stage,
+        outcome=tasks.outcome_of(launch),
         started=launch.started or now,
         seconds=(launch.ended or now) - (launch.started or now),
         model=launch.model,

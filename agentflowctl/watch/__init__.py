@@ -1,0 +1,1 @@
+"""The full-screen view. Only `watch` imports it, and with it Textual."""

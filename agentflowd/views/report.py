@@ -1,0 +1,324 @@
+"""The account of a root: what to look at first, what landed, and what proves it."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from agentflowd.core.events.tasks import VerdictGiven
+from agentflowd.core.records import Verdict
+from agentflowd.core.state import Phase, Root, Task
+from agentflowd.core.text import counted, some
+from agentflowd.supervisor.root import Supervisor
+from agentflowd.views import pages, proof, status, tasks, usage
+from agentflowd.views.base import View, duration
+from agentflowd.views.pages import (
+    Badge,
+    Bar,
+    Code,
+    Figures,
+    Heading,
+    Line,
+    Paragraph,
+    Part,
+    Table,
+    Tone,
+    Verbatim,
+)
+from agentflowd.views.requests import RequestView, open_requests
+from agentflowd.views.why import LaunchLine, launch_line
+
+_TONES: dict[Tone, str] = {
+    "good": "GOAL_COMPLETE LANDED done passed delivered approve approves",
+    "bad": "failed invalid rejected",
+    "warn": "USER_ACTION_REQUIRED PAUSED blocked waived flaky changes-requested reviewed,",
+    "busy": "RUNNING running checking reviewing landing watching",
+}
+_TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+
+
+class TaskAccount(BaseModel):
+    id: str
+    title: str
+    state: str
+    why: str
+    commits: list[str]  # Empty unless its work is on the staging branch.
+    paths: tuple[str, ...]
+    changed_tests: tuple[str, ...]
+    flaky: list[str]
+    summary: str
+    risks: tuple[str, ...]
+
+
+class Review(BaseModel):
+    task: str
+    axis: str
+    verdict: Verdict
+
+
+class Report(View):
+    root: str
+    goal: str
+    state: Phase
+    branch: str
+    base: str
+    tip: str
+    at: float
+    budget: status.Budget
+    tasks: list[TaskAccount]
+    rows: list[proof.RowView]
+    reviews: list[Review]
+    launches: list[LaunchLine]
+    usage: usage.RootUsage
+    requests: list[RequestView]
+    waits: list[str]
+
+    def lines(self) -> Iterable[str]:
+        return [pages.markdown(self.parts())]
+
+    def parts(self) -> Iterator[Part]:
+        yield Heading(1, [self.root, _badge(self.state)])
+        yield Paragraph(self.goal)
+        done, proven = (t.state == "done" for t in self.tasks), (r.proven for r in self.rows)
+        yield Figures(
+            {
+                "Tasks done": f"{sum(done)} of {len(self.tasks)}",
+                "Rows proven": f"{sum(proven)} of {len(self.rows)}",
+                "Launches": f"{self.budget.launches} of {self.budget.cap}",
+                "Time": duration(self.usage.elapsed_seconds),
+                "Waiting for you": counted(len(self.requests), "request"),
+            }
+        )
+        written = f"{datetime.fromtimestamp(self.at).astimezone():%Y-%m-%d %H:%M %Z}"
+        tip, base = _commit(self.tip), _commit(self.base)
+        yield Paragraph([f"As of {written},", Code(self.branch), "is at", tip, "on top of", base])
+        for title, section in (
+            ("Changes to tests", self._changed_tests()),
+            ("What waits", self._waiting()),
+            ("What landed", self._landed()),
+            ("Acceptance", self._acceptance()),
+            ("Flaky checks", self._flaky()),
+            ("Reviews", self._reviews()),
+            ("Launches", self._timeline()),
+            ("Usage", self._usage()),
+        ):
+            if parts := list(section):
+                yield from (Heading(2, title), *parts)
+
+    def _changed_tests(self) -> Iterator[Part]:
+        rows: list[list[Line]] = [
+            [task.id, _badge(task.state), Code(path)]
+            for task in self.tasks
+            for path in task.changed_tests
+        ]
+        if not rows:
+            yield Paragraph("No task changed a test or a test setting that its plan did not name.")
+            return
+        yield Paragraph("Read these first: they judge the work, and the plan did not name them.")
+        yield Table(["Task", "State", "File"], rows)
+
+    def _waiting(self) -> Iterator[Part]:
+        for request in self.requests:
+            yield Heading(3, [request.id, request.task or "", Badge(request.reason, "warn")])
+            yield Verbatim(request.message)
+            yield Verbatim("\n".join(request.commands))
+        yield from map(Paragraph, self.waits)
+        if unfinished := [task for task in self.tasks if task.state != "done"]:
+            yield Heading(3, "Tasks that are not done")
+            yield Table(
+                ["Task", "Title", "State", "Why"],
+                [[t.id, t.title, _badge(t.state), t.why] for t in unfinished],
+            )
+
+    def _landed(self) -> Iterator[Part]:
+        if not (landed := [task for task in self.tasks if task.commits or task.state == "done"]):
+            yield Paragraph("Nothing has landed.")
+            return
+        yield Table(
+            ["Task", "Title", "Commit", "Files", "Its writer says"],
+            [
+                [t.id, t.title, [*map(_commit, t.commits)] or t.why, Code(some(t.paths)), t.summary]
+                for t in landed
+            ],
+        )
+        if risks := [[task.id, risk] for task in landed for risk in task.risks]:
+            yield Heading(3, "Risks that the writers name")
+            yield Table(["Task", "Risk"], risks)
+
+    def _acceptance(self) -> Iterator[Part]:
+        if early := sum(row.status == "passed" and not row.proven for row in self.rows):
+            yield Paragraph(
+                f"Passed, but not yet proven on the final commit: {counted(early, 'row')}."
+            )
+        if self.rows:
+            yield Table(
+                ["Row", "Must hold", "Status", "Evidence", "Commit"],
+                [
+                    [
+                        row.key,
+                        row.text,
+                        _badge(row.status),
+                        _grounds(row),
+                        _commit(row.evidence.commit) if row.evidence else "",
+                    ]
+                    for row in self.rows
+                ],
+            )
+
+    def _flaky(self) -> Iterator[Part]:
+        found = [(task.id, command) for task in self.tasks for command in task.flaky]
+        found += [
+            (row.task or self.root, row.check)
+            for row in self.rows
+            if row.check and row.evidence and row.evidence.flaky
+        ]
+        if found:
+            yield Paragraph("Each failed once, and then passed twice on the same commit.")
+            yield Table(["Of", "Check"], [[of, Code(check)] for of, check in dict.fromkeys(found)])
+
+    def _reviews(self) -> Iterator[Part]:
+        if not self.reviews:
+            return
+        yield Table(
+            ["Launch", "Task", "Axis", "Verdict", "Commit"],
+            [
+                [
+                    each.verdict.launch,
+                    each.task,
+                    each.axis,
+                    _badge("approves" if each.verdict.approves else "changes-requested"),
+                    _commit(each.verdict.commit),
+                ]
+                for each in self.reviews
+            ],
+        )
+        findings: list[list[Line]] = [
+            [
+                each.verdict.launch,
+                each.task,
+                [found.text, Code(found.place)],
+                found.severity,
+                [found.disposition or "", Code(found.reproduce or "")],
+            ]
+            for each in self.reviews
+            for found in each.verdict.findings
+        ]
+        if findings:
+            yield Heading(3, "Findings")
+            yield Table(["Launch", "Task", "Finding", "Severity", "Outcome"], findings)
+
+    def _timeline(self) -> Iterator[Part]:
+        if not self.launches:
+            return
+        began = min(each.started for each in self.launches)
+        whole = max(each.started + each.seconds for each in self.launches) - began or 1
+        yield Table(
+            ["Launch", "Task", "Model", "Outcome", "Began", "Took", f"Over {duration(whole)}"],
+            [
+                [
+                    each.id,
+                    f"{each.task}, {each.part}",
+                    each.served,
+                    _badge(each.outcome),
+                    f"{datetime.fromtimestamp(each.started):%H:%M:%S}",
+                    duration(each.seconds),
+                    Bar(
+                        (each.started - began) / whole,
+                        (each.started + each.seconds - began) / whole,
+                        _badge(each.outcome).tone,
+                    ),
+                ]
+                for each in self.launches
+            ],
+        )
+
+    def _usage(self) -> Iterator[Part]:
+        used = self.usage
+        yield Figures(
+            {
+                "Agents' time": duration(used.agent_seconds),
+                "Tokens in": f"{used.input_tokens:,}",
+                "Of those, cached": f"{used.cached_tokens:,}",
+                "Tokens out": f"{used.output_tokens:,}",
+                "List-price estimate": used.cells()["list-price estimate"],
+            }
+        )
+        if used.credits:  # The lines under the table of `usage show`.
+            yield from map(Paragraph, list(usage.UsageView(roots=[used]).lines())[2:])
+
+
+async def report(supervisor: Supervisor, *, name_root: bool) -> Report:
+    earlier = await _verdicts(supervisor)
+    root, now = supervisor.root, supervisor.world.clock.now()
+    standing = {
+        verdict.launch: Review(task=task.id, axis=axis, verdict=verdict)
+        for task in root.tasks.values()
+        for axis, verdict in task.verdicts.items()
+    }
+    found = Report(
+        root=root.id,
+        goal=root.approval.plan.goal,
+        state=supervisor.phase,
+        branch=root.branch,
+        base=root.base,
+        tip=root.tip,
+        at=now,
+        budget=status.Budget(launches=root.spent, cap=root.cap),
+        tasks=[_account(root, task, now) for task in root.tasks.values()],
+        rows=proof.acceptance(root).rows,
+        reviews=list((earlier | standing).values()),
+        launches=[launch_line(supervisor, x, now) for x in root.launches.values() if x.started],
+        usage=usage.root_usage(root, now),
+        requests=open_requests(supervisor, name_root=name_root),
+        waits=list(status.waits(root)),
+    )
+    await supervisor.flushed()
+    return found
+
+
+async def _verdicts(supervisor: Supervisor) -> dict[str, Review]:
+    """By launch. The state has only each task's last round; the journal has them all."""
+    found = {}
+    reviewed = any(launch.axis for launch in supervisor.root.launches.values())
+    if reviewed and not (supervisor.problem or supervisor.opening):
+        async for records in supervisor.records(0, lambda: False):
+            for event in (record.event for record in records):
+                if isinstance(event, VerdictGiven):
+                    review = Review(task=event.task, axis=event.axis, verdict=event.verdict)
+                    found[event.verdict.launch] = review
+    return found
+
+
+def _account(root: Root, task: Task, now: float) -> TaskAccount:
+    state = tasks.state_of(root, task)
+    return TaskAccount(
+        id=task.id,
+        title=task.spec.label,
+        state=state,
+        why=tasks.why(root, task, now),
+        commits=[] if state == "rejected" else task.landed,
+        paths=task.work.paths if task.work else (),
+        changed_tests=task.judge_changes,
+        flaky=task.flaky,
+        summary=task.report.summary if task.report else "",
+        risks=task.report.risks if task.report else (),
+    )
+
+
+def _grounds(row: proof.RowView) -> Line:
+    if row.waiver:
+        return f"waived by {row.waiver.decision}"
+    if not (seen := row.evidence):
+        return Code(row.check or "")
+    if seen.seen_by == "daemon":
+        ran = "run again on the final commit" if seen.final else "run by the daemon"
+        return [Code(row.check or ""), ran, *([_badge("flaky")] if seen.flaky else [])]
+    return f"seen by {seen.seen_by} ({seen.lane}, {seen.scope}). {seen.note}"
+
+
+def _badge(word: str) -> Badge:
+    return Badge(word, _TONE_OF.get(word.split()[0], "quiet"))
+
+
+def _commit(commit: str) -> Code:
+    return Code(commit[:12])
