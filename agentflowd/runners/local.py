@@ -94,6 +94,7 @@ class LocalRunner:
                 self._seated[name] = Seated(self.launch(name), station, placement.start)
         seated = self._seated[name]
         station = seated.station
+        pids: list[int] = []
         async with seated.busy:
             if self._seated.get(name) is not seated:
                 raise Unavailable(f"Launch {name} was given up while it was being prepared.")
@@ -110,9 +111,12 @@ class LocalRunner:
                 if failed and not placement.despite_setup:
                     return failed
                 self._checkers.warm(self.site, placement.base)
+                if self.site.policy.setup:  # It may have taken minutes since the last look.
+                    pids = await threaded(processes.inside)(station.tree.path)
         return Bench(
             slot=station.slot,
-            head=seated.start,
+            head=seated.start,  # `fit` has just forced a clean checkout of it, or raised.
+            foreign_processes=tuple(pids),
             missing_tools=tuple(t for t in placement.tools if not self._has_tool(station, t)),
         )
 
