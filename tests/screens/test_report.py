@@ -37,7 +37,7 @@ def test_it_gives_the_whole_account_and_workers_text_stays_text(project, tmp_pat
 
     objection = says(verdict="changes-requested", findings=[{"text": f"Rude {HOSTILE}"}])
     flaky = f"test -e {project.signals}/ran || ! touch {project.signals}/ran"
-    project.policy(reviewer=True)
+    project.policy(reviewer=True, limits={"launch_multiplier": 4})
     project.run(
         task(
             "a",

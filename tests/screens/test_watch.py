@@ -8,7 +8,7 @@ from tests.support.daemon import eventually, task
 
 MARKUP = "[bold red]x[/] [/nothing]"
 ASKS = f"""echo draft > b.txt
-grep -q 'owner answers: blue' $HANDOFF || answer '{{"outcome": "blocked", "question": "{MARKUP}?"}}'
+grep -q 'answers: blu[e]' $HANDOFF || answer '{{"outcome": "blocked", "question": "{MARKUP}?"}}'
 """
 
 
