@@ -20,6 +20,7 @@ from agentflowd.workspace.command import Git, text
 
 # The canonical folder first, then those where Claude Code, Copilot and Codex look for adapters.
 SKILL_FOLDERS = (".agents/skills", ".claude/skills", ".github/skills", ".codex/skills")
+_SKILL_TOPS = tuple(folder.partition("/")[0] for folder in SKILL_FOLDERS)
 _DIGEST_VERSION = "skill-package/v1"
 _CHUNK = 1 << 20
 
@@ -45,8 +46,14 @@ class _Snapshot:
     """A commit's files, read through one git process."""
 
     def __init__(self, git: Git, commit: str, requests: IO[bytes], answers: IO[bytes]) -> None:
-        self.entries = {text(entry.path): entry for entry in objects.entries(git, commit)}
+        self.entries: dict[str, objects.Entry] = {}
+        self._git, self._commit = git, commit
         self._requests, self._answers = requests, answers
+
+    def take_in(self, *folders: str) -> None:
+        """Know these top folders, or else the whole commit, which costs more in a large one."""
+        found = objects.entries(self._git, self._commit, *(f":(literal){f}" for f in folders))
+        self.entries = {text(entry.path): entry for entry in found}
 
     def chunks(self, path: str) -> Iterator[bytes]:
         self._requests.write(f"{self.entries[path].oid}\n".encode())
@@ -88,6 +95,8 @@ def measure(git: Git, commit: str, wanted: Sequence[str]) -> list[SentFile]:
     if not wanted:
         return []
     with _snapshot(git, commit) as snapshot:
+        tops = {glob.partition("/")[0] for glob in wanted}
+        snapshot.take_in(*tops if all(map(globs.is_literal, tops)) else ())
         paths = [path for path, entry in snapshot.entries.items() if entry.mode != objects.GITLINK]
         covered = [path for path in paths if globs.covers(wanted, path)]
         for glob in wanted:
@@ -110,10 +119,15 @@ class _Skill:
     def __init__(self, snapshot: _Snapshot, name: str) -> None:
         self._snapshot = snapshot
         self._name = name
+        self._list(*_SKILL_TOPS)
+
+    def _list(self, *folders: str) -> None:
+        self._snapshot.take_in(*folders)
+        self._listed = folders
         self._below: dict[str, list[str]] = defaultdict(list)
-        for path in snapshot.entries:
+        for path in self._snapshot.entries:
             folder = path
-            while folder := posixpath.dirname(folder):
+            while folder := folder.rpartition("/")[0]:
                 self._below[folder].append(path)
 
     def pin(self) -> tuple[SkillPin, list[SentFile]]:
@@ -198,6 +212,8 @@ class _Skill:
             raise self._refusal(
                 "escaping", f"{source} refers to {written}: name a file inside the repository"
             )
+        if self._listed and target.partition("/")[0] not in self._listed:
+            self._list()
         self._refuse_links(target)
         if target not in self._snapshot.entries and target not in self._below:
             raise self._refusal(
