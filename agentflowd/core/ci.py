@@ -85,7 +85,12 @@ class Finding(Value):
     def agrees_on(self, state: State) -> bool:
         """Then it does not matter which of a duplicate's runs counts."""
         verdicts = {(run.path, run.state) for run in self.runs}
-        return self.state != "pending" and len(verdicts) == 1 and self.runs[0].state == state
+        ended = self.state not in ("pending", "deadline")
+        return ended and len(verdicts) == 1 and self.runs[0].state == state
+
+    def at_deadline(self) -> Self:
+        late = {"state": "deadline", "detail": f"still {self.state}: {self.detail}"}
+        return self.model_copy(update=late) if self.state in ("missing", "pending") else self
 
     def awaiting_pull_run(self) -> Self:
         if not self.agrees_on("passed") or any(run.is_for_a_pull for run in self.runs):
@@ -109,6 +114,10 @@ class Observation(Value):
     def awaiting_pull_runs(self) -> Self:
         findings = (finding.awaiting_pull_run() for finding in self.findings)
         return self.model_copy(update={"findings": tuple(findings)})
+
+    def at_deadline(self) -> Self:
+        findings = tuple(finding.at_deadline() for finding in self.findings)
+        return self.model_copy(update={"findings": findings, "expired": True})
 
     def drifted(self, workflows: Sequence[str], head: str) -> Self:
         drifted = self._all(workflows, "drifted", f"the pull request's head is {head[:12]}")
@@ -176,9 +185,8 @@ def judge(workflow: str, commit: str, listing: Sequence[Run], *, expired: bool =
         detail = "every run was skipped"
     elif listed and not ours:
         state, detail = "drifted", f"GitHub lists only a run on {listed[-1].commit[:12]}"
-    if expired and state in ("missing", "pending"):
-        state, detail = "deadline", f"still {state}: {detail}"
-    return Finding(workflow=workflow, state=state, detail=detail, runs=runs)
+    finding = Finding(workflow=workflow, state=state, detail=detail, runs=runs)
+    return finding.at_deadline() if expired else finding
 
 
 def _verdict(runs: Sequence[Run]) -> tuple[State, str]:

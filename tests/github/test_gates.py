@@ -348,6 +348,7 @@ def test_green_push_run_does_not_close_a_gate_before_the_pull_requests_is_listed
     github.ci = lambda commit: {"event": "push"}
     hosted.start(task("a"), gate())
     until_seen(hosted, "ci", "may yet start a run")
+    assert hosted.post("ci/watch", deadline=1)["state"] == "deadline"
 
     github.add_run(github.runs[0]["head_sha"], **red())
 

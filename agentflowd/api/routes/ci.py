@@ -68,7 +68,7 @@ async def watch_gate(chosen: Chosen, body: WatchGate) -> CiReport:
     replay = bool(chosen.root.gates[task.id].receipt)
     seen = await ci.watch_gate(chosen, task)
     if body.is_over(chosen.world.clock.now()):
-        seen = seen.model_copy(update={"expired": True})
+        seen = seen.at_deadline()
     return report(seen, task.id, replay=replay)
 
 
