@@ -51,6 +51,8 @@ def conclude(root: Root) -> Events:
     orphans = _orphans(root)
     if spent := [name for name in orphans if _is_spent_grouping(root, root.tasks[name])]:
         yield from landing.finish(root, root.tasks[spent[0]], None)
+        if "graph" in root.topics:  # It will confirm nothing, so no later commit would look again.
+            yield from conclude(root)
         return
     yield from _ask_about_orphans(root, orphans) if root.index.open else _ask_for_evidence(root)
     if not root.requests:
@@ -76,7 +78,7 @@ def _orphans(root: Root) -> dict[str, str]:
         for task in root.tasks.values()
         if isinstance(task.stage, Dropped) and task.stage.disposition == "rejected"
         for name in root.index.dependants[task.id]
-        if not is_closed(root.tasks[name].stage)
+        if not is_closed(root.tasks[name].stage) and root.tasks[name].stage.name != "closing"
     }
 
 
