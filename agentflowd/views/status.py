@@ -188,6 +188,8 @@ def _fill(status: RootStatus, supervisor: Supervisor, root: Root, moved: int) ->
 
 
 def _notes(root: Root, status: RootStatus) -> Iterator[str]:
+    if root.finished_at and status.completion_audit.status != "complete":
+        yield f"The audit is now {status.completion_audit.status}: see `agentflowctl audit`."
     if status.untested:
         yield f"Untested, until CI or you give evidence: {some(status.untested)}"
     if status.target_moved:
