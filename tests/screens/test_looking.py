@@ -4,13 +4,16 @@ import json
 import re
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import anyio
 import pytest
 
 from agentflowd.providers import provider
 from agentflowd.runners.logs import GAP
+from agentflowd.views import status
 from agentflowd.views.logs import without_lines
+from tests.proof import driver
 from tests.screens.terminal import CLIENT, Tmux
 from tests.support.daemon import task
 from tests.support.tools import system_tool
@@ -108,3 +111,12 @@ def test_the_manuals_status_lines_work(project, terminals, tmp_path, language, f
         screen.shows("goal APPROVED 0/1")
     finally:
         Tmux(socket, project.daemon.env).close()
+
+
+def test_status_says_where_a_workers_end_cannot_be_ensured(monkeypatch):
+    root = driver.Driver(driver.task("a")).root
+    shown = status.RootStatus(id="goal", repository="", state=root.phase, branch="")
+
+    for platform, notes in (("linux", 0), ("darwin", 1)):
+        monkeypatch.setattr(status, "sys", SimpleNamespace(platform=platform))
+        assert sum("cannot ensure" in note for note in status._notes(root, shown)) == notes

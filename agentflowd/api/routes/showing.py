@@ -3,10 +3,10 @@
 from typing import Annotated
 
 import anyio
-from fastapi import Query
+from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse
 
-from agentflowd.api.replies import AllRoots, Chosen, Routes
+from agentflowd.api.replies import AllRoots, Chosen, Routes, reply
 from agentflowd.views import pages
 from agentflowd.views.board import Board, board
 from agentflowd.views.report import Report, report
@@ -27,15 +27,15 @@ async def read_board(
     return found
 
 
-@router.reads("/report")
-async def read_report(roots: AllRoots, chosen: Chosen) -> Report:
+@router.get("/report", response_model=Report)
+async def read_report(request: Request, roots: AllRoots, chosen: Chosen) -> Response:
     """As text, it is Markdown."""
-    return await report(chosen, name_root=len(roots.all) > 1)
+    found = await report(chosen, name_root=len(roots.all) > 1)
+    return await anyio.to_thread.run_sync(reply, request, found)  # A large plan's takes a while.
 
 
 @router.get("/report.html", response_class=HTMLResponse)
 async def read_report_page(roots: AllRoots, chosen: Chosen) -> HTMLResponse:
     """One page that needs nothing else."""
-    found = await read_report(roots, chosen)
-    assert isinstance(found, Report)
+    found = await report(chosen, name_root=len(roots.all) > 1)
     return HTMLResponse(await anyio.to_thread.run_sync(lambda: pages.html(found.parts())))
