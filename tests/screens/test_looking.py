@@ -22,8 +22,9 @@ MANUAL = (Path(__file__).parents[2] / "docs" / "watching.md").read_text()
 ASKS = """answer '{"outcome": "blocked", "question": "Which of all these many words is it?"}'"""
 
 
-def test_status_is_coloured_and_wrapped_only_where_that_is_wanted(project, terminals):
-    project.run(task("a"), task("b", ASKS))
+def test_output_is_coloured_and_wrapped_only_where_that_is_wanted(project, terminals):
+    run = terminals(project, "run", project.plan(task("a"), task("b", ASKS)), "--yes")
+    assert "\x1b[32ma: landed as" in run.shows("exit 2", options=["-e"]).replace("\x1b[49m", "")
     coloured = terminals(project, "status", columns=40)
     uncoloured = terminals(project, "status", NO_COLOR="1")
 
