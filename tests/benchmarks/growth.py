@@ -1,5 +1,6 @@
 """Each command on small and large inputs. Ten times the input may take about ten times as long."""
 
+import inspect
 import threading
 from collections import defaultdict
 from contextlib import contextmanager
@@ -8,6 +9,9 @@ from tests.benchmarks.figures import Against, Figure, ms
 from tests.benchmarks.reading import busy_project
 from tests.benchmarks.rig import FOR_EVER, chain, names, task
 from tests.benchmarks.transitions import lengthen_journal
+from tests.graphs.conftest import new_database
+from tests.graphs.tracker import Tracker
+from tests.support.tools import TOOLS
 
 LINEAR = 15
 PLANS = {
@@ -16,10 +20,18 @@ PLANS = {
     "in one chain": chain,
     "parked": lambda ids: (task(name, **{"class": "external_wait"}) for name in ids),
 }
-BEGINNING = ("plan check {plan}", "approve {plan} --yes", "start")
+BEGINNING = ("plan check {plan} --try-for 0", "approve {plan} --yes", "start")
 MIDDLE = (
     *("status", "status --json", "requests", "audit", "why t5", "events", "acceptance show"),
-    *("budget status", "handoff preflight last", "usage show", "rotate", "doctor", "pause"),
+    *(
+        "budget status",
+        "handoff preflight last",
+        "usage show",
+        "rotate",
+        "report",
+        "doctor",
+        "pause",
+    ),
     *("resume", "cancel last", "retry last", "skip t5 --reason Bench"),
     *("waive t6/A1 --decision-ref Bench --reason Bench", "approve {plan} --yes", "takeover"),
     *("sync", "land --partial", "cancel", "clean --yes"),
@@ -41,7 +53,10 @@ class Stopwatch:
         name = words.split(" {")[0].split(" --reason")[0].split(" --decision")[0]
         name += " again" * (size in self._times[name])
         with self._watching(name):
-            self._times[name][size] = ms(command)
+            self.note(name, size, ms(command))
+
+    def note(self, name, size, took):
+        self._times[name][size] = took
 
     def figures(self, what):
         for name, by_size in self._times.items():
@@ -150,3 +165,27 @@ def large_skill(bench):
             for words in ("approve {plan} --yes", "handoff preflight t0"):
                 watch.run(project, count, words, plan=plan)
         yield from watch.figures("files in a skill")
+
+
+def large_beads(bench):
+    """Most of the time is bd's own, so its listing of the root stands beside ours."""
+    if not (TOOLS / "bin" / "bd").exists():
+        print("bd is not installed: run .ci/install-tools")
+        return
+    with bench.daemon() as daemon, contextmanager(inspect.unwrap(new_database))() as database:
+        watch = Stopwatch(daemon)
+        for size in bench.size((10, 200, 2000), (3,)):
+            project = daemon.project()
+            bd = Tracker(project.repo.path, project.folder / "beads", database())
+            daemon.env["PATH"] = bd.path
+            ids = names(size)
+            project.script({"t1": FOR_EVER})
+            plan = project.plan(*chain(ids[:2]), *(task(name, needs=["t1"]) for name in ids[2:]))
+            for words in ("plan to-beads {plan}", "approve --beads t-goal --yes", "start"):
+                watch.run(project, size, words, plan=plan)
+            project.await_workers(["t1"])
+            watch.note("hand-off", size, *project.hand_offs(ids[:2]))
+            watch.note("bd list, for comparison", size, ms(bd, "list", "--all", "-n0", "--json"))
+            for words in ("status", "audit", "cancel"):
+                watch.run(project, size, words)
+        yield from watch.figures("beads")
