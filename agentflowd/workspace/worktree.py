@@ -44,7 +44,7 @@ class Worktree:
     @threaded
     def checkout(self, commit: str, recipe: Recipe) -> bool:
         """Make it exactly this commit. True: run `setup` in it now, then call `setup_done`."""
-        copies = _files_to_copy(recipe)
+        copies = files_to_copy(recipe)
         wanted = digest(json.dumps([recipe.setup, recipe.shared, copies]))
         with self._exclusive(commit) as git:
             changes = self._changes(git, commit)
@@ -251,7 +251,7 @@ def _tracked(git: Git) -> Tracked:
     return Tracked(os.fsdecode(listed).split("\0")[:-1])
 
 
-def _files_to_copy(recipe: Recipe) -> dict[str, str]:
+def files_to_copy(recipe: Recipe) -> dict[str, str]:
     """The owner's untracked files that the recipe names, each with its signature."""
     if not recipe.copy_ignored:
         return {}

@@ -11,7 +11,7 @@ from agentflowd.core.base import digest
 from agentflowd.ports import Site
 from agentflowd.workspace import files, submodules
 from agentflowd.workspace.command import Git
-from agentflowd.workspace.worktree import Recipe, _files_to_copy
+from agentflowd.workspace.worktree import Recipe, files_to_copy
 
 
 class Kit(NamedTuple):
@@ -64,7 +64,7 @@ def blockers(git: Git, commit: str) -> Iterator[str]:
 
 
 def _copies(site: Site) -> dict[str, str]:
-    return _files_to_copy(Recipe(site.checkout, copy_ignored=site.policy.copy_ignored))
+    return files_to_copy(Recipe(site.checkout, copy_ignored=site.policy.copy_ignored))
 
 
 def _ignore_rules(git: Git) -> bytes:
