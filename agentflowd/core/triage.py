@@ -50,8 +50,9 @@ def begin(root: Root, gate: Task, seen: Observation, log: str) -> Events:
 def is_under_way(root: Root, gate: str) -> bool:
     """The gate's repair is being made, or watched."""
     watch = root.gates[gate]
-    step = watch.successor or watch.triage
-    return step is not None and _disposition(root.tasks[step]) in (None, "superseded")
+    if watch.successor:
+        return _disposition(root.tasks[watch.successor]) in (None, "superseded")
+    return watch.triage is not None and not _disposition(root.tasks[watch.triage])
 
 
 def settle(root: Root) -> Events:
