@@ -58,7 +58,8 @@ async def retire(roots: Roots, supervisor: Supervisor) -> None:
             raise Refusal(
                 "live", f"{root.id} has workers whose work is not saved yet: see `status`"
             )
-        for name in {root.runner_of(task) for task in root.tasks}:
+        # An attached session is always local.
+        for name in {"local", *map(root.runner_of, root.tasks)}:
             await context.runner(name).clean()
         git = roots.world.git(supervisor.identity.git_dir)
         await git.delete_refs(root.ref)
