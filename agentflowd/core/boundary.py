@@ -83,8 +83,8 @@ def judge_changes(
 
 
 def is_manifest(change: Change) -> bool:
-    """A file that holds test settings among much else."""
-    return change.kind != "added" and change.path.rpartition("/")[2] in _MANIFESTS
+    """A file that holds test settings among much else. A new one can override those above it."""
+    return change.path.rpartition("/")[2] in _MANIFESTS
 
 
 def test_settings(path: str, content: bytes | None) -> Any:

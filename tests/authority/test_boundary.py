@@ -145,6 +145,24 @@ def test_only_the_test_settings_of_a_manifest_are_a_judge(path, template, judges
     assert (before != after) is judges
 
 
+@pytest.mark.parametrize(
+    ("path", "content", "judges"),
+    [
+        ("src/pyproject.toml", "[tool.pytest.ini_options]\naddopts = '-k nothing'", True),
+        ("src/pyproject.toml", "[project]\nname = 'part'", False),
+        ("setup.cfg", "[tool:pytest]\naddopts = -k nothing", True),
+        ("setup.cfg", "[metadata]\nname = part", False),
+        ("web/package.json", '{"scripts": {"test": "true"}}', True),
+        ("web/package.json", '{"name": "part"}', False),
+    ],
+)
+def test_a_new_manifest_is_a_judge_if_it_has_test_settings(path, content, judges):
+    before, after = (boundary.test_settings(path, each) for each in (None, content.encode()))
+
+    assert boundary.is_manifest(Change(path=path, kind="added"))
+    assert (before != after) is judges
+
+
 def test_with_a_review_route_such_a_change_is_reviewed(project):
     project.repo.commit(JUDGES)
     project.policy(reviewer=True, limits={"launch_multiplier": 3})
