@@ -6,6 +6,9 @@ from agentflowd.core.base import Prose, Value
 
 MAX_RESULT_BYTES = 1 << 20
 MAX_OUTPUT_CHARS = 16_000
+# Of workers' own words: as many as one request quotes, and one part of a handoff.
+MAX_ASKED_CHARS = 8_000
+MAX_HANDED_ON_CHARS = 64_000
 
 
 class Change(Value):

@@ -5,11 +5,11 @@ from agentflowd.core.base import Refusal, Value, digest
 from agentflowd.core.events import Events
 from agentflowd.core.events.launches import LaunchEnded
 from agentflowd.core.events.tasks import Guided, Setback, TaskReleased, WorkKept, WorkSubmitted
-from agentflowd.core.facts import Change, Delivery, Exit
+from agentflowd.core.facts import MAX_ASKED_CHARS, Change, Delivery, Exit
 from agentflowd.core.records import Reason, Report, Work
 from agentflowd.core.results import Result
 from agentflowd.core.state import Launch, LaunchOutcome, Root, Task
-from agentflowd.core.text import fenced, plain, some
+from agentflowd.core.text import abridged, fenced, plain, some
 
 
 class Diff(Value):
@@ -87,7 +87,7 @@ def _consume_result(root: Root, launch: Launch, delivery: Delivery, diff: Diff |
     spent = digest(delivery.result or b"")
     yield LaunchEnded(launch=launch.id, outcome=outcome, result_digest=spent)
     if result.outcome == "blocked":
-        yield from _ask(root, launch, "question", result.question)
+        yield from _ask(root, launch, "question", abridged(result.question, MAX_ASKED_CHARS))
     elif result.outcome == "failed":
         said = (result.summary, *(c.evidence for c in result.acceptance), *result.remaining_risks)
         feedback = "The worker reported `failed`." + _quoted("\n".join(filter(None, said)))
@@ -139,4 +139,4 @@ def _ask(root: Root, launch: Launch, reason: Reason, message: str) -> Events:
 
 
 def _quoted(text: str, lead: str = "") -> str:
-    return f"{lead}\n\n{fenced(text)}" if text.strip() else ""
+    return f"{lead}\n\n{fenced(abridged(text, MAX_ASKED_CHARS))}" if text.strip() else ""

@@ -1,17 +1,17 @@
 """Two independent passes on one commit. Only two approvals, or the owner, let it through."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
 from agentflowd.core import attempts, evidence, graph, requests, rows
 from agentflowd.core.events import Events
 from agentflowd.core.events.tasks import ReviewOpened, TaskQueued, VerdictGiven
-from agentflowd.core.facts import CommandRun
+from agentflowd.core.facts import MAX_ASKED_CHARS, MAX_HANDED_ON_CHARS, CommandRun
 from agentflowd.core.fields import Axis
 from agentflowd.core.records import Finding, Verdict
 from agentflowd.core.results import Result
 from agentflowd.core.state import Launch, Root, Task
-from agentflowd.core.text import fenced, plain, some
+from agentflowd.core.text import fenced, fitted, plain, some
 
 AXES: tuple[Axis, ...] = get_args(Axis)
 
@@ -57,7 +57,8 @@ def task_objects(root: Root, task: Task, result: Result) -> Events:
         cause = "no coding task follows it"
     else:
         return
-    message = f"This review asks for changes, and {cause}.\n\n{listed(result.report.findings)}"
+    found = listed(result.report.findings, MAX_ASKED_CHARS)
+    message = f"This review asks for changes, and {cause}.\n\n{found}"
     yield from requests.park(root, task, "changes-requested", message.strip())
 
 
@@ -87,7 +88,8 @@ def conclude(root: Root, task: Task, runs: Mapping[str, CommandRun]) -> Events:
             root, task, "changes-requested", feedback, fails_approach=repeated
         )
     else:
-        message = f"The review asks for changes, but no finding reproduces.\n\n{listed(raised)}"
+        found = listed(raised, MAX_ASKED_CHARS)
+        message = f"The review asks for changes, but no finding reproduces.\n\n{found}"
         yield from requests.park(root, task, "findings-not-reproduced", message.strip())
 
 
@@ -109,14 +111,17 @@ def let_through(root: Root, task: Task, seen_by: Literal["review", "owner"]) -> 
     yield TaskQueued(task=task.id)
 
 
-def listed(findings: Iterable[Finding]) -> str:
-    items = []
-    for finding in findings:
-        about = ", ".join(filter(None, (finding.severity, finding.place, finding.disposition)))
-        items.append(plain(f"- {finding.text}" + (f" ({about})" if about else "")))
-        if finding.reproduce:
-            items.append(fenced(f"$ {finding.reproduce}\n{finding.output}"))
-    return "\n".join(items)
+def listed(findings: Sequence[Finding], room: int = MAX_HANDED_ON_CHARS) -> str:
+    """Every finding has its place, however long the others are."""
+    parts = fitted([part for finding in findings for part in _item_and_run(finding)], room)
+    items = zip(parts[::2], parts[1::2], strict=True)
+    return "\n".join(f"{item}\n{fenced(run)}" if run else item for item, run in items)
+
+
+def _item_and_run(finding: Finding) -> tuple[str, str]:
+    about = ", ".join(filter(None, (finding.severity, finding.place, finding.disposition)))
+    item = f"- {finding.text} ({about})" if about else f"- {finding.text}"
+    return plain(item), f"$ {finding.reproduce}\n{finding.output}" if finding.reproduce else ""
 
 
 def _weigh(finding: Finding, verdict: Verdict, runs: Mapping[str, CommandRun]) -> Finding:

@@ -1,7 +1,7 @@
 """Keeps users' and workers' words as text wherever they are shown."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 # Control characters steer terminals, and the direction marks reorder what a reader sees.
 _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -15,6 +15,24 @@ def plain(text: str) -> str:
 def one_line(text: str, most: int = 100) -> str:
     line = " ".join(plain(text[: most * 20]).split())
     return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def abridged(text: str, most: int) -> str:
+    """Its first and last characters, `most` in all, around a note of how many are left out."""
+    if len(text) <= most:
+        return text
+    end = most // 4
+    gap = f" [… {len(text) - most:,} characters are left out …] "
+    return text[: most - end] + gap + text[len(text) - end :]
+
+
+def fitted(texts: Sequence[str], room: int) -> list[str]:
+    """The texts in `room` characters together. Only the longest are abridged, to one length."""
+    for shorter, length in enumerate(sorted(map(len, texts))):
+        if length > (share := room // (len(texts) - shorter)):
+            return [abridged(text, share) for text in texts]
+        room -= length
+    return list(texts)
 
 
 def fenced(text: str) -> str:
