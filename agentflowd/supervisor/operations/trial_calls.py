@@ -2,21 +2,26 @@
 
 import json
 from collections.abc import Collection
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import anyio
 
 from agentflowd.core import handoff, results
 from agentflowd.core.base import Refusal, digest
+from agentflowd.core.state import Root
+from agentflowd.core.unproven import unproven_routes
+from agentflowd.places import root_key
 from agentflowd.ports import Job, Runner, Site, Unavailable
 from agentflowd.supervisor.assembly import RealWorld
+from agentflowd.supervisor.context import site_of
 from agentflowd.supervisor.operations import one_off
 
 _SECONDS = 120
 _TASK = "doctor"
 
 
-class Call(NamedTuple):
+@dataclass(frozen=True)
+class Call:
     passed: bool
     account: str
 
@@ -34,6 +39,18 @@ async def call_each(world: RealWorld, site: Site, routes: Collection[str]) -> di
     async with one_off.runner_for(world, site) as runner, anyio.create_task_group() as tasks:
         for name in routes:
             tasks.start_soon(call, name)
+    return calls
+
+
+async def call_unproven(world: RealWorld, root: Root) -> dict[str, Call]:
+    """Those routes whose first launch may come only after the owner has left."""
+    site = site_of(root.approval)
+    key = root_key(site.git_dir, f"{_TASK}+")  # As `doctor`'s: either clears what the other left.
+    calls: dict[str, Call] = {}
+    for runner, routes in unproven_routes(root).items():
+        policy = site.policy.model_copy(update={"runner": runner})
+        trial = site.model_copy(update={"key": key, "policy": policy})
+        calls |= await call_each(world, trial, routes)
     return calls
 
 
