@@ -86,6 +86,7 @@ def test_work_goes_out_and_comes_back_and_is_checked_apart(project, cluster):
     project.post("clean", drop=["goal"])
 
     assert not folder.exists() and not list(cluster.folder.rglob(".env"))
+    assert not list(project.daemon.home.glob("state/retired/*/ray"))
 
 
 def test_a_worker_sees_neither_the_token_nor_rays_sockets_nor_any_state(project, cluster):

@@ -42,6 +42,9 @@ class Placements:
         await threaded(self._file(launch, "place").unlink)(missing_ok=True)
         self.places.pop(launch, None)
 
+    async def drop_logs(self) -> None:
+        await threaded(files.remove)(self._folder)
+
     def on(self, place: Place) -> tuple[str, ...]:
         return tuple(launch for launch, its in self.places.items() if its == place)
 

@@ -167,6 +167,7 @@ class RayRunner:
             )
             for launch in list(self._placements.places):
                 await self._placements.strike(launch)
+        await self._placements.drop_logs()
 
     async def aclose(self) -> None:
         """Workers go on, and the root's next runner releases what is left."""
