@@ -113,9 +113,7 @@ class Job(Value):
     contract: str  # The JSON for $AGENTFLOW_CONTRACT.
     prompt: str
     answer_schema: dict[str, Any]
-    home: (
-        str  # Names the agent's private home. A session resumes only in the home that it began in.
-    )
+    home: str  # Names the agent's private home. A session resumes only where it began.
     session: str  # A UUID for a new session, where the CLI lets us choose.
     resume: str | None = None  # A session to go on with, as `Exit.session` gave it.
     skills: tuple[SkillPin, ...] = ()

@@ -37,7 +37,7 @@ def retry(root: Root, task: Task, note: str, allow: Sequence[str], by: str) -> E
     closed = isinstance(task.stage, Done | Dropped)
     if not (task.request or closed or isinstance(task.stage, Waiting)):
         raise Refusal("under-way", f"{task.id} is under way; `agentflowctl cancel` it first")
-    if getattr(task.stage, "disposition", None) == "removed" or (closed and task.chore):
+    if task.disposition == "removed" or (closed and task.chore):
         raise Refusal("not-in-plan", f"{task.id} is no task of the approved plan")
     guided = bool(note.strip() or allow)
     if closed and guided and not root.index.has_worker(task) and not task.spec.ci:
@@ -50,16 +50,16 @@ def retry(root: Root, task: Task, note: str, allow: Sequence[str], by: str) -> E
             f"the same attempt at {task.id} would fail the same way: "
             f'say what to do differently, with `agentflowctl retry {task.id} --note "…"`',
         )
-    asked = [request for request in root.requests.values() if request.task == task.id]
     # A row of the root has no task of its own: whichever is reopened should hear of its failure.
     final = (request for request in root.requests.values() if request.reason == "final-check")
     failures = [request.message for request in final if request.task in (None, task.id)]
     yield from attempts.stop(root, task)
-    yield from (RequestClosed(id=request.id) for request in asked)
+    yield from requests.close_about(root, task)
     if closed:
         yield from lifecycle.reopen(root)
         yield from course.reopen(root, task, "\n\n".join(failures))
-        yield from requests.close_where(root, _is_about_the_old_tip)
+        # These are about a tip that will no longer be the last.
+        yield from requests.close_for(root, "final-check", "evidence-needed", "stuck")
     else:
         yield TaskReleased(task=task.id)
     if guided:
@@ -122,7 +122,3 @@ def _look_again(root: Root, request: Request) -> Events:
         for launch in root.live_launches(root.tasks[request.task]):
             yield InterruptionsForgiven(launch=launch.id)
     yield RequestClosed(id=request.id)
-
-
-def _is_about_the_old_tip(request: Request) -> bool:
-    return request.reason in ("final-check", "evidence-needed", "stuck")

@@ -10,7 +10,7 @@ from agentflowd.core.events.root import Approved, Reopened
 from agentflowd.core.events.tasks import TaskDropped
 from agentflowd.core.plan import TaskSpec
 from agentflowd.core.records import Approval, Decision, Request
-from agentflowd.core.stages import is_under_way
+from agentflowd.core.stages import is_finished, is_under_way
 from agentflowd.core.state import Phase, Root, Task
 
 Fate = Literal["keep", "redo", "revert", "cancel", "add"]
@@ -84,13 +84,13 @@ def revise(root: Root, approval: Approval, by: str) -> Events:
         elif fate != "add":
             yield TaskDropped(task=name, disposition="removed", decision=decision)
     for spec in approval.plan.tasks:
-        if root.tasks[spec.id].stage.name not in ("closing", "done", "dropped"):
+        if not is_finished(root.tasks[spec.id].stage):
             yield from course.reopen_groupings(root, root.tasks[spec.id])
     yield from course.withdraw(root, [root.tasks[n] for n, f in changes.items() if f == "revert"])
 
 
 def _fate(task: Task, spec: TaskSpec) -> Fate:
-    if getattr(task.stage, "disposition", None) == "removed":
+    if task.disposition == "removed":
         return "redo"
     if is_under_way(task.stage):
         differs = task.spec.model_dump(exclude=_ONLY_ORDER) != spec.model_dump(exclude=_ONLY_ORDER)

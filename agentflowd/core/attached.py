@@ -5,12 +5,12 @@ from agentflowd.core.base import Refusal
 from agentflowd.core.events import Events
 from agentflowd.core.events.tasks import ClaimConfirmed, ClaimIntended, TaskReleased, WorkKept
 from agentflowd.core.records import Report, Work
-from agentflowd.core.stages import Waiting, releases_dependants
-from agentflowd.core.state import Phase, Root, Task
+from agentflowd.core.stages import Waiting
+from agentflowd.core.state import Root, Task
 
 
 def check_parked(root: Root, task: Task) -> None:
-    if root.phase in (*lifecycle.FINISHED, Phase.CANCELLED):
+    if root.phase in lifecycle.OVER:
         raise Refusal("finished", f"{root.id} is {root.phase}, so no task of it takes a session.")
     if not root.index.has_worker(task) or task.spec.task_class == "review":
         raise Refusal("no-worker", f"No agent writes for {task.id}, so it has no session.")
@@ -20,7 +20,7 @@ def check_parked(root: Root, task: Task) -> None:
             f"{task.id} has no running launch to show, and is not parked. `agentflowctl why "
             f"{task.id}` says where it stands, and `cancel {task.id}` parks it with its work.",
         )
-    if not all(releases_dependants(root.tasks[name].stage) for name in root.index.needs[task.id]):
+    if root.unmet_needs(task):
         raise Refusal("not-ready", f"{task.id} still waits for other tasks.")
 
 
@@ -36,10 +36,6 @@ def keep(root: Root, task: Task, generation: int, work: Work) -> Events:
     yield WorkKept(task=task.id, work=work)
 
 
-def next_actor(root: Root, task: Task) -> str:
-    return f"agentflowd-{root.continuity}-{task.id}-{task.generation + 1}"
-
-
 def check_fit(root: Root, task: Task, generation: int, diff: intake.Diff) -> None:
     _check_unmoved(root, task, generation)
     if not task.work or task.work.commit != diff.work.commit:
@@ -49,9 +45,9 @@ def check_fit(root: Root, task: Task, generation: int, diff: intake.Diff) -> Non
 
 
 def hand_in(root: Root, task: Task, generation: int, diff: intake.Diff, by: str) -> Events:
-    """The graph has confirmed the claim of `next_actor`. No launch is spent."""
+    """The graph has confirmed the claim of the task's next actor. No launch is spent."""
     check_fit(root, task, generation, diff)
-    actor = next_actor(root, task)
+    actor = root.next_actor(task)
     yield from requests.unpark(task)
     yield TaskReleased(task=task.id)
     yield ClaimIntended(task=task.id, generation=generation + 1, actor=actor, launch=None)

@@ -44,7 +44,7 @@ def stop_all(root: Root) -> Events:
 
 
 def refuse_while_landing(root: Root, *tasks: str) -> None:
-    if root.landing and not root.landing.commits.keys().isdisjoint(tasks):
+    if any(map(root.is_landing, tasks)):
         raise Refusal("landing", "that work is landing at this moment: try again")
 
 

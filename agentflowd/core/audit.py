@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from agentflowd.core import evidence, graph, requests, rows
+from agentflowd.core import evidence, graph, lifecycle, requests, rows
 from agentflowd.core.base import Value
 from agentflowd.core.events import Events
 from agentflowd.core.events.root import Surveyed
 from agentflowd.core.facts import Node
 from agentflowd.core.records import Flaw
 from agentflowd.core.stages import Closing, Done, Dropped, is_closed
-from agentflowd.core.state import Phase, Root, Task
+from agentflowd.core.state import Root, Task
 from agentflowd.core.text import plain, some
 
 _REMEDIES: dict[Flaw, str] = {
@@ -41,19 +41,17 @@ def audit(
     root: Root, *, graph_answers: bool = True, listing: Sequence[Node] | None = None
 ) -> Audit:
     """From this listing, or else from the last one that the daemon took."""
-    usable, flaws = root.listing_usable, root.flaws
-    if listing is not None:
-        usable = not _inconsistency(root, listing)
-        flaws = _flaws(root, listing) if usable else {}
+    survey = _last_survey(root) if listing is None else _survey(root, listing)
+    flaws = survey.flaws
     unproven = [row for row in rows.required(root) if not evidence.is_proven(root, row)]
     held_up = {row.task for row in unproven if not row.needs_final_run or not root.index.open}
     tasks = [_audit_task(root, task, flaws, task.id in held_up) for task in root.tasks.values()]
     blocking = [task.id for task in tasks if task.blocks]
     blocking += [name for name in flaws if name not in root.tasks]
     # A finished root was surveyed on the commit that finished it.
-    surveyed = root.surveyed or root.phase in (Phase.GOAL_COMPLETE, Phase.LANDED)
+    surveyed = root.surveyed or root.phase in lifecycle.FINISHED
     complete = surveyed and not blocking and not unproven
-    available = usable and graph_answers
+    available = survey.usable and graph_answers
     return Audit(
         status="unavailable" if not available else "complete" if complete else "incomplete",
         blocking=blocking,
@@ -89,11 +87,18 @@ def surveyed(root: Root, listing: Sequence[Node]) -> Events:
 
 def news_for_a_finished_root(root: Root, listing: Sequence[Node]) -> Surveyed | None:
     """The daemon lists such a root no more, and status must not go on saying `complete`."""
-    usable = not _inconsistency(root, listing)
-    flaws = _flaws(root, listing) if usable else {}
-    differs = (usable, flaws) != (root.listing_usable, root.flaws)
-    finished = root.phase in (Phase.GOAL_COMPLETE, Phase.LANDED)
-    return Surveyed(usable=usable, flaws=flaws) if finished and differs else None
+    survey = _survey(root, listing)
+    return survey if root.phase in lifecycle.FINISHED and survey != _last_survey(root) else None
+
+
+def _survey(root: Root, listing: Sequence[Node]) -> Surveyed:
+    if _inconsistency(root, listing):
+        return Surveyed(usable=False)
+    return Surveyed(usable=True, flaws=_flaws(root, listing))
+
+
+def _last_survey(root: Root) -> Surveyed:
+    return Surveyed(usable=root.listing_usable, flaws=root.flaws)
 
 
 def _inconsistency(root: Root, listing: Sequence[Node]) -> str | None:
@@ -121,7 +126,7 @@ def _flaws(root: Root, listing: Sequence[Node]) -> dict[str, Flaw]:
 def _flaw(root: Root, node: Node) -> Flaw | None:
     task = root.tasks.get(node.id)
     if node.parent is None:
-        closed = node.closed and not (root.finished_at or any(e.reopens for e in root.outbox))
+        closed = node.closed and not (root.finished_at or root.is_reopening)
         return "changed" if node.changed else "closed-by-hand" if closed else None
     if task and isinstance(task.stage, Dropped | Closing):
         return None

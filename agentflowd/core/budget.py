@@ -17,7 +17,7 @@ REVIEW_PASSES = 2
 
 def launchable(plan: Plan) -> int:
     """The launches that the plan takes if nothing goes wrong."""
-    return sum(1 + REVIEW_PASSES * rows.is_reviewed(spec) for spec in graph.worked(plan.tasks))
+    return sum(1 + _passes(rows.is_reviewed(spec)) for spec in graph.worked(plan.tasks))
 
 
 def cap_for(plan: Plan, policy: Policy) -> int:
@@ -32,7 +32,7 @@ def still_needed(root: Root) -> int:
 def forecast(root: Root) -> int:
     """The launches in all, if the open tasks need as many tries as the finished ones did."""
     done = [task for task in root.tasks.values() if task.result == "passed" and task.launches]
-    ideal = sum(1 + REVIEW_PASSES * bool(task.verdicts) for task in done)
+    ideal = sum(1 + _passes(bool(task.verdicts)) for task in done)
     used = sum(
         root.launches[name].outcome != "unstarted" for task in done for name in task.launches
     )
@@ -51,7 +51,8 @@ def serial_path(root: Root) -> int:
     for name in sorted(root.tasks, key=index.path_length.__getitem__):
         task = root.tasks[name]
         later = max((lengths[each] for each in index.dependants[name]), default=0)
-        lengths[name] = 0 if is_closed(task.stage) else later + (not index.is_grouping(task))
+        own = 0 if index.is_grouping(task) else 1
+        lengths[name] = 0 if is_closed(task.stage) else later + own
     return max(lengths.values())
 
 
@@ -82,15 +83,19 @@ def allow_approach(root: Root, name: str, decision: Decision) -> Events:
     yield from attempts.record_approach(root, name, decision)
 
 
+def _passes(reviewed: bool) -> int:
+    return REVIEW_PASSES if reviewed else 0
+
+
 def _require_grounds(decision: Decision, what: str) -> None:
-    if not (decision.reason.strip() or decision.reference.strip()):
+    if not decision.has_grounds:
         raise Refusal("no-decision", f"say why {what}, with --reason or --decision-ref")
 
 
 def _still_needed(root: Root, task: Task) -> int:
     if not root.index.has_worker(task):
         return 0
-    review = REVIEW_PASSES * bool(task.planned and rows.is_reviewed(task.spec))
+    review = _passes(task.planned and rows.is_reviewed(task.spec))
     match task.stage.name:
         case "waiting" if task.work or not task.chore:
             return 1 + review

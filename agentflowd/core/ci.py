@@ -170,7 +170,8 @@ class Observation(Value):
     @property
     def summary(self) -> str:
         return "; ".join(
-            f"{finding.workflow}: {finding.state}" + (finding.detail and f" ({finding.detail})")
+            f"{finding.workflow}: {finding.state}"
+            + (f" ({finding.detail})" if finding.detail else "")
             for finding in self.findings
         )
 

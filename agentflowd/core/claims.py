@@ -22,8 +22,7 @@ def lost(root: Root, claims: Mapping[str, str], reasons: Mapping[str, str]) -> E
     """`claims` is what the graph was asked about; a task may have moved on since."""
     for name, reason in reasons.items():
         task = root.tasks[name]
-        landing = root.landing and name in root.landing.commits
-        if _is_claimed(task) and task.actor == claims[name] and not landing:
+        if _is_claimed(task) and task.actor == claims[name] and not root.is_landing(name):
             message = f"{reason} Its work is kept, and will not land under that claim."
             yield from attempts.block(root, task, "claim-lost", message)
             if _is_claimed(task):

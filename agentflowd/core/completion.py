@@ -8,7 +8,7 @@ from agentflowd.core.events import Events
 from agentflowd.core.events.root import Completed, Halted
 from agentflowd.core.events.tasks import Flaked
 from agentflowd.core.rows import PlacedRow
-from agentflowd.core.stages import Dropped, is_closed
+from agentflowd.core.stages import Dropped, is_finished
 from agentflowd.core.state import Root, Task
 
 
@@ -45,7 +45,7 @@ def conclude(root: Root) -> Events:
     """Nothing is under way, and nothing can start."""
     unsettled = {"preflight", "landing-failed", "graph-changed", "graph"} & root.topics.keys()
     if not root.index.open and not unsettled and audit.audit(root).status == "complete":
-        yield from requests.close_where(root, bool)
+        yield from requests.close_where(root, lambda request: True)
         yield Completed(commit=root.tip)
         return
     orphans = _orphans(root)
@@ -54,7 +54,10 @@ def conclude(root: Root) -> Events:
         if "graph" in root.topics:  # It will confirm nothing, so no later commit would look again.
             yield from conclude(root)
         return
-    yield from _ask_about_orphans(root, orphans) if root.index.open else _ask_for_evidence(root)
+    if root.index.open:
+        yield from _ask_about_orphans(root, orphans)
+    else:
+        yield from _ask_for_evidence(root)
     if not root.requests:
         yield from requests.ask(root, "preflight", "Nothing can move: see `agentflowctl audit`.")
     yield Halted()
@@ -78,7 +81,7 @@ def _orphans(root: Root) -> dict[str, str]:
         for task in root.tasks.values()
         if isinstance(task.stage, Dropped) and task.stage.disposition == "rejected"
         for name in root.index.dependants[task.id]
-        if not is_closed(root.tasks[name].stage) and root.tasks[name].stage.name != "closing"
+        if not is_finished(root.tasks[name].stage)
     }
 
 

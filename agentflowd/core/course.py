@@ -20,7 +20,7 @@ from agentflowd.core.events.tasks import (
 )
 from agentflowd.core.plan import TaskSpec
 from agentflowd.core.records import Chore, Decision, Work
-from agentflowd.core.stages import Closing, is_closed, is_under_way
+from agentflowd.core.stages import is_closed, is_finished, is_under_way
 from agentflowd.core.state import Phase, Root, Task
 from agentflowd.core.text import plain, some
 
@@ -33,7 +33,7 @@ _CHORES = {
 
 
 def cancel_task(root: Root, task: Task) -> Events:
-    if is_closed(task.stage) or isinstance(task.stage, Closing):
+    if is_finished(task.stage):
         raise Refusal("closed", f"{task.id} is closed; `agentflowctl reject` takes landed work out")
     yield from _interrupt(root, task)
     yield TaskReleased(task=task.id)
@@ -43,10 +43,9 @@ def cancel_task(root: Root, task: Task) -> Events:
 def skip(root: Root, task: Task, decision: Decision, *, with_dependants: bool = False) -> Events:
     if not decision.reason.strip():
         raise Refusal("no-decision", "say why the task is skipped, with --reason")
-    disposition = getattr(task.stage, "disposition", None)
-    if disposition not in (None, "rejected"):
-        raise Refusal("closed", f"{task.id} is {disposition} already")
-    if task.result == "passed" and not disposition:
+    if task.disposition not in (None, "rejected"):
+        raise Refusal("closed", f"{task.id} is {task.disposition} already")
+    if task.result == "passed" and not task.disposition:
         raise Refusal("closed", f"{task.id} is done; `agentflowctl reject` takes landed work out")
     if task.chore and task.chore.kind == "revert":
         raise Refusal(
@@ -61,7 +60,7 @@ def skip(root: Root, task: Task, decision: Decision, *, with_dependants: bool = 
     for each in doomed:
         yield from _interrupt(root, each)
         yield TaskDropped(task=each.id, disposition="skipped", decision=decision)
-    yield from requests.close_where(root, lambda request: request.reason == "stuck")
+    yield from requests.close_for(root, "stuck")
 
 
 def reject(
@@ -211,14 +210,14 @@ def _refuse_if_cancelled(root: Root) -> None:
 
 def _interrupt(root: Root, task: Task) -> Events:
     attempts.refuse_while_landing(root, task.id)
-    yield from requests.close_where(root, lambda request: request.task == task.id)
+    yield from requests.close_about(root, task)
     yield from attempts.stop(root, task)
 
 
 def _make_room(root: Root) -> Events:
     """Let the daemon's own work move, without starting a plan that the owner has not started."""
     yield from lifecycle.reopen(root)
-    yield from requests.close_where(root, lambda r: r.reason in ("final-check", "evidence-needed"))
+    yield from requests.close_for(root, "final-check", "evidence-needed")
     if root.phase is Phase.APPROVED:
         yield Paused()
 

@@ -79,7 +79,7 @@ def _culprit(text: str, error: Exception) -> str:
         return ""
     line = text.split("\n")[int(place[1]) - 1][:1000]
     hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, line)), None)
-    return f": {one_line(line)}" + f" ({hint})" * bool(hint)
+    return f": {one_line(line)} ({hint})" if hint else f": {one_line(line)}"
 
 
 def read_policy(layers: dict[str, Table]) -> Policy:

@@ -10,6 +10,9 @@ MAX_OUTPUT_CHARS = 16_000
 MAX_ASKED_CHARS = 8_000
 MAX_HANDED_ON_CHARS = 64_000
 
+TroubleKind = Literal["usage-limit", "outage", "login", "unknown-model"]
+NoticeKind = Literal["request", "halt", "completion"]
+
 
 class Change(Value):
     """One path of a diff. A rename is a deletion and an addition."""
@@ -65,7 +68,7 @@ class Usage(Value):
 class Trouble(Value):
     """A failure of the provider, taken from the CLI's own error events."""
 
-    kind: Literal["usage-limit", "outage", "login", "unknown-model"]
+    kind: TroubleKind
     resets_at: float | None = None
     detail: Prose = ""
 
@@ -141,7 +144,7 @@ class Entry(Value):
 
 class Notice(Value):
     key: str
-    kind: Literal["request", "halt", "completion"]
+    kind: NoticeKind
     root: str
     title: str
     body: str

@@ -97,15 +97,16 @@ def settle(root: Root) -> Events:
 def due(root: Root) -> Effects:
     unpushed = []
     for task, watch in watched(root):
-        if not watch.pushed:
-            unpushed += [] if task.request else [(watch.order, task.id, watch.commit)]
-        elif is_watched(root, task):
+        if not (watch.pushed or task.request):
+            unpushed.append((watch.order, task.id, watch.commit))
+        elif watch.pushed and is_watched(root, task):
             kind = AwaitRerun if _is_in_other_hands(root, task) else WatchGate
             yield kind(task.id, watch.commit, watch.deadline, watch.seen)
     # Oldest first and one at a time: a commit starts its runs only as the branch's head.
     # As with any claim, the graph must first have confirmed each reopening.
-    if unpushed and root.phase is Phase.RUNNING and not any(e.reopens for e in root.outbox):
-        yield PushGate(*min(unpushed)[1:])
+    if unpushed and root.phase is Phase.RUNNING and not root.is_reopening:
+        _, name, commit = min(unpushed)
+        yield PushGate(name, commit)
 
 
 def watched(root: Root) -> list[tuple[Task, Watch]]:
@@ -199,7 +200,7 @@ def _outdated(root: Root) -> list[Task]:
         task
         for task in planned
         if task.id in root.gates
-        and getattr(task.stage, "disposition", None) in (None, "superseded")
+        and task.disposition in (None, "superseded")
         and not set(root.gates[task.id].covers).issuperset(work_before(root, task.id))
     ]
 
@@ -211,7 +212,7 @@ def _hold_unless_permitted(root: Root, task: Task) -> Events:
 
 
 def _close(root: Root, task: Task, seen: Observation) -> Events:
-    yield from requests.close_where(root, lambda request: request.task == task.id)
+    yield from requests.close_about(root, task)
     yield GatePassed(task=task.id)
     yield from hosted.prove(root, task, seen)
     yield TaskFinished(task=task.id, account=plain(f"CI passed on {seen.subject}. {seen.summary}"))

@@ -8,11 +8,12 @@ from agentflowd.core import review, rows
 from agentflowd.core.facts import MAX_HANDED_ON_CHARS, SkillPin
 from agentflowd.core.fields import Axis
 from agentflowd.core.globs import EVERYTHING
+from agentflowd.core.records import Grant
 from agentflowd.core.results import SCHEMA
 from agentflowd.core.state import Launch, Root, Task
 from agentflowd.core.text import fitted, plain, some
 
-CONTINUATION = (
+_CONTINUATION = (
     "You were interrupted while working on the assignment below. "
     "Your edits so far are in place: go on from them.\n\n"
 )
@@ -30,6 +31,10 @@ def body(root: Root, launch: Launch, base: str, skills: Sequence[SkillPin]) -> s
     task = root.tasks[launch.task]
     parts = _review(root, task, launch.axis) if launch.axis else _for_writer(root, task, base)
     return plain("\n\n".join((*parts, *_reading(task, skills), *_guidance(task)))) + "\n"
+
+
+def for_run(grant: Grant, run: int) -> str:
+    return grant.handoff if run == 1 else _CONTINUATION + grant.handoff
 
 
 def native_body(root: Root, task: Task, base: str) -> str:

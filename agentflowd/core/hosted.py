@@ -51,9 +51,7 @@ def _receipts_on_tip(root: Root) -> list[Observation]:
 def _waiting_rows(root: Root) -> list[PlacedRow]:
     """A row does not say which workflow proves it, so it takes all of the plan's gates."""
     gates = _planned_gates(root)
-    if not gates or any(
-        getattr(g.stage, "disposition", 0) in ("skipped", "rejected") for g in gates
-    ):
+    if not gates or any(gate.disposition in ("skipped", "rejected") for gate in gates):
         return []
     scope = _scope(root)
     return [

@@ -8,6 +8,7 @@ from agentflowd.core.stages import is_closed
 from agentflowd.core.state import Phase, Root
 
 FINISHED = (Phase.GOAL_COMPLETE, Phase.LANDED)
+OVER = (*FINISHED, Phase.CANCELLED)
 
 
 def start(root: Root, *, once: bool = False, until: float | None = None) -> Events:
@@ -22,7 +23,7 @@ def start(root: Root, *, once: bool = False, until: float | None = None) -> Even
 
 def pause(root: Root) -> Events:
     """No new launch starts. Those under way finish, and their work is checked and landed."""
-    if root.phase in (*FINISHED, Phase.CANCELLED):
+    if root.phase in OVER:
         raise Refusal("finished", f"{root.id} is {root.phase}: nothing runs that could pause")
     if root.phase is not Phase.PAUSED:
         yield Paused()

@@ -16,7 +16,7 @@ from agentflowd.core.events.tasks import ClaimIntended, WorkKept
 from agentflowd.core.fields import ProviderName
 from agentflowd.core.records import Decision
 from agentflowd.core.results import Result
-from agentflowd.core.stages import Native, Waiting, releases_dependants
+from agentflowd.core.stages import Native, Waiting
 from agentflowd.core.state import Phase, Root, Task
 from agentflowd.core.text import some
 
@@ -200,10 +200,9 @@ def _refuse_unfit(root: Root, task: Task) -> None:
 def _refuse_unready(root: Root, task: Task) -> None:
     _refuse_if_over(root)
     if not isinstance(task.stage, Waiting) or root.live_launches(task):
-        free = f"; `agentflowctl cancel {task.id}` frees it" * (task.result != "passed")
+        free = f"; `agentflowctl cancel {task.id}` frees it" if task.result != "passed" else ""
         raise Refusal("not-ready", f"{task.id} is {task.stage.name}{free}")
-    needs = root.index.needs[task.id]
-    if unmet := [name for name in needs if not releases_dependants(root.tasks[name].stage)]:
+    if unmet := root.unmet_needs(task):
         raise Refusal("not-ready", f"{task.id} waits for {some(unmet)}")
     if task.id in root.flaws:
         raise Refusal("not-ready", f"{task.id} is {root.flaws[task.id]} in the task graph")
@@ -218,7 +217,7 @@ def _refuse_unready(root: Root, task: Task) -> None:
 
 
 def _refuse_if_over(root: Root) -> None:
-    if root.phase in (*lifecycle.FINISHED, Phase.CANCELLED):
+    if root.phase in lifecycle.OVER:
         raise Refusal("finished", f"{root.id} is {root.phase}")
 
 

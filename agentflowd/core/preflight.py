@@ -112,19 +112,17 @@ def rehearsal(root: Root, task: Task) -> Launch:
         raise Refusal("no-worker", f"no agent is launched for {task.id}, so it has no handoff")
     name = outages.route_in_use(root, task.spec.route)
     route = root.policy.routes[name]
-    attempt, role = schedule.next_attempt(root, task), schedule.role_of(task)
-    generation, continuity = task.generation + 1, root.continuity
     return Launch(
-        "L0",
-        task.id,
-        role,
-        None,
-        attempt,
-        generation,
-        continuity,
-        name,
-        route.provider,
-        route.model,
+        id="L0",
+        task=task.id,
+        role=schedule.role_of(task),
+        axis=None,
+        attempt=schedule.next_attempt(root, task),
+        generation=task.generation + 1,
+        continuity=root.continuity,
+        route=name,
+        provider=route.provider,
+        model=route.model,
     )
 
 
@@ -133,10 +131,8 @@ def examine(root: Root, launch: Launch, seen: Surroundings) -> Preflight:
     if faults := list(route_use_faults("route", launch.route, launch.role, root.policy)):
         raise Refusal("route", faults[0])
     route = root.policy.routes[launch.route]
-    body, manifest = (
-        handoff.body(root, launch, seen.base, seen.skills),
-        package.manifest(seen.files),
-    )
+    body = handoff.body(root, launch, seen.base, seen.skills)
+    manifest = package.manifest(seen.files)
     snapshot = _snapshot(root, launch, seen, digest(body), digest(manifest))
     resume = None if launch.axis else session_to_resume(root, task, route)
     commit = seen.start if launch.axis else seen.base if launch.role == "review" else None
@@ -173,7 +169,7 @@ def examine(root: Root, launch: Launch, seen: Surroundings) -> Preflight:
         snapshot=snapshot.model_dump_json(),
         session=seen.session,
         resume=resume,
-        home=launch.id if launch.axis else f"task-{task.id}",
+        home=launch.id if launch.axis else writers_home(task),
         acceptance_ids=ids,
         skills=seen.skills,
         timeout=task.spec.timeout or root.policy.limits.timeout,
@@ -260,6 +256,11 @@ def _blockers(root: Root, launch: Launch, seen: Surroundings, snapshot: Snapshot
         yield f"Other processes are at work in its worktree: end {pids}."
     if bench.missing_tools:
         yield f"These tools are not on the approved PATH: {some(bench.missing_tools)}."
+
+
+def writers_home(task: Task) -> str:
+    """All of a task's writers share one home, since a session resumes only where it began."""
+    return f"task-{task.id}"
 
 
 def session_to_resume(root: Root, task: Task, route: Route) -> str | None:

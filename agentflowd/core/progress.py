@@ -9,7 +9,7 @@ from agentflowd.core.events import Events
 from agentflowd.core.events.chat import Rotated
 from agentflowd.core.fields import TaskClass
 from agentflowd.core.stages import Done, is_closed
-from agentflowd.core.state import Phase, Root, Task
+from agentflowd.core.state import Root, Task
 
 
 @dataclass(slots=True)
@@ -60,7 +60,7 @@ def thresholds(root: Root) -> tuple[int, int]:
 
 
 def is_terminal(root: Root) -> bool:
-    return root.phase in (*lifecycle.FINISHED, Phase.CANCELLED)
+    return root.phase in lifecycle.OVER
 
 
 def recommends_rotation(root: Root) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from agentflowd.core import evidence, lifecycle, rows
 from agentflowd.core.base import Refusal
 from agentflowd.core.state import Root
-from agentflowd.core.text import one_line
+from agentflowd.core.text import one_line, ticks_for
 
 _MOST_CHARS = 60_000  # GitHub takes 65,536.
 _HARMLESS = re.compile(r"(?:(?!://|www\.|GH-\d)[^\\`*_{}\[\]<>#@|~&$])*", re.I)
@@ -58,9 +58,7 @@ def _lines(root: Root) -> Iterator[str]:
     if decided := [task for task in tasks if task.decision]:
         yield from _table("Closed by a decision", "Task", "Disposition", "Decision")
     for task in decided:
-        yield _row(
-            _text(task.id), getattr(task.stage, "disposition", ""), _text(str(task.decision))
-        )
+        yield _row(_text(task.id), task.disposition or "", _text(str(task.decision)))
 
 
 def _table(heading: str, *columns: str) -> tuple[str, ...]:
@@ -76,5 +74,5 @@ def _text(words: str, most: int = 200) -> str:
     line = one_line(words, most)
     if _HARMLESS.fullmatch(line):
         return line
-    ticks = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    ticks = ticks_for(line)
     return f"{ticks} {line} {ticks}"

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from agentflowd.core.base import IN_BLOB, Prose, Value, digest
-from agentflowd.core.facts import SkillPin
+from agentflowd.core.facts import SkillPin, TroubleKind
 from agentflowd.core.fields import Lane, Scope
 from agentflowd.core.plan import Plan
 from agentflowd.core.policy import Policy, Route
@@ -132,6 +132,10 @@ class Decision(Value):
     reference: Prose = ""
     reason: Prose = ""
 
+    @property
+    def has_grounds(self) -> bool:
+        return bool(self.reason.strip() or self.reference.strip())
+
     def __str__(self) -> str:
         details = "; ".join(filter(None, (self.reference, self.reason)))
         return f"{self.by} ({details})" if details else self.by
@@ -198,7 +202,7 @@ class Request(Value):
 class Hold(Value):
     """Why a provider or a route takes no launch for now."""
 
-    kind: Literal["usage-limit", "outage", "login", "unknown-model"]
+    kind: TroubleKind
     route: str
     since: float
     until: float | None  # None: until its request is closed.

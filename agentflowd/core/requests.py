@@ -88,6 +88,14 @@ def close_topics(root: Root, *topics: str) -> Events:
             yield RequestClosed(id=root.topics[topic])
 
 
+def close_about(root: Root, task: Task) -> Events:
+    return close_where(root, lambda request: request.task == task.id)
+
+
+def close_for(root: Root, *reasons: Reason) -> Events:
+    return close_where(root, lambda request: request.reason in reasons)
+
+
 def close_where(root: Root, wanted: Callable[[Request], object]) -> Events:
     for request in [request for request in root.requests.values() if wanted(request)]:
         yield RequestClosed(id=request.id)

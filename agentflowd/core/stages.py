@@ -100,8 +100,13 @@ def is_closed(stage: Stage) -> bool:
     return stage.name in ("done", "dropped")
 
 
+def is_finished(stage: Stage) -> bool:
+    """Closed, or about to be: only the graph's confirmation may be missing."""
+    return stage.name in ("closing", "done", "dropped")
+
+
 def is_under_way(stage: Stage) -> bool:
-    return stage.name not in ("waiting", "closing", "done", "dropped")
+    return stage.name != "waiting" and not is_finished(stage)
 
 
 def releases_dependants(stage: Stage) -> bool:

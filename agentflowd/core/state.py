@@ -6,7 +6,7 @@ from typing import Literal
 
 from agentflowd.core.base import Refusal
 from agentflowd.core.chat import NativeClaim, Rotation, UsageRecord
-from agentflowd.core.facts import Entry, Exit, Notice, Usage
+from agentflowd.core.facts import Entry, Exit, Notice, NoticeKind, Usage
 from agentflowd.core.fields import Axis, ProviderName, Role
 from agentflowd.core.index import Index
 from agentflowd.core.plan import Row, TaskSpec
@@ -27,7 +27,14 @@ from agentflowd.core.records import (
     Waiver,
     Work,
 )
-from agentflowd.core.stages import Stage, Waiting
+from agentflowd.core.stages import (
+    Closing,
+    Disposition,
+    Dropped,
+    Stage,
+    Waiting,
+    releases_dependants,
+)
 from agentflowd.core.watches import Watch
 
 # Beyond these, requests that come all at once are left to `status`: nobody reads a flood.
@@ -125,6 +132,10 @@ class Task:
         return () if self.spec.ci else (*self.spec.boundary, *self.allowed)
 
     @property
+    def disposition(self) -> Disposition | None:
+        return self.stage.disposition if isinstance(self.stage, Closing | Dropped) else None
+
+    @property
     def other_parents(self) -> tuple[str, ...]:
         return (self.chore.source,) if self.chore and self.chore.kind == "merge" else ()
 
@@ -210,6 +221,11 @@ class Root:
         return f"agentflow/{self.id}"
 
     @property
+    def is_reopening(self) -> bool:
+        """The graph has yet to confirm that something is open again."""
+        return any(entry.reopens for entry in self.outbox)
+
+    @property
     def ref(self) -> str:
         return f"refs/heads/{self.branch}"
 
@@ -229,6 +245,17 @@ class Root:
 
     def live_launches(self, task: Task) -> list[Launch]:
         return [self.launches[name] for name in task.launches if name in self.index.live]
+
+    def unmet_needs(self, task: Task) -> list[str]:
+        needs = self.index.needs[task.id]
+        return [name for name in needs if not releases_dependants(self.tasks[name].stage)]
+
+    def is_landing(self, task: str) -> bool:
+        return self.landing is not None and task in self.landing.commits
+
+    def next_actor(self, task: Task) -> str:
+        """The name under which the graph will know the task's next claim."""
+        return f"agentflowd-{self.continuity}-{task.id}-{task.generation + 1}"
 
     def move(self, task: Task, stage: Stage) -> None:
         with self.index.updating(task):
@@ -250,9 +277,7 @@ class Root:
         self.outbox.append(entry)
         return entry.key
 
-    def announce(
-        self, kind: Literal["request", "halt", "completion"], title: str, body: str
-    ) -> None:
+    def announce(self, kind: NoticeKind, title: str, body: str) -> None:
         notice = Notice(key=self.next_key(), kind=kind, root=self.id, title=title, body=body)
         if kind != "request" or len(self.notices) < _MOST_WAITING_NOTICES:
             self.notices.append(notice)

@@ -35,10 +35,15 @@ def fitted(texts: Sequence[str], room: int) -> list[str]:
     return list(texts)
 
 
+def ticks_for(text: str) -> str:
+    """More backticks in a row than the text has anywhere."""
+    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+
+
 def fenced(text: str) -> str:
     """A Markdown code block that the text cannot close."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}\n{plain(text).strip(chr(10))}\n{fence}"
+    fence = ticks_for(text).ljust(3, "`")
+    return "\n".join((fence, plain(text).strip("\n"), fence))
 
 
 def some(names: Collection[str], most: int = 10) -> str:

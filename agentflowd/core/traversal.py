@@ -69,7 +69,8 @@ def due(root: Root) -> Effects:
         yield from _of_preparation(root)
     if root.phase in _MOVING:
         yield from _of_tasks(root)
-        yield from gates.due(root) if root.preflighted else ()
+        if root.preflighted:
+            yield from gates.due(root)
         yield from _of_ending(root)
 
 
@@ -136,7 +137,7 @@ def _of_preparation(root: Root) -> Effects:
 def _of_tasks(root: Root) -> Effects:
     for task in root.index.active.values():
         match task.stage:
-            case Claiming() if not any(entry.reopens for entry in root.outbox):
+            case Claiming() if not root.is_reopening:
                 yield effects.Claim(task.id, task.actor)
             case Drafting():
                 yield effects.Draft(task.id)

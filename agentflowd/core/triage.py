@@ -10,7 +10,7 @@ from agentflowd.core.events.gates import SuccessorNamed, TriageNamed
 from agentflowd.core.events.tasks import ApproachFailed, TaskAdded, TaskDropped
 from agentflowd.core.plan import TaskSpec, Triage
 from agentflowd.core.records import Decision
-from agentflowd.core.stages import Closing, Done, Watching, is_closed
+from agentflowd.core.stages import Done, Watching, is_closed, is_finished
 from agentflowd.core.state import Root, Task
 from agentflowd.core.text import fenced, one_line, plain
 
@@ -51,8 +51,8 @@ def is_under_way(root: Root, gate: str) -> bool:
     """The gate's repair is being made, or watched."""
     watch = root.gates[gate]
     if watch.successor:
-        return _disposition(root.tasks[watch.successor]) in (None, "superseded")
-    return watch.triage is not None and not _disposition(root.tasks[watch.triage])
+        return root.tasks[watch.successor].disposition in (None, "superseded")
+    return watch.triage is not None and not root.tasks[watch.triage].disposition
 
 
 def settle(root: Root) -> Events:
@@ -75,12 +75,12 @@ def settle(root: Root) -> Events:
 def abandon(root: Root, gate: Task) -> Events:
     """The gate has closed or moves on. Its repair goes, unless another gate waits for it."""
     repair = root.tasks.get(root.gates[gate.id].triage or "")
-    if not repair or is_closed(repair.stage) or isinstance(repair.stage, Closing):
+    if not repair or is_finished(repair.stage):
         return
     sharers = (root.tasks[name] for name, w in root.gates.items() if w.triage == repair.id)
-    landing = root.landing and repair.id in root.landing.commits
-    if not landing and all(task is gate or is_closed(task.stage) for task in sharers):
-        yield from requests.close_where(root, lambda request: request.task == repair.id)
+    unwanted = all(task is gate or is_closed(task.stage) for task in sharers)
+    if unwanted and not root.is_landing(repair.id):
+        yield from requests.close_about(root, repair)
         yield from attempts.stop(root, repair)
         decision = Decision(by=_DAEMON, reason=f"{gate.id} went on without this repair")
         yield TaskDropped(task=repair.id, disposition="superseded", decision=decision)
@@ -101,14 +101,14 @@ def successor_of(root: Root, gate: Task, needs: tuple[str, ...] = ()) -> TaskSpe
 def supersede(root: Root, gate: Task, successor: Task, decision: Decision) -> Events:
     """Record that a later pass stands in for a failure, which stays on record."""
     watch = root.gates.get(gate.id)
-    if watch and _disposition(gate) == "superseded" and watch.successor == successor.id:
+    if watch and gate.disposition == "superseded" and watch.successor == successor.id:
         return
-    if not (decision.reason.strip() or decision.reference.strip()):
+    if not decision.has_grounds:
         raise Refusal("no-decision", "say why, with --reason or --decision-ref")
     if obstacle := _obstacle(root, gate, successor):
         raise Refusal("cannot-supersede", obstacle)
     reason = f"{successor.id} passed on {root.gates[successor.id].commit[:12]}: {decision.reason}"
-    yield from requests.close_where(root, lambda request: request.task == gate.id)
+    yield from requests.close_about(root, gate)
     yield SuccessorNamed(task=gate.id, successor=successor.id)
     decision = decision.model_copy(update={"reason": reason.removesuffix(": ")})
     yield TaskDropped(task=gate.id, disposition="superseded", decision=decision)
@@ -118,7 +118,7 @@ def _obstacle(root: Root, gate: Task, successor: Task) -> str | None:
     red, green = root.gates.get(gate.id), root.gates.get(successor.id)
     if not red or not isinstance(gate.stage, Watching) or not (red.failures or gate.request):
         return f"{gate.id} is no open gate that has failed: see `agentflowctl status`"
-    if not green or not green.receipt or successor.result != "passed" or _disposition(successor):
+    if not green or not green.receipt or successor.result != "passed" or successor.disposition:
         return f"{successor.id} is no gate that has passed: see `agentflowctl status`"
     if green.order < red.order or green.commit == red.commit:
         return f"{successor.id} passed on {green.commit[:12]}, not after {red.commit[:12]}"
@@ -147,10 +147,6 @@ def _follow(root: Root, gate: Task) -> Events:
         message = f"Gate {gate.id} failed, and {heir.id} has passed on its repair. {obstacle or ''}"
         topic = f"supersede/{gate.id}:{heir.id}"
         yield from requests.ask(root, "ci-supersede", message.strip(), topic, gate.id)
-
-
-def _disposition(task: Task) -> str | None:
-    return getattr(task.stage, "disposition", None)
 
 
 def _lineage(gate: Task) -> str:

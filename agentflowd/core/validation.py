@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
+from typing import get_args
 
 from agentflowd.core import gates, graph, rows
 from agentflowd.core.documents import ODD_SPACES
+from agentflowd.core.fields import ProviderName, Role
 from agentflowd.core.plan import Plan, Row, TaskSpec
 from agentflowd.core.policy import Policy
 from agentflowd.core.routes import route_faults, sandbox_faults
@@ -36,12 +38,7 @@ def policy_faults(policy: Policy) -> Iterator[str]:
     yield from sandbox_faults(policy)
     for key in policy.package_limits:
         task_class, _, provider = key.partition("/")
-        if task_class not in ("coding", "research", "review") or provider not in (
-            "codex",
-            "claude",
-            "copilot",
-            "command",
-        ):
+        if task_class not in get_args(Role) or provider not in get_args(ProviderName):
             yield f'package_limits, {key}: write the key as "class/provider", like "review/claude"'
 
 
@@ -62,9 +59,10 @@ def _plan_faults(plan: Plan, policy: Policy | None) -> Iterator[str]:
             faults.append("class: a task with `ci` is a gate, whose class is external_wait")
         if spec.id in worked and not (spec.prompt or spec.title):
             faults.append("prompt: is missing; say what the agent should do")
-        if policy:
-            faults += _policy_faults(spec, policy) if spec.id in worked else ()
-            faults += gates.faults(spec, policy) if spec.ci else ()
+        if policy and spec.id in worked:
+            faults += _policy_faults(spec, policy)
+        if policy and spec.ci:
+            faults += gates.faults(spec, policy)
         if policy and spec.ci and spec.ci.triage:
             faults += route_use_faults("ci, triage", spec.ci.triage.route, "coding", policy)
         yield from (f"task {spec.id!r}, {fault}" for fault in faults)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agentflowd.core.facts import Usage
+from agentflowd.core.facts import TroubleKind, Usage
 from agentflowd.core.policy import Route
 from agentflowd.core.routes import served_matches
 from agentflowd.ports import Job
@@ -15,7 +15,6 @@ from agentflowd.providers.agent import Agent, cleared, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers
 from agentflowd.providers.reading import (
     Event,
-    Kind,
     Reading,
     describe_call,
     describe_message,
@@ -42,7 +41,7 @@ _MARKERS = Markers(
     answered=r'"total_cost_usd":',  # The result event names its type only after the answer.
 )
 _SAYS_NOTHING = ("Structured output provided successfully", "(Bash completed with no output)")
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, TroubleKind] = {
     "authentication_failed": "login",
     "oauth_org_not_allowed": "login",
     "billing_error": "usage-limit",

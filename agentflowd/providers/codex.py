@@ -8,14 +8,13 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from agentflowd.core.facts import Usage
+from agentflowd.core.facts import TroubleKind, Usage
 from agentflowd.core.policy import Route
 from agentflowd.ports import Job
 from agentflowd.providers.agent import Agent, cleared, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers
 from agentflowd.providers.reading import (
     Event,
-    Kind,
     Reading,
     describe_message,
     excerpt,
@@ -47,7 +46,7 @@ _MARKERS = Markers(
     answered=r'^\{"type":"turn\.completed"',
 )
 # Codex's error events hold only prose. The first match decides, then any HTTP status.
-_KINDS: tuple[tuple[Kind, str], ...] = (
+_KINDS: tuple[tuple[TroubleKind, str], ...] = (
     ("usage-limit", r"hit your usage limit|quota exceeded|out of credits|spend cap|rate limit"),
     ("login", r"could not be refreshed|sign in again|missing environment variable"),
     ("unknown-model", r"model_not_found|model .{0,100}(does not exist|is not supported)"),
@@ -166,7 +165,7 @@ def _options(route: Route, folders: Folders) -> list[str]:
     return [*options, *route.args]
 
 
-def _kind(message: str) -> Kind | None:
+def _kind(message: str) -> TroubleKind | None:
     for kind, pattern in _KINDS:
         if re.search(pattern, message, re.IGNORECASE):
             return kind

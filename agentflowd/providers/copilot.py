@@ -10,14 +10,13 @@ from pathlib import Path
 from uuid import NAMESPACE_URL, uuid5
 
 from agentflowd.core.base import digest
-from agentflowd.core.facts import MAX_RESULT_BYTES, Usage
+from agentflowd.core.facts import MAX_RESULT_BYTES, TroubleKind, Usage
 from agentflowd.core.policy import Route
 from agentflowd.ports import Job, Unavailable
 from agentflowd.providers.agent import Agent, cleared, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers, Observed
 from agentflowd.providers.reading import (
     Event,
-    Kind,
     Reading,
     describe_call,
     describe_message,
@@ -46,14 +45,14 @@ _MARKERS = Markers(
     tool_closed=r'^\{"type":"tool\.execution_complete"',
     answered=r'^\{"type":"result"',
 )
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, TroubleKind] = {
     "authentication": "login",
     "authorization": "login",
     "quota": "usage-limit",
     "rate_limit": "usage-limit",
 }
 # What Copilot says on standard error when it gives up before its first event.
-_REFUSALS: tuple[tuple[Kind, str], ...] = (
+_REFUSALS: tuple[tuple[TroubleKind, str], ...] = (
     ("outage", r"Error: .*(could not be validated|Failed to load models)"),
     ("login", r"Error: (No authentication information|Authentication failed)"),
     ("unknown-model", r"Error: Model .* (is not available|does not support)"),
@@ -157,7 +156,7 @@ class Copilot(Agent):
         return None
 
 
-def _kind_of_query(error: Event, reading: Reading) -> Kind | None:
+def _kind_of_query(error: Event, reading: Reading) -> TroubleKind | None:
     if error.get("errorCode") == "model_not_supported":
         return "unknown-model"
     if "statusCode" in error:

@@ -3,12 +3,11 @@
 import json
 import re
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-from agentflowd.core.facts import Trouble, Usage
+from agentflowd.core.facts import Trouble, TroubleKind, Usage
 
 Event = dict[str, Any]
-Kind = Literal["usage-limit", "outage", "login", "unknown-model"]
 
 _DETAIL_CHARS = 1000
 _WORKTREE = re.compile(r"^/.*?/work/roots/[^/]+/workers/\d+/")
@@ -46,12 +45,12 @@ def parse(line: bytes) -> Event:
     return json_object(line) or {"type": "stderr", "text": line.decode(errors="replace").rstrip()}
 
 
-def trouble(kind: Kind | None, detail: str) -> Trouble | None:
+def trouble(kind: TroubleKind | None, detail: str) -> Trouble | None:
     printable = detail[:_DETAIL_CHARS].encode(errors="replace").decode()
     return Trouble(kind=kind, detail=printable) if kind else None
 
 
-def kind_of_status(status: object) -> Kind | None:
+def kind_of_status(status: object) -> TroubleKind | None:
     """None for a fault of the request itself, which waiting would not mend."""
     match status:
         case 401 | 403:

@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 import anyio
 from anyio.abc import TaskGroup
 
+from agentflowd.core import lifecycle
 from agentflowd.core.base import Refusal
 from agentflowd.core.events.root import Approved
-from agentflowd.core.state import Phase
 from agentflowd.core.text import some
 from agentflowd.store import shelf
 from agentflowd.store.shelf import Identity
@@ -16,8 +16,6 @@ from agentflowd.supervisor.assembly import RealWorld
 from agentflowd.supervisor.full_disk import run_watched
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.workspace.checkout import locate
-
-_INACTIVE = (Phase.GOAL_COMPLETE, Phase.LANDED, Phase.CANCELLED)
 
 
 class Roots:
@@ -77,7 +75,7 @@ class Roots:
 
 def current(found: list[Supervisor]) -> list[Supervisor]:
     """The active roots, else the latest."""
-    return [s for s in found if s.phase not in _INACTIVE] or found[-1:]
+    return [s for s in found if s.phase not in lifecycle.OVER] or found[-1:]
 
 
 @asynccontextmanager

@@ -70,7 +70,8 @@ class LaunchExited(Event):
     def apply(self, root: Root, at: float) -> None:
         launch = root.launches[self.launch]
         launch.stage = "suspended" if self.continues else "exited"
-        launch.interruptions += self.continues
+        if self.continues:
+            launch.interruptions += 1
         launch.exit = self.exit
         launch.session = self.exit.session
         # One run on another model taints the launch, whatever serves its continuation.
@@ -113,7 +114,8 @@ class LaunchEnded(Event):
         launch = root.index.live.pop(self.launch)
         launch.stage, launch.ended, launch.grant, launch.exit = "ended", at, None, None
         launch.outcome, launch.result_digest = self.outcome, self.result_digest
-        root.spent -= self.outcome == "unstarted"
+        if self.outcome == "unstarted":
+            root.spent -= 1
 
 
 class HoldPlaced(Event):

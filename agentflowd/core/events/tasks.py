@@ -12,14 +12,13 @@ from agentflowd.core.stages import (
     Claiming,
     Closing,
     Disposition,
-    Done,
     Drafting,
-    Dropped,
     Native,
     Queued,
     Reviewing,
     Running,
     Waiting,
+    is_finished,
 )
 from agentflowd.core.state import Root, Task
 
@@ -119,7 +118,8 @@ class SentBack(Event):
     def apply(self, root: Root, at: float) -> None:
         task = root.tasks[self.task]
         task.feedback, task.result = self.feedback, "failed"
-        task.review_rounds += self.setback == "changes-requested"
+        if self.setback == "changes-requested":
+            task.review_rounds += 1
         if self.fails_approach:
             ApproachFailed(approach=task.approach).apply(root, at)
         TaskReleased(task=self.task).apply(root, at)
@@ -130,7 +130,8 @@ class ApproachFailed(Event):
 
     def apply(self, root: Root, at: float) -> None:
         root.failures[self.approach] = root.failures.get(self.approach, 0) + 1
-        root.repeated_approaches += root.failures[self.approach] > 1
+        if root.failures[self.approach] > 1:
+            root.repeated_approaches += 1
 
 
 class ApproachDecided(Event):
@@ -151,7 +152,8 @@ class Guided(Event):
 
     def apply(self, root: Root, at: float) -> None:
         task = root.tasks[self.task]
-        task.guidance += [self.text] if self.text else []
+        if self.text:
+            task.guidance.append(self.text)
         task.allowed += self.allow
         if self.allow:
             root.note(self.task, f"The owner also allows writes to {', '.join(self.allow)}.")
@@ -216,7 +218,9 @@ class TipMoved(Event):
     commit: str
 
     def apply(self, root: Root, at: float) -> None:
-        root.unverified |= self.commit not in (root.tip, root.landing and root.landing.head)
+        intended = root.landing.head if root.landing else None
+        if self.commit not in (root.tip, intended):
+            root.unverified = True
         root.tip, root.batch, root.landing = self.commit, (), None
 
 
@@ -227,7 +231,8 @@ class TaskFinished(Event):
 
     def apply(self, root: Root, at: float) -> None:
         task = root.tasks[self.task]
-        task.landed += [self.commit] if self.commit else []
+        if self.commit:
+            task.landed.append(self.commit)
         task.result, task.feedback = "passed", ""
         leave_queue(root, self.task)
         root.move(task, Closing(entry=root.note(self.task, self.account, closes=True)))
@@ -259,7 +264,7 @@ class TaskReopened(Event):
         if task.result == "passed":
             task.work = None
         task.feedback, task.result, task.decision, task.review_rounds = self.feedback, None, None, 0
-        if isinstance(task.stage, Closing | Done | Dropped):
+        if is_finished(task.stage):
             root.note(self.task, f"Reopened. {self.feedback}", reopens=True)
         TaskReleased(task=self.task).apply(root, at)
         root.stir()

@@ -3,7 +3,6 @@
 from agentflowd.core import audit, claims, effects, lifecycle
 from agentflowd.core.events.root import Recorded
 from agentflowd.core.events.tasks import ClaimConfirmed
-from agentflowd.core.state import Phase
 from agentflowd.core.traversal import Rule, just
 from agentflowd.supervisor.context import Context
 
@@ -16,7 +15,7 @@ async def claim(context: Context, effect: effects.Claim) -> Rule:
 async def record(context: Context, effect: effects.Record) -> Rule:
     await context.graph.record(effect.entry)
     root = context.root
-    is_over = root.phase in (*lifecycle.FINISHED, Phase.CANCELLED) and len(root.outbox) == 1
+    is_over = root.phase in lifecycle.OVER and len(root.outbox) == 1
     if root.approval.source and is_over:
         # Delivered work keeps its claim, so that it can land if the root is resumed.
         await context.graph.release(but=claims.held(root))

@@ -29,7 +29,8 @@ async def preflight_root(context: Context, effect: effects.Preflight) -> Rule:
     listing = None if root.index.active or root.outbox else await context.graph.listing()
 
     def outcome(root: Root) -> Events:
-        yield from fencing(root) if fencing else ()
+        if fencing:
+            yield from fencing(root)
         if listing is not None and not root.outbox:
             yield from audit.surveyed(root, listing)
         yield from preflight.root_preflighted(root, blockers)

@@ -24,7 +24,7 @@ def job_of(launch: Launch) -> Job:
         route=grant.route,
         base=grant.base,
         contract=grant.contract,
-        prompt=handoff.CONTINUATION * (launch.run > 1) + grant.handoff,
+        prompt=handoff.for_run(grant, launch.run),
         answer_schema=handoff.answer_schema(
             launch.task, grant.contract_digest, grant.acceptance_ids, grant.commit
         ),

@@ -14,10 +14,10 @@ async def wake(context: Context, effect: effects.Wake) -> Rule:
 
 async def await_login(context: Context, effect: effects.AwaitLogin) -> Rule:
     hold = context.root.holds[effect.topic]
-    route = Route.model_validate({"provider": effect.topic.partition(":")[2]})
-    await context.runner().await_login(
-        context.root.policy.routes.get(hold.route, route), hold.since
-    )
+    # A revision may have taken the route out while its provider is still held.
+    bare = Route.model_validate({"provider": effect.topic.removeprefix("provider:")})
+    route = context.root.policy.routes.get(hold.route, bare)
+    await context.runner().await_login(route, hold.since)
     return lambda root: requests.close_topics(root, effect.topic)
 
 

@@ -52,7 +52,7 @@ async def open_session(
         contract=json.dumps(terms | {"start": start, "writes": task.writes}),
         prompt="",
         answer_schema={},
-        home=f"task-{name}",
+        home=preflight.writers_home(task),
         session=unique,
         resume=preflight.session_to_resume(root, task, route),
         timeout=0,
@@ -103,7 +103,7 @@ async def hand_in(supervisor: Supervisor, name: str, commit: str, generation: in
     diff = await examine(supervisor.context.git, task, task.work)
     diff = diff.model_copy(update={"work": diff.work.model_copy(update={"commit": commit})})
     attached.check_fit(root, task, generation, diff)
-    await supervisor.context.graph.claim(name, attached.next_actor(root, task))
+    await supervisor.context.graph.claim(name, root.next_actor(task))
     await supervisor.command(lambda r: attached.hand_in(r, r.task(name), generation, diff, by))
 
 
