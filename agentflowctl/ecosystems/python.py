@@ -11,7 +11,9 @@ from agentflowctl.ecosystems.commands import Commands
 
 _FOR_TESTS = ("test", "tests", "testing", "dev")  # The narrowest first.
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
-_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
+_COLLECTED = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")  # What pytest finds by itself.
+_BARE = re.compile(r"(^|/)tests?\.py$")
+_HAS_TESTS = re.compile(r"^class .*TestCase|^class Test|^def test", re.MULTILINE)
 _REQUIREMENTS = re.compile(
     r"requirements([-_./](base|dev|tests?|testing))?\.txt"
     r"|(dev|tests?)[-_]requirements\.txt|tests?/requirements\.txt"
@@ -22,7 +24,12 @@ _NAMES_PYTEST = re.compile(r"(?<![\w.])pytest")
 def python(checkout: Checkout) -> Commands | None:
     pyproject = checkout.toml("pyproject.toml")
     tools = pyproject.get("tool", {})
-    tests = sorted(filter(_TEST_FILE.search, checkout.tracked))
+    tests = sorted(
+        path
+        for path in checkout.tracked
+        if _COLLECTED.search(path)
+        or (_BARE.search(path) and _HAS_TESTS.search(checkout.text(path)))
+    )
     if "uv.lock" in checkout.tracked or ("uv" in tools and "poetry" not in tools):
         return _uv(checkout, pyproject, tests)
     if "poetry.lock" in checkout.tracked or "poetry" in tools:
@@ -124,7 +131,8 @@ def _runner(checkout: Checkout, tests: list[str], installed: list[Any]) -> str:
     """What follows `python`. With no test at all, pytest would fail on the base."""
     if "manage.py" in checkout.tracked and not _NAMES_PYTEST.search(str(installed)):
         return "manage.py test"
-    return "-m pytest -q" * bool(tests)
+    named = [] if any(map(_COLLECTED.search, tests)) else [f"./{path}" for path in tests]
+    return shlex.join(["-m", "pytest", "-q", *named]) * bool(tests)
 
 
 def _lacks_pytest(runner: str, installed: list[Any]) -> bool:

@@ -60,6 +60,10 @@ def commands_for(tmp_path, files):
             PIP + "-r requirements.txt", ".venv/bin/python manage.py test", "requirements.txt", "",
         ),
         ({"tests/test_a.py": CASE}, "", "python3 -m unittest discover -s tests", "", ""),
+        (
+            {"pyproject.toml": PROJECT, "test.py": CASE, "a/test.py": "helper = 1\n"},
+            PIP + "-e . pytest", ".venv/bin/python -m pytest -q ./test.py", "pyproject.toml", "",
+        ),
         (TEST, PIP + "pytest", ".venv/bin/python -m pytest -q", "", ""),
         (
             PACKAGE | {"package-lock.json": "{}"},
