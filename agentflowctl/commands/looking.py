@@ -89,6 +89,8 @@ def report(
     """What landed and what proves it, the reviews, the launches, and what waits: in Markdown."""
     if not html:
         calls.get("report").finish()
+    if html.is_file() and html.stat().st_size and html.suffix.lower() not in (".html", ".htm"):
+        client.fail(f"{html} exists, and --html would replace it: name a file such as report.html.")
     if not (reply := calls.get("report.html")).ok:
         reply.finish()
     page = b"".join(reply.chunks())

@@ -1,17 +1,17 @@
 """The account of a root: what to look at first, what landed, and what proves it."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from pydantic import BaseModel
 
-from agentflowd.core.events.tasks import VerdictGiven
-from agentflowd.core.records import Verdict
 from agentflowd.core.state import Phase, Root, Task
 from agentflowd.core.text import counted, some
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import pages, proof, status, tasks, usage
 from agentflowd.views.base import View, duration
+from agentflowd.views.history import Review, Setback, history_of
 from agentflowd.views.pages import (
     Badge,
     Bar,
@@ -29,9 +29,9 @@ from agentflowd.views.requests import RequestView, open_requests
 from agentflowd.views.why import LaunchLine, launch_line
 
 _TONES: dict[Tone, str] = {
-    "good": "GOAL_COMPLETE LANDED done passed delivered approve approves",
+    "good": "GOAL_COMPLETE LANDED done passed delivered approve",
     "bad": "failed invalid rejected",
-    "warn": "USER_ACTION_REQUIRED PAUSED blocked waived flaky changes-requested reviewed,",
+    "warn": "USER_ACTION_REQUIRED PAUSED blocked waived flaky sent changes-requested reviewed,",
     "busy": "RUNNING running checking reviewing landing watching",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
@@ -50,12 +50,6 @@ class TaskAccount(BaseModel):
     risks: tuple[str, ...]
 
 
-class Review(BaseModel):
-    task: str
-    axis: str
-    verdict: Verdict
-
-
 class Report(View):
     root: str
     goal: str
@@ -68,6 +62,7 @@ class Report(View):
     tasks: list[TaskAccount]
     rows: list[proof.RowView]
     reviews: list[Review]
+    setbacks: list[Setback]
     launches: list[LaunchLine]
     usage: usage.RootUsage
     requests: list[RequestView]
@@ -79,11 +74,11 @@ class Report(View):
     def parts(self) -> Iterator[Part]:
         yield Heading(1, [self.root, _badge(self.state)])
         yield Paragraph(self.goal)
-        done, proven = (t.state == "done" for t in self.tasks), (r.proven for r in self.rows)
+        done = sum(task.state == "done" for task in self.tasks)
         yield Figures(
             {
-                "Tasks done": f"{sum(done)} of {len(self.tasks)}",
-                "Rows proven": f"{sum(proven)} of {len(self.rows)}",
+                "Tasks done": f"{done} of {len(self.tasks)}",
+                **self._row_counts(),
                 "Launches": f"{self.budget.launches} of {self.budget.cap}",
                 "Time": duration(self.usage.elapsed_seconds),
                 "Waiting for you": counted(len(self.requests), "request"),
@@ -99,11 +94,19 @@ class Report(View):
             ("Acceptance", self._acceptance()),
             ("Flaky checks", self._flaky()),
             ("Reviews", self._reviews()),
+            ("Sent back", self._setbacks()),
             ("Launches", self._timeline()),
             ("Usage", self._usage()),
         ):
             if parts := list(section):
                 yield from (Heading(2, title), *parts)
+
+    def _row_counts(self) -> dict[str, str]:
+        """A review or a waiver lets a root complete, but must not read as a passed check."""
+        settled = Counter(row.status for row in self.rows if row.proven)
+        proven = settled.pop("passed", 0)
+        weaker = {status.capitalize(): counted(n, "row") for status, n in settled.items()}
+        return {"Rows proven": f"{proven} of {len(self.rows)}"} | weaker
 
     def _changed_tests(self) -> Iterator[Part]:
         rows: list[list[Line]] = [
@@ -186,7 +189,7 @@ class Report(View):
                     each.verdict.launch,
                     each.task,
                     each.axis,
-                    _badge("approves" if each.verdict.approves else "changes-requested"),
+                    _badge("approve" if each.verdict.approves else "changes-requested"),
                     _commit(each.verdict.commit),
                 ]
                 for each in self.reviews
@@ -207,11 +210,18 @@ class Report(View):
             yield Heading(3, "Findings")
             yield Table(["Launch", "Task", "Finding", "Severity", "Outcome"], findings)
 
+    def _setbacks(self) -> Iterator[Part]:
+        if self.setbacks:
+            yield Table(
+                ["Launch", "Task", "Why"], [[s.launch or "", s.task, s.why] for s in self.setbacks]
+            )
+
     def _timeline(self) -> Iterator[Part]:
         if not self.launches:
             return
         began = min(each.started for each in self.launches)
         whole = max(each.started + each.seconds for each in self.launches) - began or 1
+        sent_back = {setback.launch for setback in self.setbacks}
         yield Table(
             ["Launch", "Task", "Model", "Outcome", "Began", "Took", f"Over {duration(whole)}"],
             [
@@ -219,16 +229,18 @@ class Report(View):
                     each.id,
                     f"{each.task}, {each.part}",
                     each.served,
-                    _badge(each.outcome),
+                    outcome,
                     f"{datetime.fromtimestamp(each.started):%H:%M:%S}",
                     duration(each.seconds),
                     Bar(
                         (each.started - began) / whole,
                         (each.started + each.seconds - began) / whole,
-                        _badge(each.outcome).tone,
+                        outcome.tone,
                     ),
                 ]
                 for each in self.launches
+                for undone in [each.id in sent_back and each.outcome == "delivered"]
+                for outcome in [_badge("sent back" if undone else each.outcome)]
             ],
         )
 
@@ -248,7 +260,7 @@ class Report(View):
 
 
 async def report(supervisor: Supervisor, *, name_root: bool) -> Report:
-    earlier = await _verdicts(supervisor)
+    history = await history_of(supervisor)
     root, now = supervisor.root, supervisor.world.clock.now()
     standing = {
         verdict.launch: Review(task=task.id, axis=axis, verdict=verdict)
@@ -266,26 +278,14 @@ async def report(supervisor: Supervisor, *, name_root: bool) -> Report:
         budget=status.Budget(launches=root.spent, cap=root.cap),
         tasks=[_account(root, task, now) for task in root.tasks.values()],
         rows=proof.acceptance(root).rows,
-        reviews=list((earlier | standing).values()),
+        reviews=list((history.reviews | standing).values()),
+        setbacks=history.setbacks,
         launches=[launch_line(supervisor, x, now) for x in root.launches.values() if x.started],
         usage=usage.root_usage(root, now),
         requests=open_requests(supervisor, name_root=name_root),
         waits=list(status.waits(root)),
     )
     await supervisor.flushed()
-    return found
-
-
-async def _verdicts(supervisor: Supervisor) -> dict[str, Review]:
-    """By launch. The state has only each task's last round; the journal has them all."""
-    found = {}
-    reviewed = any(launch.axis for launch in supervisor.root.launches.values())
-    if reviewed and not (supervisor.problem or supervisor.opening):
-        async for records in supervisor.records(0, lambda: False):
-            for event in (record.event for record in records):
-                if isinstance(event, VerdictGiven):
-                    review = Review(task=event.task, axis=event.axis, verdict=event.verdict)
-                    found[event.verdict.launch] = review
     return found
 
 

@@ -57,12 +57,16 @@ def test_it_gives_the_whole_account_and_workers_text_stays_text(project, tmp_pat
         in_order = (
             *("Changes to tests", "conftest.py", f"Why {HOSTILE}", "agentflowctl answer R1"),
             *("What landed", f"Did {HOSTILE}", "Acceptance", "b/A1", "Flaky checks", flaky),
-            *("Reviews", "changes-requested", f"Rude {HOSTILE}", "a, attempt 2", "Usage"),
+            *("Reviews", "changes-requested", f"Rude {HOSTILE}", "Sent back", "The review asks"),
+            *("a, attempt 1", "sent back", "a, attempt 2", "delivered", "Usage"),
         )
         assert re.search(".*".join(map(re.escape, in_order)), page.text, re.DOTALL), page.text
         assert landed in page.text
     assert not re.search(r"https?:|url\(|@import", html)
     assert "Cannot write" in project.ctl("report", "--html", tmp_path / "no" / "such", status=1)
+    (mine := tmp_path / "plan.toml").write_text("mine")
+    assert "would replace it" in project.ctl("report", "--html", mine, status=1)
+    assert mine.read_text() == "mine"
 
 
 @given(st.text("ab1. \\`*_[]()<>|~&#!-+=:;\n", max_size=12).filter(str.strip))
