@@ -6,7 +6,7 @@ import inspect
 import io
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -28,7 +28,26 @@ GROUPS = {
 _GROUP_OF = {name: group for group, names in GROUPS.items() for name in names.split()}
 
 
-class _InHelpOrder(typer.core.TyperGroup):
+class _Command(typer.core.TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_python_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+class _Family(typer.core.TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_python_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+def _hide_python_types(parameters: Iterable[Any]) -> None:
+    """Typer writes `--yes <bool>`, as if a flag took a value."""
+    for each in parameters:
+        if isinstance(each, typer.core.TyperOption) and each.is_flag:
+            each.metavar = ""
+
+
+class _InHelpOrder(_Family):
     def list_commands(self, ctx: Any) -> list[str]:
         return sorted(self.commands, key=list(_GROUP_OF).index)
 
@@ -46,6 +65,10 @@ _families: dict[str, typer.Typer] = {}
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 Task = Annotated[
     str, typer.Argument(help="A task's id.", metavar="TASK", autocompletion=completion.tasks)
+]
+OneTask = Annotated[
+    str | None,
+    typer.Argument(help="Only this task.", metavar="TASK", autocompletion=completion.tasks),
 ]
 Reason = Annotated[str, typer.Option(help="Why.")]
 DecisionRef = Annotated[str, typer.Option(help="Where the decision is recorded.")]
@@ -88,7 +111,7 @@ def _selecting(function: Callable[..., Any]) -> Callable[..., Any]:
 def family(name: str, summary: str | None = None) -> typer.Typer:
     """A command that has commands of its own, such as `budget`."""
     if name not in _families:
-        _families[name] = typer.Typer(no_args_is_help=True)
+        _families[name] = typer.Typer(cls=_Family, no_args_is_help=True)
         app.add_typer(_families[name], name=name, rich_help_panel=_GROUP_OF[name])
     if summary:
         _families[name].info.help = summary
@@ -102,9 +125,12 @@ def command(words: str, example: str = "") -> Callable[[Function], Function]:
         *parent, name = words.split()
         epilog = f"Example: agentflowctl {words} {example}"
         if parent:
-            family(parent[0]).command(name, epilog=epilog)(_selecting(function))
+            family(parent[0]).command(name, cls=_Command, epilog=epilog)(_selecting(function))
         else:
-            app.command(name, epilog=epilog, rich_help_panel=_GROUP_OF[name])(_selecting(function))
+            panel = _GROUP_OF[name]
+            app.command(name, cls=_Command, epilog=epilog, rich_help_panel=panel)(
+                _selecting(function)
+            )
         return function
 
     return add
@@ -120,7 +146,10 @@ def _print_version(wanted: bool) -> None:
 @_selecting
 def _main(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it.")
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
     ] = False,
 ) -> None:
     pass

@@ -13,7 +13,9 @@ from agentflowctl.cli import command
 
 
 @command("login", "claude")
-def login(provider: Annotated[str, typer.Argument(help="claude, codex or copilot.")]) -> None:
+def login(
+    provider: Annotated[str, typer.Argument(metavar="PROVIDER", help="claude, codex or copilot.")],
+) -> None:
     """Sign the agents' own home in. Your own login is neither used nor copied."""
     wanted = calls.data(calls.post("login", {"provider": provider}, as_data=True))
     if not shutil.which(provider):

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from agentflowctl import calls
-from agentflowctl.cli import DecisionRef, Reason, Task, command, family
+from agentflowctl.cli import DecisionRef, OneTask, Reason, Task, command, family
 
 Note = Annotated[str, typer.Option(help="Guidance that reaches the worker.")]
 
@@ -34,7 +34,7 @@ def retry(
 
 
 @command("recheck")
-def recheck(task: Annotated[str | None, typer.Argument(help="Only this task.")] = None) -> None:
+def recheck(task: OneTask = None) -> None:
     """Look again, after mending something outside. No writer is relaunched for it."""
     calls.change("recheck", task=task)
 

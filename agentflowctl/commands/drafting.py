@@ -54,7 +54,9 @@ def _detected_policy(checkout: Checkout) -> str | None:
 
 @command("plan draft", '"Retry idempotent requests" -o retry.toml')
 def draft(
-    goal: Annotated[list[str], typer.Argument(metavar="GOAL", help="Or what to revise.")],
+    goal: Annotated[
+        list[str], typer.Argument(metavar="GOAL", help="In words. With --revise, what to change.")
+    ],
     revise: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Rework this plan, running or not.")
     ] = None,
@@ -62,7 +64,7 @@ def draft(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Default: plan.toml, or the revised."),
     ] = None,
-    route: Annotated[str, typer.Option(help="The route that drafts.")] = "coding",
+    route: Annotated[str, typer.Option(metavar="NAME", help="The route that drafts.")] = "coding",
     try_for: TryFor = TRY_SECONDS,
     unconfined: Annotated[
         bool, typer.Option("--unconfined", help="Use the policy's sandbox settings, even `off`.")
@@ -70,6 +72,8 @@ def draft(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Replace the file unasked.")] = False,
 ) -> None:
     """Have a read-only agent study the repository and write a plan. Approves nothing."""
+    if not "".join(goal).strip():
+        fail('The goal is empty: write `plan draft "GOAL"`.', reason="bad-usage")
     earlier = calls.read_text(revise) if revise else None
     target = output or revise or Path("plan.toml")
     if target.is_dir() or not os.access(target.absolute().parent, os.W_OK):

@@ -13,7 +13,7 @@ from agentflowctl.spinner import spinner
 from agentflowctl.times import Until
 
 PlanFile = Annotated[Path, typer.Argument(metavar="FILE", help="The plan, in TOML.")]
-OptionalFile = Annotated[Path | None, typer.Argument(metavar="[FILE]", help="The plan, in TOML.")]
+OptionalFile = Annotated[Path | None, typer.Argument(metavar="FILE", help="The plan, in TOML.")]
 Bead = Annotated[
     str | None, typer.Option("--beads", metavar="ID", help="A Beads root, not a file.")
 ]

@@ -50,7 +50,7 @@ def set_row(
 
 @command("waive", 'backoff/A2 --decision-ref "Team call" --reason "No such hardware here"')
 def waive(
-    row: Annotated[str, typer.Argument(help="ROW, or TASK/ROW.")],
+    row: Annotated[str, typer.Argument(metavar="ROW", help="ROW, or TASK/ROW.")],
     decision_ref: DecisionRef,
     reason: Reason = "",
     task: OfTask = None,

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from agentflowctl import calls
-from agentflowctl.cli import command
+from agentflowctl.cli import OneTask, command
 from agentflowctl.times import Until
 
 
@@ -39,7 +39,7 @@ def resume() -> None:
 
 
 @command("cancel", "backoff")
-def cancel(task: Annotated[str | None, typer.Argument(help="Only this task.")] = None) -> None:
+def cancel(task: OneTask = None) -> None:
     """End the workers of the root, or of one task. Their work is kept."""
     calls.change("cancel", task=task)
 

@@ -47,10 +47,12 @@ def init(
     if POLICY not in kept:
         found = {
             "agents": ", ".join(installed) or f"none on PATH: install {', '.join(agents.MODELS)}",
-            "routes": writer or f"from {starter.USER_POLICY}",
+            "routes": f"{writer} writes, {reviewer or writer} reviews"
+            if writer
+            else f"from {starter.USER_POLICY}",
             "project": commands.tool or "no known tool",
             "setup": commands.setup,
-            "verify": commands.verify or "no test command found: write one in the policy",
+            "verify": commands.verify or f"no test command found: write one in {POLICY}",
             "shared": ", ".join(commands.shared),
         }
         calls.tell("".join(f"{name:8} {value}\n" for name, value in found.items() if value))
@@ -129,6 +131,8 @@ def _text_at(checkout: Checkout, name: str) -> str:
 
 
 @command("schema", "plan")
-def schema(kind: Annotated[Literal["plan", "policy", "result"], typer.Argument()]) -> None:
+def schema(
+    kind: Annotated[Literal["plan", "policy", "result"], typer.Argument(metavar="KIND")],
+) -> None:
     """Print the JSON Schema of a plan, a policy or a worker's result."""
     print((starter.DATA / "schemas" / f"{kind}.json").read_text(), end="")

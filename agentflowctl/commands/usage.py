@@ -37,7 +37,9 @@ def rotate(
 
 @command("usage record", "copilot --source dashboard --allowance-credits 30 --actual-credits 42.5")
 def record(
-    provider: Annotated[str, typer.Argument(help="codex, claude, copilot or command.")],
+    provider: Annotated[
+        str, typer.Argument(metavar="PROVIDER", help="codex, claude, copilot or command.")
+    ],
     source: Annotated[
         str, typer.Option(help="dashboard, usage-command, invoice, config, list-price or estimate.")
     ],

@@ -56,7 +56,7 @@ class Preview(Spoken):
                 "**", "everything", spec.boundary == ("**",)
             ),
             "route": spec.route * worked,
-            "review": spec.review_route * (worked and rows.is_reviewed(spec)),
+            "reviewed by route": spec.review_route * (worked and rows.is_reviewed(spec)),
             "permissions": ", ".join(spec.permissions),
             "runner": spec.runner,
             "skills": ", ".join(spec.skills),
@@ -107,7 +107,10 @@ class Preview(Spoken):
 def preview(proposal: Proposal) -> Preview:
     pinned, checkout = proposal.approval, proposal.checkout
     root = proposal.existing.root if proposal.existing else None
-    left_out = ["Uncommitted changes are left out: work starts from the last commit."]
+    left_out = [
+        "Uncommitted changes are left out: work starts from the last commit. "
+        "The plan and policy need no commit."
+    ]
     return Preview(
         root=pinned.plan.id,
         digest=pinned.digest,

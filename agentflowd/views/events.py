@@ -8,6 +8,7 @@ from agentflowd.core.state import Root
 from agentflowd.core.text import one_line
 from agentflowd.store.records import Record
 from agentflowd.views import gates
+from agentflowd.views.base import gist
 from agentflowd.views.tasks import part_of
 
 # Too large for a stream; `status` and `handoff preflight` show what they hold.
@@ -66,7 +67,7 @@ def _news(state: Root, record: Record) -> str | None:
         case tasks.WorkSubmitted():
             return "delivered; checking"
         case tasks.SentBack():
-            return f"back to its writer: {event.feedback.partition(' Its output ends')[0]}"
+            return f"back to its writer: {gist(event.feedback)}"
         case tasks.Flaked():
             return f"flaky check: {event.command}"
         case tasks.VerdictGiven() if not any(f.disposition for f in event.verdict.findings):
@@ -82,9 +83,11 @@ def _news(state: Root, record: Record) -> str | None:
             outcome = "passed" if event.evidence.passed else "failed"
             return f"final check of {event.evidence.row} {outcome}"
         case root.RequestRaised():
-            return f"needs you ({event.id}, {event.reason}): {event.message}"
+            return f"needs you ({event.id}, {event.reason}): {gist(event.message)}"
         case root.BaselineSettled(passed=True) if state.policy.verify:
             return "the base passes `verify`"
-        case root.Started() | root.Paused() | root.Cancelled() | root.Halted() | root.Completed():
+        case root.Halted():
+            return "halted: nothing can move until you answer"
+        case root.Started() | root.Paused() | root.Cancelled() | root.Completed():
             return event.kind
     return gates.news(event)

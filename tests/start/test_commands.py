@@ -47,6 +47,12 @@ def test_each_commands_help_has_an_example_that_parses(commands):
         command.make_context(name, shlex.split(example))
 
 
+def test_help_shows_no_value_after_a_flag(commands, capsys):
+    commands["run"].make_context("run", []).get_help()
+
+    assert re.search(r"--yes +-y +Do not ask", capsys.readouterr().out)
+
+
 def test_the_reference_lists_exactly_the_commands_that_exist(commands):
     usages = re.findall(r"^\| `([a-z][^`]*)`", (DOCS / "commands.md").read_text(), re.MULTILINE)
 
