@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from agentflowd.core import attempts, budget, course, lifecycle, requests, rows
+from agentflowd.core import attempts, budget, chores, course, lifecycle, requests, rows
 from agentflowd.core.base import Refusal
 from agentflowd.core.events import Events
 from agentflowd.core.events.proof import RowsReset
@@ -86,7 +86,7 @@ def revise(root: Root, approval: Approval, by: str) -> Events:
     for spec in approval.plan.tasks:
         if not is_finished(root.tasks[spec.id].stage):
             yield from course.reopen_groupings(root, root.tasks[spec.id])
-    yield from course.withdraw(root, [root.tasks[n] for n, f in changes.items() if f == "revert"])
+    yield from chores.withdraw(root, [root.tasks[n] for n, f in changes.items() if f == "revert"])
 
 
 def _fate(task: Task, spec: TaskSpec) -> Fate:

@@ -36,6 +36,11 @@ def keep(root: Root, task: Task, generation: int, work: Work) -> Events:
     yield WorkKept(task=task.id, work=work)
 
 
+def check_not_empty(task: Task, diff: intake.Diff) -> None:
+    if not task.work or intake.is_empty(task, diff):
+        raise Refusal("empty-diff", "No file is changed.")
+
+
 def check_fit(root: Root, task: Task, generation: int, diff: intake.Diff) -> None:
     _check_unmoved(root, task, generation)
     if not task.work or task.work.commit != diff.work.commit:

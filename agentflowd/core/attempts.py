@@ -43,6 +43,20 @@ def stop_all(root: Root) -> Events:
         yield from stop(root, root.tasks[name])
 
 
+def unsaved(root: Root) -> list[Launch]:
+    """The launches that were told to stop, and whose work is not yet on a ref."""
+    return [launch for launch in root.index.live.values() if launch.stopping]
+
+
+def is_saving(root: Root) -> bool:
+    return not all(is_stuck(root, launch) for launch in unsaved(root))
+
+
+def is_stuck(root: Root, launch: Launch) -> bool:
+    """Its runner refused to go on with it, and the owner is being asked."""
+    return f"launch:{launch.id}" in root.topics
+
+
 def refuse_while_landing(root: Root, *tasks: str) -> None:
     if any(map(root.is_landing, tasks)):
         raise Refusal("landing", "that work is landing at this moment: try again")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from agentflowd.core import attempts
+from agentflowd.core import attempts, lifecycle
 from agentflowd.core.events import Events
 from agentflowd.core.events.tasks import TaskReleased
 from agentflowd.core.state import Root, Task
@@ -27,6 +27,11 @@ def lost(root: Root, claims: Mapping[str, str], reasons: Mapping[str, str]) -> E
             yield from attempts.block(root, task, "claim-lost", message)
             if _is_claimed(task):
                 yield TaskReleased(task=name)
+
+
+def end_with_this_entry(root: Root) -> bool:
+    """The root is over, and the entry being recorded is the last that the graph will get."""
+    return bool(root.approval.source) and root.phase in lifecycle.OVER and len(root.outbox) == 1
 
 
 def _is_claimed(task: Task) -> bool:

@@ -1,35 +1,18 @@
-"""The owner's changes of course: cancelling, skipping and rejecting tasks, and syncing."""
+"""The owner's changes of course: cancelling, skipping, rejecting and reopening tasks."""
 
-from collections.abc import Sequence
-
-from agentflowd.core import attempts, graph, lifecycle, requests, rows
+from agentflowd.core import attempts, chores, graph, lifecycle, requests, rows
 from agentflowd.core.base import Refusal
 from agentflowd.core.events import Events
 from agentflowd.core.events.proof import RowsReset
-from agentflowd.core.events.root import Paused
 from agentflowd.core.events.tasks import (
     Guided,
-    SentBack,
-    TaskAdded,
     TaskDropped,
-    TaskQueued,
     TaskReleased,
     TaskReopened,
-    WorkKept,
-    WorkWithdrawn,
 )
-from agentflowd.core.plan import TaskSpec
-from agentflowd.core.records import Chore, Decision, Work
-from agentflowd.core.stages import is_closed, is_finished, is_under_way
-from agentflowd.core.state import Phase, Root, Task
-from agentflowd.core.text import plain, some
-
-_CHORES = {
-    "sync": "Resolve each conflict so that the intent of both sides holds, and mend what the merge "
-    "broke.",
-    "revert": "Resolve each conflict and mend what the revert broke, so that later work stays and "
-    "none of the reverted work comes back.",
-}
+from agentflowd.core.records import Decision
+from agentflowd.core.stages import is_finished, is_under_way
+from agentflowd.core.state import Root, Task
 
 
 def cancel_task(root: Root, task: Task) -> Events:
@@ -66,7 +49,7 @@ def skip(root: Root, task: Task, decision: Decision, *, with_dependants: bool = 
 def reject(
     root: Root, task: Task, decision: Decision, *, redo: bool, with_dependants: bool = False
 ) -> Events:
-    _refuse_if_cancelled(root)
+    lifecycle.refuse_if_cancelled(root)
     if task.chore or not root.index.has_worker(task) or not _has_delivered(task):
         raise Refusal("not-landed", f"{task.id} has landed no work of its own; cancel or skip it")
     doomed = [task, *(landed_dependants(root, task) if with_dependants else ())]
@@ -77,11 +60,11 @@ def reject(
         if is_under_way(later.stage)
     }
     attempts.refuse_while_landing(root, *halted, *(each.id for each in doomed))
-    yield from _make_room(root)
+    yield from lifecycle.make_room(root)
     for each in halted.values():
         yield from _interrupt(root, each)
         yield TaskReleased(task=each.id)
-    yield from withdraw(root, doomed)
+    yield from chores.withdraw(root, doomed)
     for each in doomed:
         yield from _interrupt(root, each)
         if not redo:
@@ -107,47 +90,6 @@ def reopen_groupings(root: Root, task: Task) -> Events:
         if grouping.result == "passed":
             yield from forget_proof(root, grouping)
             yield TaskReopened(task=grouping.id)
-
-
-def withdraw(root: Root, tasks: Sequence[Task]) -> Events:
-    """Revert what these tasks landed, newest first. They cannot start again before that."""
-    earlier: tuple[str, ...] = ()
-    for task in sorted(tasks, key=lambda task: root.index.path_length[task.id]):
-        for commit in reversed(task.landed):
-            title = f"Revert {task.id} ({commit[:12]}): {task.spec.label}"
-            spec = _chore_spec(root, "revert", title, earlier)
-            chore = Chore(kind="revert", source=commit)
-            yield TaskAdded(task=spec.id, spec=spec, chore=chore, before=(task.id,))
-            earlier = (spec.id,)
-        yield WorkWithdrawn(task=task.id)
-
-
-def sync(root: Root, target: str, commit: str) -> Events:
-    """Merge the target branch into staging, unless that is already under way."""
-    _refuse_if_cancelled(root)
-    if root.phase is Phase.LANDED:
-        raise Refusal("landed", f"{root.id} has landed: there is nothing left to keep in step")
-    chore = Chore(kind="merge", source=commit)
-    if not any(t.chore == chore and not is_closed(t.stage) for t in root.tasks.values()):
-        yield from _make_room(root)
-        spec = _chore_spec(root, "sync", f"Merge {target} into {root.branch}")
-        yield TaskAdded(task=spec.id, spec=spec, chore=chore)
-
-
-def open_chores(root: Root, kind: str) -> list[Task]:
-    chores = (task for task in root.tasks.values() if task.chore and task.chore.kind == kind)
-    return [task for task in chores if not is_closed(task.stage)]
-
-
-def drafted(root: Root, task: Task, work: Work, conflicts: Sequence[str]) -> Events:
-    yield WorkKept(task=task.id, work=work)
-    if conflicts:
-        feedback = f"Git left conflicts in {plain(some(conflicts, 50))}."
-        yield SentBack(
-            task=task.id, setback="merge-conflict", feedback=feedback, fails_approach=False
-        )
-    else:
-        yield TaskQueued(task=task.id)
 
 
 def forget_proof(root: Root, task: Task) -> Events:
@@ -203,37 +145,7 @@ def _has_delivered(task: Task) -> bool:
     return bool(task.landed) or (task.result == "passed" and not task.decision)
 
 
-def _refuse_if_cancelled(root: Root) -> None:
-    if root.phase is Phase.CANCELLED:
-        raise Refusal("cancelled", f"{root.id} is cancelled: `agentflowctl resume` it first")
-
-
 def _interrupt(root: Root, task: Task) -> Events:
     attempts.refuse_while_landing(root, task.id)
     yield from requests.close_about(root, task)
     yield from attempts.stop(root, task)
-
-
-def _make_room(root: Root) -> Events:
-    """Let the daemon's own work move, without starting a plan that the owner has not started."""
-    yield from lifecycle.reopen(root)
-    yield from requests.close_for(root, "final-check", "evidence-needed")
-    if root.phase is Phase.APPROVED:
-        yield Paused()
-
-
-def _chore_spec(root: Root, kind: str, title: str, needs: tuple[str, ...] = ()) -> TaskSpec:
-    number = 1
-    while f"{kind}-{number}" in root.tasks:
-        number += 1
-    coders = [name for name, route in root.policy.routes.items() if "coding" in route.roles]
-    return TaskSpec(
-        id=f"{kind}-{number}",
-        title=title,
-        prompt=f"{title}. Git has done what it could, and the result is in your worktree. "
-        f"{_CHORES[kind]} A conflict in a file that one side deleted, or in a binary file, has no "
-        "markers. Change nothing else.",
-        needs=needs,
-        route="coding" if "coding" in coders or not coders else coders[0],
-        priority=1_000_000,
-    )

@@ -69,9 +69,14 @@ def diff_fault(root: Root, task: Task, diff: Diff) -> tuple[Setback, str] | None
         )
     if diff.markers:
         return "conflict-markers", f"Conflict markers are left in {plain(some(diff.markers))}."
-    if not diff.changes and task.spec.task_class == "coding" and not task.chore:
+    if is_empty(task, diff):
         return "empty-diff", "The result says `completed`, but no file was changed."
     return None
+
+
+def is_empty(task: Task, diff: Diff) -> bool:
+    """Research and reviews need change nothing, and git may have done all of a merge."""
+    return not diff.changes and task.spec.task_class == "coding" and not task.chore
 
 
 def _consume_result(root: Root, launch: Launch, delivery: Delivery, diff: Diff | None) -> Events:

@@ -3,8 +3,7 @@
 from agentflowd.core import attempts, requests
 from agentflowd.core.base import Refusal
 from agentflowd.core.events import Events
-from agentflowd.core.events.root import Cancelled, Delivered, Paused, Reopened, Started
-from agentflowd.core.stages import is_closed
+from agentflowd.core.events.root import Cancelled, Paused, Reopened, Started
 from agentflowd.core.state import Phase, Root
 
 FINISHED = (Phase.GOAL_COMPLETE, Phase.LANDED)
@@ -40,19 +39,14 @@ def reopen(root: Root) -> Events:
         yield Reopened(phase=Phase.RUNNING)
 
 
-def check_landable(root: Root, *, partial: bool) -> None:
-    chores = (task.chore for task in root.tasks.values() if not is_closed(task.stage))
-    if any(chore and chore.kind == "revert" for chore in chores):
-        raise Refusal("not-proven", f"Rejected work is still being taken out of {root.branch}.")
-    if root.phase not in FINISHED and not partial:
-        raise Refusal(
-            "not-proven",
-            f"{root.id} is {root.phase}, not GOAL_COMPLETE. "
-            "`agentflowctl land --partial` lands the tasks that are proven.",
-        )
+def make_room(root: Root) -> Events:
+    """Let the daemon's own work move, without starting a plan that the owner has not started."""
+    yield from reopen(root)
+    yield from requests.close_for(root, "final-check", "evidence-needed")
+    if root.phase is Phase.APPROVED:
+        yield Paused()
 
 
-def deliver(root: Root, commit: str, target: str) -> Events:
-    whole = root.phase in FINISHED and commit == root.tip
-    if root.phase is not Phase.LANDED:
-        yield Delivered(commit=commit, target=target, partial=not whole)
+def refuse_if_cancelled(root: Root) -> None:
+    if root.phase is Phase.CANCELLED:
+        raise Refusal("cancelled", f"{root.id} is cancelled: `agentflowctl resume` it first")

@@ -16,7 +16,7 @@ from agentflowd.core.events.tasks import ClaimIntended, WorkKept
 from agentflowd.core.fields import ProviderName
 from agentflowd.core.records import Decision
 from agentflowd.core.results import Result
-from agentflowd.core.stages import Native, Waiting
+from agentflowd.core.stages import Checking, Closing, Native, Queued, Waiting
 from agentflowd.core.state import Phase, Root, Task
 from agentflowd.core.text import some
 
@@ -67,6 +67,14 @@ def check_token(task: Task, token: str | None) -> None:
     held = last_claim(task)
     if token is not None and not (held and compare_digest(digest(token), held.token_digest)):
         raise Refusal("wrong-token", f"that token is not for the current claim on {task.id}")
+
+
+def needed_commits(root: Root, task: Task) -> dict[str, str]:
+    """What a base must hold, by task. A grouping lands nothing, so it stands for its children."""
+    needs = list(root.index.needs[task.id])
+    for need in needs:
+        needs += root.index.children.get(need, ())
+    return {need: landed[-1] for need in needs if (landed := root.tasks[need].landed)}
 
 
 def approve(
@@ -184,6 +192,12 @@ def accept(root: Root, task: Task, result: Result, binding: Binding, diff: intak
     yield NativeRecorded(task=task.id, step="accepted", claim=received)
     yield WorkKept(task=task.id, work=diff.work)
     yield from intake.submit(root, task, diff, result.report)
+
+
+def is_being_proven(task: Task, binding: Binding) -> bool:
+    """This result's work is on its way to land, and waits for neither a review nor the owner."""
+    moving = isinstance(task.stage, Checking | Queued | Closing)
+    return moving and task.generation == binding.generation and not task.request
 
 
 def _refuse_unfit(root: Root, task: Task) -> None:

@@ -44,8 +44,8 @@ def status(sent: Package, exception: str | None, decision_ref: str | None) -> st
     return "excepted" if exception == sent.digest else "over-limit"
 
 
-def faults(sent: Package) -> list[str]:
-    if not sent.oversized:
+def faults(sent: Package, exception: str | None = None) -> list[str]:
+    if not sent.oversized or exception == sent.digest:
         return []
     return [
         f"The package of {sent.bytes:,} bytes is over its limit of {sent.limit:,}: "

@@ -68,10 +68,13 @@ class Work(Value):
     left_as_before: Annotated[tuple[str, ...], *IN_BLOB] = ()
 
 
+ChoreKind = Literal["merge", "revert"]
+
+
 class Chore(Value):
     """What git should do for a task that the daemon added."""
 
-    kind: Literal["merge", "revert"]
+    kind: ChoreKind
     source: str
 
 

@@ -103,7 +103,7 @@ def refused(root: Root, effect: Effect, message: str) -> Events:
 
 
 def _of_launches(root: Root) -> Effects:
-    live = [x for x in root.index.live.values() if f"launch:{x.id}" not in root.topics]
+    live = [x for x in root.index.live.values() if not attempts.is_stuck(root, x)]
     # The two passes of a review are reserved together, and may have to run in turn.
     free = root.policy.max_workers - sum(launch.stage == "running" for launch in live)
     for launch in live:

@@ -7,6 +7,8 @@ from agentflowd.core.plan import Gate
 
 # GitHub lists a pull request's runs some time after the push's, and gives no sign that one is due.
 _LISTING_LAG = 60
+# A machine that wakes after the deadline needs a moment to find its network.
+_GRACE = 120
 
 
 @dataclass(slots=True)
@@ -27,6 +29,11 @@ class Watch:
     failures: list[Observation] = field(default_factory=list)
     triage: str | None = None
     successor: str | None = None  # Watches the repair, or has superseded this gate.
+
+    @property
+    def grace(self) -> float:
+        """For how long GitHub must stay silent before its silence counts against the deadline."""
+        return min(_GRACE, self.ci.deadline)
 
     def is_overdue(self, now: float) -> bool:
         return self.deadline is not None and now >= self.deadline

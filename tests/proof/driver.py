@@ -10,8 +10,8 @@ from agentflowd.core import (
     approval,
     audit,
     checks,
+    chores,
     completion,
-    course,
     effects,
     intake,
     landing,
@@ -210,7 +210,7 @@ class Driver:
                 diff = None if launch.axis else self.diff(launch.task, launch.grant.base)
                 return lambda root: intake.consume(root, launch, Delivery(commit="kept"), diff)
             case effects.Draft():
-                return lambda root: course.drafted(root, task, self.diff(task.id).work, ())
+                return lambda root: chores.drafted(root, task, self.diff(task.id).work, ())
             case effects.CheckWork():
                 trials = [self._trial(each.command) for each in rows.task_checks(root, task)]
                 return lambda root: checks.task_checked(root, task, trials)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from agentflowd.core import answers, budget, course, evidence, lifecycle, native, rows
+from agentflowd.core import answers, budget, chores, course, evidence, lifecycle, native, rows
 from agentflowd.core.base import Refusal
 from agentflowd.core.records import Decision
 from agentflowd.core.stages import is_closed
@@ -69,7 +69,7 @@ def step(run, dice):
             course.reject, chosen, OWNER, redo=coin, with_dependants=dice.random() < 0.3
         ),
         lambda: run.do(course.cancel_task, chosen),
-        lambda: run.do(course.sync, "main", str(dice.random())),
+        lambda: run.do(chores.sync, "main", str(dice.random())),
         lambda: run.do(answers.retry, chosen, "Note" * coin, (), "owner"),
         lambda: run.do(evidence.attest, placed, root.tip, passed=coin, **SEEN),
         lambda: run.do(dice.choice([lifecycle.pause, lifecycle.cancel, answers.recheck])),

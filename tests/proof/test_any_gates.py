@@ -5,7 +5,17 @@ from contextlib import suppress
 
 import pytest
 
-from agentflowd.core import answers, budget, course, evidence, gates, lifecycle, traversal, triage
+from agentflowd.core import (
+    answers,
+    budget,
+    chores,
+    course,
+    evidence,
+    gates,
+    lifecycle,
+    traversal,
+    triage,
+)
 from agentflowd.core.base import Refusal
 from agentflowd.core.ci import Observation, Run
 from agentflowd.core.stages import is_closed
@@ -57,7 +67,7 @@ def step(run, dice, keys):
         lambda: run.do(course.skip, chosen, OWNER),
         lambda: run.do(course.reject, chosen, OWNER, redo=dice.random() < 0.8),
         lambda: run.do(course.cancel_task, chosen),
-        lambda: run.do(course.sync, "main", str(dice.random())),
+        lambda: run.do(chores.sync, "main", str(dice.random())),
         lambda: run.do(triage.supersede, chosen, other, OWNER),
         lambda: run.do(dice.choice([lifecycle.pause, lifecycle.cancel, answers.recheck])),
         lambda: run.revise(*some_plan(dice), **keys),

@@ -1,4 +1,4 @@
-from agentflowd.core import answers, approval, course, evidence, lifecycle
+from agentflowd.core import answers, approval, chores, course, delivery, evidence, lifecycle
 from agentflowd.core.plan import Row
 from tests.proof.driver import OWNER, approval_of, row, task
 
@@ -154,7 +154,7 @@ def test_nothing_lands_for_the_owner_while_rejected_work_is_still_there(drive):
 
     run.do(course.reject, run["a"], OWNER, redo=False)
 
-    assert run.refusal(lifecycle.check_landable, partial=True) == "not-proven"
+    assert run.refusal(delivery.check_landable, partial=True) == "not-proven"
     assert run.refusal(course.skip, run["revert-1"], OWNER) == "needed"
     assert "none of the reverted work comes back" in run.launch("revert-1").grant.handoff
 
@@ -191,9 +191,9 @@ def test_only_landed_work_of_a_live_root_can_be_rejected(drive):
 
 def test_a_sync_starts_no_plan_and_reopens_no_landed_root(drive):
     waiting, landed = drive(task("a"), start=False), finished(drive, task("a"))
-    landed.do(lifecycle.deliver, landed.root.tip, "main")
+    landed.do(delivery.deliver, landed.root.tip, "main")
 
-    waiting.do(course.sync, "main", "newer")
+    waiting.do(chores.sync, "main", "newer")
 
     assert (waiting["sync-1"].result, waiting.root.spent) == ("passed", 0)
-    assert landed.refusal(course.sync, "main", "newer") == "landed"
+    assert landed.refusal(chores.sync, "main", "newer") == "landed"

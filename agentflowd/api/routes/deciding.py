@@ -3,7 +3,7 @@
 from typing import Literal
 
 from agentflowd.api.replies import Body, Chosen, Decided, Routes, Signed
-from agentflowd.core import answers, attempts, budget, course, requests
+from agentflowd.core import answers, attempts, budget, chores, course, requests
 from agentflowd.core.fields import Glob, Text
 from agentflowd.core.text import some
 from agentflowd.supervisor.operations.land import broken_rows, chores_settled
@@ -105,19 +105,17 @@ async def reject(chosen: Chosen, body: Reject) -> Outcome:
     )
     if not body.redo:
         await chores_settled(chosen, "revert")
-    pending = body.redo or course.open_chores(chosen.root, "revert")
+    pending = body.redo or chores.unfinished(chosen.root, "revert")
     broken = [] if pending else await broken_rows(chosen)
-    said = [
-        f"{task.id} is {'being taken ' * bool(pending)}out of {root.branch}"
-        f"{', then done again' * body.redo}."
-    ]
+    where = f"being taken out of {root.branch}" if pending else f"out of {root.branch}"
+    said = [f"{task.id} is {where}, then done again." if body.redo else f"{task.id} is {where}."]
     if built_on:
         fate = "go with it" if body.with_dependants else "stay, and must pass their checks again"
         said.append(f"These were built on it, and {fate}: {built_on}.")
     if waiting:
         said.append(f"These need it, and wait: {waiting}.")
     unproven = broken or (pending and not body.redo)
-    return outcome(chosen, "\n".join((*said, *broken[:5])), NOT_PROVEN * bool(unproven))
+    return outcome(chosen, "\n".join((*said, *broken[:5])), NOT_PROVEN if unproven else 0)
 
 
 @router.changes("/budget/revise")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from agentflowd.api.replies import AllRoots, Body, Chosen, Repo, RootId, Routes
-from agentflowd.core import evidence, rows
+from agentflowd.core import delivery
 from agentflowd.core.text import counted, some
 from agentflowd.supervisor.operations import land as landing
 from agentflowd.supervisor.operations import retire
@@ -39,11 +39,11 @@ async def sync(chosen: Chosen) -> Outcome:
     behind, root = await landing.sync(chosen), chosen.root
     if not behind:
         return outcome(chosen, f"{root.branch} already has all of {root.approval.target}.")
-    if (left := await landing.drift(chosen)) and left[1]:
+    if await landing.commits_behind(chosen):
         return outcome(chosen, "The merge is not done yet: see `agentflowctl status`.", NOT_PROVEN)
     merged = f"Merged {counted(behind, 'commit')} of {root.approval.target}."
     broken = await landing.broken_rows(chosen)
-    return outcome(chosen, "\n\n".join((merged, *broken[:5])), NOT_PROVEN * bool(broken))
+    return outcome(chosen, "\n\n".join((merged, *broken[:5])), NOT_PROVEN if broken else 0)
 
 
 @router.changes("/land")
@@ -51,9 +51,7 @@ async def land(chosen: Chosen, body: Land) -> Outcome:
     tip = await landing.land(chosen, partial=body.partial)
     root = chosen.root
     said = f"{root.approval.target} now has {tip[:12]}."
-    landed = rows.of_landed_work(root) if body.partial else []
-    outside = (row for row in landed if row.means != "check" or not row.row.local)
-    if untested := [row.key for row in outside if not evidence.is_proven(root, row)]:
+    if body.partial and (untested := delivery.untested(root)):
         said += f" These rows of that work are still untested: {some(untested)}."
     return outcome(chosen, said)
 

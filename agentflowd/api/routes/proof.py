@@ -4,9 +4,9 @@ from typing import Literal
 
 from agentflowd.api.replies import Body, Chosen, Decided, Routes
 from agentflowd.core import evidence, package, rows
-from agentflowd.core.base import Refusal
 from agentflowd.core.fields import Lane, Scope, Text
 from agentflowd.core.plan import Row
+from agentflowd.supervisor.operations.attest import row_and_commit
 from agentflowd.supervisor.operations.rehearse import rehearse
 from agentflowd.views.base import NOT_PROVEN
 from agentflowd.views.outcome import Outcome, outcome
@@ -42,15 +42,7 @@ async def create_row(chosen: Chosen, body: NewRow) -> Outcome:
 
 @router.changes("/acceptance/set")
 async def set_row(chosen: Chosen, body: Attestation) -> Outcome:
-    git, tip = chosen.context.git, chosen.root.tip
-    commit = await git.resolve(body.commit) if body.commit else tip
-    if not commit or not await git.contains(tip, commit):
-        raise Refusal("unknown-commit", f"{body.commit} is no commit of {chosen.root.branch}")
-    row = rows.find(chosen.root, body.id, body.task)
-    if row.task and not all(
-        [await git.contains(commit, c) for c in chosen.root.tasks[row.task].landed]
-    ):
-        raise Refusal("too-early", f"{body.commit} does not have the work of {row.task}")
+    row, commit = await row_and_commit(chosen, body.id, body.task, body.commit)
     await chosen.command(
         lambda root: evidence.attest(
             root,
@@ -78,7 +70,7 @@ async def preflight(
 ) -> DryRun:
     found = await rehearse(chosen, task)
     status = package.status(found.package, package_exception, decision_ref)
-    blockers = found.blockers + ([] if status == "excepted" else package.faults(found.package))
+    blockers = found.blockers + package.faults(found.package, package_exception)
     return DryRun(
         ok=not blockers,
         blockers=blockers,
@@ -87,5 +79,5 @@ async def preflight(
         decision_ref=decision_ref,
         snapshot=found.snapshot,
         handoff=found.grant.handoff,
-        exit_status=NOT_PROVEN * bool(blockers),
+        exit_status=NOT_PROVEN if blockers else 0,
     )

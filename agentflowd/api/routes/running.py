@@ -9,14 +9,14 @@ from fastapi import BackgroundTasks, Request, Response
 from pydantic import Field
 
 from agentflowd.api.replies import AllRoots, Body, Chosen, Repo, RootId, Routes, reply
-from agentflowd.core import course, lifecycle
+from agentflowd.core import attempts, course, lifecycle
 from agentflowd.core.fields import ProviderName
 from agentflowd.core.state import Phase
 from agentflowd.core.text import counted
 from agentflowd.providers import provider
 from agentflowd.store import files
 from agentflowd.supervisor.operations.takeover import take_over
-from agentflowd.views.base import Said, View
+from agentflowd.views.base import NOT_PROVEN, Said, View
 from agentflowd.views.outcome import Outcome, outcome
 
 router = Routes()
@@ -73,16 +73,12 @@ async def cancel(chosen: Chosen, body: Cancel) -> Outcome:
     await chosen.command(
         (lambda root: course.cancel_task(root, task)) if task else lifecycle.cancel
     )
-
-    def unsaved() -> list[str]:
-        return [each.id for each in root.index.live.values() if each.stopping]
-
     with anyio.move_on_after(30):
-        await chosen.until(lambda: all(f"launch:{name}" in root.topics for name in unsaved()))
+        await chosen.until(lambda: not attempts.is_saving(root))
     await chosen.flushed()
-    if unsaved():
+    if attempts.unsaved(root):
         message = "Some work is not saved yet, and its worktree stays: see `agentflowctl status`."
-        return outcome(chosen, message, exit_status=2)
+        return outcome(chosen, message, NOT_PROVEN)
     return outcome(chosen, f"All work is kept, under refs/agentflow/{root.id}/.")
 
 
@@ -108,5 +104,7 @@ async def login(roots: AllRoots, body: Login) -> LoginCommand:
 async def shutdown(request: Request, roots: AllRoots, afterwards: BackgroundTasks) -> Response:
     afterwards.add_task(os.kill, os.getpid(), signal.SIGTERM)
     live = sum(len(each.known.index.live) for each in roots.all.values() if each.known)
-    left = f" {counted(live, 'worker')} will go on, for the next daemon to adopt." * bool(live)
-    return reply(request, Stopping(message=f"The daemon has stopped.{left}", pid=os.getpid()))
+    message = "The daemon has stopped."
+    if live:
+        message += f" {counted(live, 'worker')} will go on, for the next daemon to adopt."
+    return reply(request, Stopping(message=message, pid=os.getpid()))

@@ -1,6 +1,6 @@
 """Merges and reverts, which git tries before any agent is asked."""
 
-from agentflowd.core import course, effects, landing
+from agentflowd.core import chores, effects, landing
 from agentflowd.core.facts import Merge
 from agentflowd.core.records import Work
 from agentflowd.core.state import Task
@@ -15,7 +15,7 @@ async def draft(context: Context, effect: effects.Draft) -> Rule:
     ref = context.root.kept_ref(task.id, "draft")
     await context.git.move(ref, merge.commit, await context.git.resolve(ref))
     work = Work(commit=merge.commit, base=tip, ref=ref)
-    return lambda root: course.drafted(root, task, work, merge.conflicts)
+    return lambda root: chores.drafted(root, task, work, merge.conflicts)
 
 
 async def mechanical(git: Git, task: Task, tip: str) -> Merge:

@@ -12,8 +12,6 @@ from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.claims import claim_gate
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15
-# A machine that wakes after the deadline needs a moment to find its network.
-_GRACE = 120
 
 
 async def forge_of(context: Context) -> Forge:
@@ -46,7 +44,7 @@ async def push(context: Context, effect: gates.PushGate) -> Rule:
 
 async def watch(context: Context, effect: gates.WatchGate) -> Rule:
     root, clock, forge = context.root, context.clock, await forge_of(context)
-    task, grace = root.tasks[effect.task], min(_GRACE, root.gates[effect.task].ci.deadline)
+    task, grace = root.tasks[effect.task], root.gates[effect.task].grace
     pause, silent_since = _FIRST_PAUSE, None
     while True:
         seen = await look(context, forge, task)

@@ -1,6 +1,6 @@
 """Claims and dispositions are intended in the journal, then confirmed by the graph."""
 
-from agentflowd.core import audit, claims, effects, lifecycle
+from agentflowd.core import audit, claims, effects
 from agentflowd.core.events.root import Recorded
 from agentflowd.core.events.tasks import ClaimConfirmed
 from agentflowd.core.traversal import Rule, just
@@ -14,11 +14,9 @@ async def claim(context: Context, effect: effects.Claim) -> Rule:
 
 async def record(context: Context, effect: effects.Record) -> Rule:
     await context.graph.record(effect.entry)
-    root = context.root
-    is_over = root.phase in lifecycle.OVER and len(root.outbox) == 1
-    if root.approval.source and is_over:
+    if claims.end_with_this_entry(context.root):
         # Delivered work keeps its claim, so that it can land if the root is resumed.
-        await context.graph.release(but=claims.held(root))
+        await context.graph.release(but=claims.held(context.root))
     return just(Recorded(key=effect.entry.key))
 
 

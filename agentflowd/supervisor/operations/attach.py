@@ -86,8 +86,7 @@ async def close_session(supervisor: Supervisor, session: str) -> Left:
             diff = await examine(git, task, task.work) if task.work else diff
         else:
             await supervisor.command(lambda r: attached.keep(r, r.task(task.id), generation, work))
-        if not task.work or not (diff.changes or task.chore or task.spec.task_class != "coding"):
-            raise Refusal("empty-diff", "No file is changed.")
+        attached.check_not_empty(task, diff)
         attached.check_fit(root, task, generation, diff)
         fault = None
     except Refusal as refusal:

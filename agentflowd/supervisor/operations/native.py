@@ -8,7 +8,7 @@ from agentflowd.core.chat import TOKEN_PREFIX
 from agentflowd.core.events import Events
 from agentflowd.core.fields import ProviderName
 from agentflowd.core.records import Decision, Work
-from agentflowd.core.stages import Checking, Claiming, Closing, Queued
+from agentflowd.core.stages import Claiming
 from agentflowd.core.state import Root
 from agentflowd.supervisor.effects.inbox import examine
 from agentflowd.supervisor.root import Supervisor
@@ -46,8 +46,8 @@ async def approve(
     commit = await git.resolve(base)
     if not commit or not await git.contains(root.tip, commit):
         raise Refusal("other-base", f"{base} is no commit of {root.branch}: start from {root.tip}")
-    for need in _all_needs(root, root.task(name).id):
-        if (landed := root.tasks[need].landed) and not await git.contains(commit, landed[-1]):
+    for need, landed in native.needed_commits(root, root.task(name)).items():
+        if not await git.contains(commit, landed):
             raise Refusal("other-base", f"{base} lacks the work of {need}: start from {root.tip}")
     await supervisor.command(
         lambda root: native.approve(root, root.task(name), provider, commit, decision)
@@ -81,18 +81,8 @@ async def accept(supervisor: Supervisor, name: str, content: bytes, token: str |
 
     def is_settled() -> bool:
         task = supervisor.root.task(name)
-        moving = isinstance(task.stage, Checking | Queued | Closing)
-        ours = task.generation == binding.generation and not task.request
-        return not (moving and ours) or supervisor.at_rest
+        return supervisor.at_rest or not native.is_being_proven(task, binding)
 
     await supervisor.until(is_settled)
     await supervisor.flushed()
     return is_new
-
-
-def _all_needs(root: Root, name: str) -> list[str]:
-    """A grouping lands nothing itself, so it stands for its children."""
-    needs = list(root.index.needs[name])
-    for need in needs:
-        needs += root.index.children.get(need, ())
-    return needs

@@ -1,6 +1,6 @@
 """`land --pr`: hands the proven work to GitHub, and merges it there on the owner's order."""
 
-from agentflowd.core import lifecycle, pull_request
+from agentflowd.core import delivery, pull_request
 from agentflowd.core.base import Refusal
 from agentflowd.core.ci import Pull
 from agentflowd.github.port import Forge
@@ -12,7 +12,7 @@ from agentflowd.supervisor.root import Supervisor
 
 async def land(supervisor: Supervisor, *, partial: bool, merge: bool) -> Pull:
     pull_request.check_permitted(supervisor.root, merge=merge)
-    lifecycle.check_landable(supervisor.root, partial=partial)
+    delivery.check_landable(supervisor.root, partial=partial)
     context = supervisor.context
     forge = await forge_of(context)
     pull = await forge.find_pull(context.root.branch)
@@ -24,7 +24,7 @@ async def land(supervisor: Supervisor, *, partial: bool, merge: bool) -> Pull:
         await _refuse_if_base_moved(context, pull)
         await forge.merge(pull, pull.head)
     head, place = pull.head, f"{forge.repository}:{pull.base}"
-    await supervisor.command(lambda root: lifecycle.deliver(root, head, place))
+    await supervisor.command(lambda root: delivery.deliver(root, head, place))
     return pull.model_copy(update={"state": "merged"})
 
 

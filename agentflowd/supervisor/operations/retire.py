@@ -4,12 +4,13 @@ from contextlib import suppress
 
 import anyio
 
+from agentflowd.core import delivery
 from agentflowd.core.base import Refusal
 from agentflowd.core.state import Phase, Root
-from agentflowd.core.text import counted
 from agentflowd.store import shelf
 from agentflowd.store.ledger import DiskLedger
 from agentflowd.store.shelf import Identity
+from agentflowd.supervisor.operations.land import target_commit
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.supervisor.roots import Roots
 from agentflowd.workspace.checkout import locate
@@ -33,17 +34,8 @@ async def unlanded_work(supervisor: Supervisor) -> list[str]:
     with anyio.move_on_after(_SECONDS_TO_SETTLE):
         await supervisor.until(lambda: supervisor.at_rest)
     root, git = supervisor.root, supervisor.context.git
-    lost = [
-        f"the work on {task.id}"
-        for task in root.tasks.values()
-        if root.live_launches(task) or (task.work and task.work.paths and task.result != "passed")
-    ]
-    if root.outbox:
-        lost.append(f"{counted(len(root.outbox), 'note')} not yet in the task graph")
-    tip = await git.resolve(root.ref)
-    target = (
-        await git.resolve(f"refs/heads/{root.approval.target}") if root.approval.target else None
-    )
+    lost = delivery.unlanded(root)
+    tip, target = await git.resolve(root.ref), await target_commit(supervisor)
     if tip and tip != root.base and not (target and await git.contains(target, tip)):
         lost.append(f"the branch {root.branch}")
     return lost

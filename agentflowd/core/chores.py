@@ -1,0 +1,87 @@
+"""Tasks that the daemon adds for git to try first: reverts of landed work, and merges."""
+
+from collections.abc import Collection, Sequence
+
+from agentflowd.core import lifecycle
+from agentflowd.core.base import Refusal
+from agentflowd.core.events import Events
+from agentflowd.core.events.tasks import SentBack, TaskAdded, TaskQueued, WorkKept, WorkWithdrawn
+from agentflowd.core.plan import TaskSpec
+from agentflowd.core.records import Chore, ChoreKind, Work
+from agentflowd.core.stages import Closing, is_closed
+from agentflowd.core.state import Phase, Root, Task
+from agentflowd.core.text import plain, some
+
+_INSTRUCTIONS = {
+    "sync": "Resolve each conflict so that the intent of both sides holds, and mend what the merge "
+    "broke.",
+    "revert": "Resolve each conflict and mend what the revert broke, so that later work stays and "
+    "none of the reverted work comes back.",
+}
+
+
+def withdraw(root: Root, tasks: Sequence[Task]) -> Events:
+    """Revert what these tasks landed, newest first. They cannot start again before that."""
+    earlier: tuple[str, ...] = ()
+    for task in sorted(tasks, key=lambda task: root.index.path_length[task.id]):
+        for commit in reversed(task.landed):
+            title = f"Revert {task.id} ({commit[:12]}): {task.spec.label}"
+            spec = _spec(root, "revert", title, earlier)
+            chore = Chore(kind="revert", source=commit)
+            yield TaskAdded(task=spec.id, spec=spec, chore=chore, before=(task.id,))
+            earlier = (spec.id,)
+        yield WorkWithdrawn(task=task.id)
+
+
+def sync(root: Root, target: str, commit: str) -> Events:
+    """Merge the target branch into staging, unless that is already under way."""
+    lifecycle.refuse_if_cancelled(root)
+    if root.phase is Phase.LANDED:
+        raise Refusal("landed", f"{root.id} has landed: there is nothing left to keep in step")
+    chore = Chore(kind="merge", source=commit)
+    if not any(t.chore == chore and not is_closed(t.stage) for t in root.tasks.values()):
+        yield from lifecycle.make_room(root)
+        spec = _spec(root, "sync", f"Merge {target} into {root.branch}")
+        yield TaskAdded(task=spec.id, spec=spec, chore=chore)
+
+
+def unfinished(root: Root, kind: ChoreKind) -> list[Task]:
+    chores = (task for task in root.tasks.values() if task.chore and task.chore.kind == kind)
+    return [task for task in chores if not is_closed(task.stage)]
+
+
+def have_settled(root: Root, names: Collection[str]) -> bool:
+    """None of them moves. If they were the last open tasks, the final check is still to come."""
+    index, tasks = root.index, [root.tasks[name] for name in names]
+    return bool(index.open) and not any(
+        index.is_ready(task) or task.id in index.active or isinstance(task.stage, Closing)
+        for task in tasks
+    )
+
+
+def drafted(root: Root, task: Task, work: Work, conflicts: Sequence[str]) -> Events:
+    yield WorkKept(task=task.id, work=work)
+    if conflicts:
+        feedback = f"Git left conflicts in {plain(some(conflicts, 50))}."
+        yield SentBack(
+            task=task.id, setback="merge-conflict", feedback=feedback, fails_approach=False
+        )
+    else:
+        yield TaskQueued(task=task.id)
+
+
+def _spec(root: Root, kind: str, title: str, needs: tuple[str, ...] = ()) -> TaskSpec:
+    number = 1
+    while f"{kind}-{number}" in root.tasks:
+        number += 1
+    coders = [name for name, route in root.policy.routes.items() if "coding" in route.roles]
+    return TaskSpec(
+        id=f"{kind}-{number}",
+        title=title,
+        prompt=f"{title}. Git has done what it could, and the result is in your worktree. "
+        f"{_INSTRUCTIONS[kind]} A conflict in a file that one side deleted, or in a binary "
+        "file, has no markers. Change nothing else.",
+        needs=needs,
+        route="coding" if "coding" in coders or not coders else coders[0],
+        priority=1_000_000,
+    )
