@@ -19,6 +19,7 @@ class Diff(Value):
     changes: tuple[Change, ...] = ()
     markers: tuple[str, ...] = ()
     rewired: tuple[str, ...] = ()  # Manifests whose test settings changed.
+    in_submodules: tuple[str, ...] = ()  # Files that were written, and that no commit can hold.
 
 
 def consume(root: Root, launch: Launch, delivery: Delivery, diff: Diff | None) -> Events:
@@ -66,6 +67,12 @@ def diff_fault(root: Root, task: Task, diff: Diff) -> tuple[Setback, str] | None
         return "outside-writes", (
             f"The work changes paths outside its write boundary: {plain(some(outside, 30))}. "
             f"Put each back as it is in commit {diff.work.base}, or remove it if it is new."
+        )
+    if diff.in_submodules:
+        return "outside-writes", (
+            f"The work changes {plain(some(diff.in_submodules, 30))} inside a submodule, which no "
+            f"task can change. Those edits are set aside in {diff.work.ref}.submodules. Do without "
+            "them, or answer `blocked` and say what the submodule needs."
         )
     if diff.markers:
         return "conflict-markers", f"Conflict markers are left in {plain(some(diff.markers))}."

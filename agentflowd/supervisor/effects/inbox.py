@@ -43,4 +43,11 @@ async def examine(git: Git, task: Task, work: Work) -> Diff:
         changes=tuple(changes),
         markers=tuple(await git.markers(work.base, work.commit) if changes or task.chore else ()),
         rewired=tuple(rewired),
+        in_submodules=await _written_in_submodules(git, work),
     )
+
+
+async def _written_in_submodules(git: Git, work: Work) -> tuple[str, ...]:
+    aside = await git.resolve(f"{work.ref}.submodules")  # Its tree holds those files alone.
+    changes = await git.changes(work.commit, aside) if aside else ()
+    return tuple(change.path for change in changes if change.kind != "deleted")
