@@ -82,6 +82,7 @@ class Launch:
     stopping: bool = False
     grant: Grant | None = None  # Dropped at the end, like `exit`, to keep the state small.
     exit: Exit | None = None
+    runner: str | None = None  # As it was authorised, whatever a later revision says.
     contract_digest: str | None = None
     pane: str | None = None
     session: str | None = None

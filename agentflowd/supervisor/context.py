@@ -40,9 +40,7 @@ class Context:
         return runner
 
     def runner_of(self, launch: Launch) -> Runner:
-        return self.runner(
-            launch.grant.runner if launch.grant else self.root.runner_of(launch.task)
-        )
+        return self.runner(launch.runner or self.root.runner_of(launch.task))
 
     def retain(self, launches: Collection[str]) -> None:
         for runner, _ in self._runners.values():

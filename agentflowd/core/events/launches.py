@@ -49,7 +49,7 @@ class LaunchAuthorised(Event):
         launch.stage, launch.started = "running", at
         launch.grant, launch.contract_digest = self.grant, self.contract_digest
         launch.provider, launch.model = self.grant.route.provider, self.grant.route.model
-        launch.session, launch.pane = self.grant.resume, self.pane
+        launch.runner, launch.session, launch.pane = self.grant.runner, self.grant.resume, self.pane
 
 
 class LaunchStopping(Event):

@@ -51,7 +51,8 @@ async def retire(roots: Roots, supervisor: Supervisor) -> None:
                 "live", f"{root.id} has workers whose work is not saved yet: see `status`"
             )
         # An attached session is always local.
-        for name in {"local", *map(root.runner_of, root.tasks)}:
+        used = {launch.runner for launch in root.launches.values() if launch.runner}
+        for name in {"local", root.policy.runner, *used, *map(root.runner_of, root.tasks)}:
             await context.runner(name).clean()
         git = roots.world.git(supervisor.identity.git_dir)
         await git.delete_refs(root.ref)
