@@ -133,9 +133,6 @@ class Runner(Protocol):
 
     site: Site
 
-    def with_panes(self, kind: str) -> "Runner":
-        """This same runner, giving each launch a pane in tmux or Herdr."""
-
     async def blockers(self, routes: Mapping[str, Route], tools: Collection[str]) -> list[str]:
         """Everything that would stop a launch, each with its fix. Repairs nothing."""
 

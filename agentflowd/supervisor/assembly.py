@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
+from typing import cast
 
 import anyio
 
@@ -19,6 +20,7 @@ from agentflowd.places import Home
 from agentflowd.ports import PANES, Clock, Graph, Runner, Site
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine
+from agentflowd.runners.panes.visible import Visible
 from agentflowd.runners.ray.cluster import Cluster
 from agentflowd.runners.ray.runner import RayRunner
 from agentflowd.store.ledger import DiskLedger
@@ -69,7 +71,10 @@ class RealWorld:
         if name == "ray":
             return RayRunner(self._cluster, site)
         local = LocalRunner(self.home, site, self.machine)
-        return local.with_panes(name) if name in PANES else local
+        return self.with_panes(local, name) if name in PANES else local
+
+    def with_panes(self, local: Runner, kind: str) -> Runner:
+        return cast(Runner, Visible(local, self.machine, kind))
 
     async def notify(self, notice: Notice) -> None:
         await notify(notice)

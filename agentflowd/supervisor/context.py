@@ -28,7 +28,7 @@ class Context:
     def runner(self, name: str | None = None) -> Runner:
         name, approval = name or self.root.policy.runner, self.root.approval
         if name in PANES:  # One root has one set of worktrees, whatever shows its launches.
-            return self.runner("local").with_panes(name)
+            return self.world.with_panes(self.runner("local"), name)
         if name not in self._runners:
             runner = self.world.runner(name, site_of(approval))
             runner.retain(self.root.index.live.keys())

@@ -179,15 +179,19 @@ class Supervisor:
             )
         self.known = root if not founding else None
         held = None
-        with suppress(*[Refusal] * take_over):
+        try:
             held = None if founding else await self._proven_resume(root)
+        except Refusal:
+            if not take_over:
+                raise
         continuity = self.world.unique()[:8] if founding or take_over else None
         resume = lease.successor(root, self.world.controller, self.world.unique(), continuity)
         # Both proofs are kept, so that a crash before the commit locks nobody out.
         await self._ledger.keep_resumes([resume, held] if held else [resume])
 
         def begin(root: Root) -> Events:
-            yield from [founding] if founding else []
+            if founding:
+                yield founding
             yield from lease.take(root, resume)
 
         writer = Writer(root, seq, self._ledger, self._lock, self.world.clock, self._wake)

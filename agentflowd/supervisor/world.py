@@ -39,6 +39,9 @@ class World(Protocol):
 
     def runner(self, name: str, site: Site) -> Runner: ...
 
+    def with_panes(self, local: Runner, kind: str) -> Runner:
+        """That same runner, giving each launch a pane in tmux or Herdr."""
+
     async def notify(self, notice: Notice) -> None: ...
 
     def keep_awake(self, key: str, busy: bool) -> None: ...
