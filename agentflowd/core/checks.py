@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from agentflowd.core import attempts, evidence, globs, requests, review, rows
+from agentflowd.core import attempts, evidence, installs, requests, review, rows
 from agentflowd.core.events import Events
 from agentflowd.core.events.root import BaselineSettled
 from agentflowd.core.events.tasks import Flaked
@@ -69,7 +69,7 @@ def could_not_run(root: Root, trial: Trial, changed: Collection[str]) -> bool:
     """Whether the machine failed, not the work: no spawn, or a program that was missing anyway."""
     run = trial.failures[-1]
     if run.ending == "setup-failed":
-        return not any(globs.covers(root.policy.shared, path) for path in changed)
+        return not any(installs.depends_on(root.policy.shared, path) for path in changed)
     if run.could_not_execute:
         complaint = run.output.strip().rpartition("\n")[2]
         named = {word.strip(":'\"").rpartition("/")[2] for word in complaint.split()}
