@@ -83,7 +83,10 @@ def draft(
     drafted = _commission(asked | {"path": os.environ.get("PATH", ""), "try_for": try_for})
     calls.tell(drafted["text"])
     saved, sound = None, not drafted["faults"]
-    if plan := drafted["plan"]:
+    plan = drafted["plan"]
+    if earlier is not None and target == revise and plan and plan.strip() == earlier.strip():
+        calls.tell(f"\nThe agent changed nothing in {revise}.")
+    elif plan:
         if earlier is not None:
             calls.tell("\n" + _difference(earlier, plan))
         # A file that was edited while the agent worked is not the one that was named.

@@ -86,6 +86,8 @@ def _news(state: Root, record: Record) -> str | None:
             return f"needs you ({event.id}, {event.reason}): {gist(event.message)}"
         case root.BaselineSettled(passed=True) if state.policy.verify:
             return "the base passes `verify`"
+        case root.Started() if state.policy.setup:
+            return "started; each new worktree first runs `setup`"
         case root.Halted():
             return "halted: nothing can move until you answer"
         case root.Started() | root.Paused() | root.Cancelled() | root.Completed():

@@ -238,7 +238,7 @@ class Report(View):
                         outcome.tone,
                     ),
                 ]
-                for each in self.launches
+                for each in sorted(self.launches, key=lambda each: each.started)
                 for undone in [each.id in sent_back and each.outcome == "delivered"]
                 for outcome in [_badge("sent back" if undone else each.outcome)]
             ],

@@ -94,6 +94,8 @@ def test_a_new_plan_cannot_take_a_roots_id_and_a_revision_sees_where_the_root_st
     assert project.plan_file.read_text() == revised
     assert project.states() == {"a": "done", "b": "blocked"}
 
+    assert draft(project, goal, "--revise", project.plan_file, "--try-for", "0")["file"] is None
+
 
 def test_an_agent_that_gives_nothing_is_reported_with_its_last_words(project):
     found = draft(project, "<work>echo No idea; exit 3</work>", status=1)
