@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from anyio import to_thread
+from anyio import CapacityLimiter, to_thread
 
 from agentflowd.store import files
 
@@ -15,8 +15,12 @@ Outcome = TypeVar("Outcome")
 class Disk:
     """Its calls block, and belong inside `run`. A write that has returned survives a power cut."""
 
+    def __init__(self) -> None:
+        # Of its own, so that no commit waits for a thread while git checks out other roots' files.
+        self._threads = CapacityLimiter(8)
+
     async def run(self, call: Callable[[], Outcome]) -> Outcome:
-        return await to_thread.run_sync(call)
+        return await to_thread.run_sync(call, limiter=self._threads)
 
     def names(self, folder: Path) -> list[str]:
         return os.listdir(folder) if folder.is_dir() else []

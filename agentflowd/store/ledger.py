@@ -19,6 +19,7 @@ from agentflowd.store.records import Record
 FEWEST_EVENTS_PER_SNAPSHOT = 1000
 # Replaying an event costs about as much as this much of a snapshot does.
 _SNAPSHOT_BYTES_PER_EVENT = 500
+_RECORDS_PER_READ = 1000  # The event loop renders them at one go.
 _RESUMES: TypeAdapter[list[Resume]] = TypeAdapter(Annotated[list[Resume], Field(min_length=1)])
 
 
@@ -58,7 +59,7 @@ class DiskLedger:
             await self._keep(snapshot)
 
     async def read(self, after: int, until: int) -> list[Record]:
-        return await self._disk.run(partial(self._journal.read, after, until, 5000))
+        return await self._disk.run(partial(self._journal.read, after, until, _RECORDS_PER_READ))
 
     async def checkpoint(self, root: Root) -> None:
         if self._journal.end.seq > self._snapshot_seq:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 
 from agentflowd.core.base import Value
 from agentflowd.places import Home, root_key
@@ -13,7 +14,7 @@ class Identity(Value):
     id: str
     git_dir: str
 
-    @property
+    @cached_property
     def key(self) -> str:
         return root_key(self.git_dir, self.id)
 
