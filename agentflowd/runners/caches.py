@@ -38,7 +38,7 @@ class Caches:
         self._top = worktree.with_name(f"{worktree.name}.caches")
         self.path = self._top / "live"
         self._record = self._top / "record"
-        self._clean = False
+        self.clean = False
 
     def empty(self) -> None:
         self._record.unlink(missing_ok=True)
@@ -51,10 +51,10 @@ class Caches:
         kept = Fittings(volatile=os.listdir(self.path))
         kept.record(self.path, Tracked(()), self._top / "spare")
         self._keep(kept)
-        self._clean = True
+        self.clean = True
 
     def restore(self) -> None:
-        if self._clean:
+        if self.clean:
             return
         if self._record.exists():
             kept = Fittings(**json.loads(self._record.read_bytes()))
@@ -64,11 +64,11 @@ class Caches:
                 self._keep(kept)
         else:
             self.empty()
-        self._clean = True
+        self.clean = True
 
     def use(self) -> dict[str, str]:
         """The variables that send each tool here."""
-        self._clean = False
+        self.clean = False
         variables = {name: f"{self.path}/{folder}" for name, folder in _PLACES.items()}
         # A hard link would make a change to a cached file one to the environment too.
         return variables | {"UV_LINK_MODE": "copy"}

@@ -50,7 +50,8 @@ class Station:
         """Make it exactly this commit, set up. A `setup` that failed comes back as its run."""
         async with self._tidying:
             needs_setup = await self.tree.checkout(commit, _recipe(site))
-            await threaded(self._caches.empty if needs_setup else self._caches.restore)()
+            if needs_setup or not self._caches.clean:
+                await threaded(self._caches.empty if needs_setup else self._caches.restore)()
         if not needs_setup:
             return None
         run = await self.shell(site, site.policy.setup or "", base)

@@ -1,12 +1,14 @@
 """Runs calls at once, and fails as a single call would."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+Other = TypeVar("Other")
+Call = Callable[[], Awaitable[Outcome]]
 
 
 async def each(call: Callable[[Item], Awaitable[Outcome]], items: Sequence[Item]) -> list[Outcome]:
@@ -24,6 +26,12 @@ async def each(call: Callable[[Item], Awaitable[Outcome]], items: Sequence[Item]
     except ExceptionGroup as errors:
         raise first_of(errors) from None
     return [outcomes[index] for index in range(len(items))]
+
+
+async def both(first: Call[Outcome], second: Call[Other]) -> tuple[Outcome, Other]:
+    calls: list[Call[Any]] = [first, second]
+    one, other = await each(lambda call: call(), calls)
+    return one, other
 
 
 def first_of(error: Exception) -> Exception:

@@ -1,5 +1,7 @@
 """The inbox consumer: saves a finished worker's worktree, and reads its result."""
 
+from functools import partial
+
 from agentflowd.core import boundary, effects, intake
 from agentflowd.core.intake import Diff
 from agentflowd.core.records import Work
@@ -8,6 +10,7 @@ from agentflowd.core.traversal import Rule
 from agentflowd.ports import Git
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.chores import mechanical
+from agentflowd.supervisor.together import both
 
 
 async def collect(context: Context, effect: effects.Collect) -> Rule:
@@ -31,7 +34,9 @@ async def examine(git: Git, task: Task, work: Work) -> Diff:
         meant = {*attempt.conflicts, *(change.path for change in touched)}
         meant -= {change.path for change in await git.changes(work.base, work.commit)}
         work = work.model_copy(update={"left_as_before": tuple(sorted(meant))})
-    changes = await git.changes(before, work.commit)
+    changes, markers = await both(
+        partial(git.changes, before, work.commit), partial(git.markers, work.base, work.commit)
+    )
     rewired = [
         change.path
         for change in filter(boundary.is_manifest, changes)
@@ -41,7 +46,7 @@ async def examine(git: Git, task: Task, work: Work) -> Diff:
     return Diff(
         work=work.model_copy(update={"paths": tuple(change.path for change in changes)}),
         changes=tuple(changes),
-        markers=tuple(await git.markers(work.base, work.commit) if changes or task.chore else ()),
+        markers=tuple(markers),
         rewired=tuple(rewired),
         in_submodules=await _written_in_submodules(git, work),
     )
