@@ -199,6 +199,7 @@ class LocalRunner:
         await self._checkers.remove()
         try:
             await threaded(files.remove)(self._work)
+            await threaded(files.remove)(self._home.root_state(self.site.key) / "launches")
         except OSError as error:
             raise Refusal("removal-failed", f"Could not remove {self._work}: {error}") from error
 

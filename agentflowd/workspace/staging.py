@@ -13,7 +13,7 @@ from pathlib import Path
 from agentflowd.core.base import Refusal
 from agentflowd.workspace import files
 from agentflowd.workspace.command import Git, fields
-from agentflowd.workspace.fittings import Fittings, signature
+from agentflowd.workspace.fittings import Fittings, is_bytecode, signature
 
 DRAFT_INDEX = "draft-index"
 
@@ -41,6 +41,7 @@ def submodule_edits(git: Git, fittings: Fittings) -> str | None:
         raw
         for raw in listed
         if not (path := os.fsdecode(raw)).endswith("/")
+        and not is_bytecode(path)
         and fittings.made.get(path) != signature(Path(git.work_tree, path).lstat())
     ]
     return _write_tree(draft, gone=[], present=edited) if edited else None

@@ -215,6 +215,7 @@ def test_clean_takes_a_landed_roots_worktrees_and_refs_out_of_the_repository(pro
     project.ctl("clean")
 
     assert not Path(project.signalled("a").strip()).exists()
+    assert not list(project.daemon.home.glob("state/retired/*/launches"))
     assert project.repo.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
     assert len(project.repo.git("worktree", "list").split("\n")) == 1
     assert "a.txt" in listing(project.repo.path)
