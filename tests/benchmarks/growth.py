@@ -1,10 +1,14 @@
 """Each command on small and large inputs. Ten times the input may take about ten times as long."""
 
 import inspect
+import re
 import threading
 from collections import defaultdict
 from contextlib import contextmanager
 
+from agentflowd.api.app import MAX_REQUEST_BYTES
+from agentflowd.core.documents import MAX_DOCUMENT_CHARS
+from agentflowd.core.plan import MAX_TASKS
 from tests.benchmarks.figures import Against, Figure, ms
 from tests.benchmarks.reading import busy_project
 from tests.benchmarks.rig import FOR_EVER, chain, names, task
@@ -189,3 +193,29 @@ def large_beads(bench):
             for words in ("status", "audit", "cancel"):
                 watch.run(project, size, words)
         yield from watch.figures("beads")
+
+
+def limits(bench):
+    """How soon an input that is over its limit is refused."""
+    with bench.daemon() as daemon:
+        project = daemon.project()
+        too_many = project.plan(*map(task, names(MAX_TASKS + 1))).read_text()
+        plans = {
+            f"a request of over {MAX_REQUEST_BYTES:,} bytes": "#" * MAX_REQUEST_BYTES,
+            f"a plan of over {MAX_DOCUMENT_CHARS:,} characters": "#" * (MAX_DOCUMENT_CHARS + 1),
+            f"a plan of over {MAX_TASKS:,} tasks": too_many,
+        }
+
+        def refused(limit):
+            done = project.client("approve", project.plan_file, "--yes")
+            assert done.returncode == 1 and limit in done.stderr.replace(",", ""), done.stderr
+
+        for what, text in plans.items():
+            project.plan_file.write_text(text)
+            yield Figure(f"Refusing {what}", ms(refused, re.sub(r"\D", "", what)), "ms")
+        project.script({"t0": "truncate -s 10G $AGENTFLOW_INBOX/result.json; AGENTFLOW_INBOX="})
+        project.start(task("t0"))
+        [request] = project.rest()["requests"]
+        assert "oversized" in request["message"], request
+        took = project.events("request-raised")[0]["time"] - project.moment("t0", "ended")
+        yield Figure("Refusing a result of 10 GB", took * 1000, "ms")

@@ -1,5 +1,6 @@
 """From a worker's last line to its dependant's first: checked, landed and launched in between."""
 
+import shutil
 import subprocess
 
 from tests.benchmarks import peers
@@ -19,6 +20,7 @@ def handoff(bench):
             bench.size(4),
             ours=lambda: _ours(project, ids),
             bare=_bare_steps(project, ids),
+            guarded=_bare_steps(project, ids, guarded=True) if shutil.which("bwrap") else None,
             pueue=pueue and through_pueue,
         )
     yield Figure(
@@ -26,6 +28,7 @@ def handoff(bench):
         found["ours"],
         "ms",
         Against("bare git and spawn steps", found["bare"], most=3),
+        Against("those steps in bubblewrap, with git's fsync", found["guarded"]),
         Against("Pueue, with no git and no check", found["pueue"], most=0.5),
     )
 
@@ -51,14 +54,19 @@ def _ours(project, ids):
     return project.hand_offs(ids)
 
 
-def _bare_steps(project, ids):
-    """The least that does the job: no sandbox, no journal, no fsync and no merge."""
-    writer, checker = project.folder / "writer", project.folder / "checker"
+def _bare_steps(project, ids, guarded=False):
+    """The least that does the job: no journal, no merge, and no sandbox or fsync unless guarded."""
+    writer, checker = (project.daemon.scratch() for _ in range(2))
+    env, sandbox = project.daemon.env, []
+    if guarded:
+        env = env | {"GIT_CONFIG_PARAMETERS": "'core.fsync=objects,reference'"}
+        sandbox = ["bwrap", "--unshare-pid", "--ro-bind", "/", "/", "--dev", "/dev"]
+        sandbox += ["--proc", "/proc", "--bind", project.daemon.folder, project.daemon.folder]
     for tree in (writer, checker):
         project.repo.git("worktree", "add", "-q", "--detach", str(tree))
 
     def run(tree, *argv):
-        return subprocess.check_output(argv, cwd=tree, env=project.daemon.env, text=True).strip()
+        return subprocess.check_output(argv, cwd=tree, env=env, text=True).strip()
 
     def reset(tree, commit):
         run(tree, "git", "checkout", "-q", "--force", "--detach", commit)
@@ -68,14 +76,14 @@ def _bare_steps(project, ids):
         tip = project.repo.git("rev-parse", "main")
         for name in ids:
             reset(writer, tip)
-            run(writer, *project.worker, name)
+            run(writer, *sandbox, *project.worker, name)
             run(writer, "git", "add", "-A")
             author = ("-c", "user.name=Floor", "-c", "user.email=floor@example.com")
             tree = run(writer, "git", "write-tree")
             commit = run(writer, "git", *author, "commit-tree", "-p", tip, "-m", name, tree)
             run(writer, "git", "diff-tree", "-r", "--name-only", tip, commit)
             reset(checker, commit)
-            run(checker, "sh", "-c", "true")
+            run(checker, *sandbox, "sh", "-c", "true")
             run(writer, "git", "update-ref", "refs/heads/floor", tip := commit)
         return project.hand_offs(ids)
 
