@@ -1,6 +1,8 @@
 """Checking, approving and running plans."""
 
 import os
+import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +10,7 @@ import typer
 
 from agentflowctl import calls
 from agentflowctl.cli import Yes, command, family
-from agentflowctl.client import fail, selection
+from agentflowctl.client import NoDaemon, fail, selection, send
 from agentflowctl.spinner import spinner
 from agentflowctl.times import Until
 
@@ -104,4 +106,12 @@ def start_and_follow(after: int, *, detach: bool, until: float | None) -> None:
     if detach or not started.ok:
         started.finish()
     started.discard()
+    if os.isatty(1) and not selection.json:  # Only then is someone there to read the answer.
+        threading.Thread(target=_try_late_routes, daemon=True).start()
     calls.follow(after)
+
+
+def _try_late_routes() -> None:
+    with suppress(NoDaemon):
+        if said := b"".join(send("routes/try", {}, b"{}", json=False).chunks()).strip():
+            print(f"{said.decode()}\n", end="", flush=True)
