@@ -192,8 +192,8 @@ class Launchd(Service):
         )
 
     def _listing(self) -> str:
-        """Empty unless the job is loaded."""
-        return _ask("launchctl", "list", self.name, check=False)
+        """Empty unless the job is loaded. `list` would look in the caller's domain, not ours."""
+        return _ask("launchctl", "print", self._target, check=False)
 
     def reach(self) -> None:
         _ask("launchctl", "print", self._domain)
@@ -218,12 +218,12 @@ class Launchd(Service):
         self.path.unlink(missing_ok=True)
 
     def pid(self) -> int | None:
-        found = re.search(r'"PID" = (\d+);', self._listing())
+        found = re.search(r"(?m)^\tpid = (\d+)$", self._listing())
         return int(found[1]) if found else None
 
     def failed(self) -> bool:
-        listing = self._listing()
-        return '"PID"' not in listing and bool(re.search(r'"LastExitStatus" = -?[1-9]', listing))
+        listing, error = self._listing(), r"\n\tlast (exit code = -?[1-9]|terminating signal)"
+        return "\n\tpid = " not in listing and bool(re.search(error, listing))
 
     def logout_advice(self) -> str | None:
         return "Work stops when you log out: lock the screen instead."

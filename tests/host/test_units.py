@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from agentflowctl.units import Launchd, Systemd
+from tests.host.helpers import script
 from tests.support.tools import system_tool
 
 AWKWARD = '/srv/my home %h $HOME "é" <&>'
@@ -54,3 +55,21 @@ def test_plist_means_the_same_to_another_parser(tmp_path):
     assert job["Label"] == Launchd(AWKWARD).path.stem
     assert job["KeepAlive"] == {"SuccessfulExit": False}
     assert job["AbandonProcessGroup"] is True
+
+
+@pytest.mark.parametrize(
+    ("printed", "pid", "failed"),
+    [
+        ("pid = 42\n\tlast exit code = 1", 42, False),
+        ("last exit code = 0\n\tinstances = {\n\t\tpid = 7\n\t}", None, False),
+        ("last exit code = (never exited)", None, False),
+        ("last exit code = 78: EX_CONFIG", None, True),
+        ("last terminating signal = Killed: 9", None, True),
+    ],
+)
+def test_launchd_is_asked_about_the_job_in_its_domain(tmp_path, monkeypatch, printed, pid, failed):
+    answer = f"printf '%s = {{\n\t{printed}\n}}\n' \"$2\""
+    script(tmp_path / "launchctl", f'case "$1 $2" in "print gui/"*/local.*) {answer};; esac')
+    monkeypatch.setenv("PATH", str(tmp_path))
+    service = Launchd("/srv/a")
+    assert (service.pid(), service.failed()) == (pid, failed)
