@@ -53,7 +53,9 @@ def channels(settings: NotifySettings) -> dict[str, Channel]:
 
 async def deliver(notice: Notice, settings: NotifySettings) -> dict[str, str]:
     """Send on all channels at once. Gives the cause for each that failed."""
-    body = plain(notice.body[:_LONGEST_BODY]) + "…" * (len(notice.body) > _LONGEST_BODY)
+    body = plain(notice.body[:_LONGEST_BODY])
+    if len(notice.body) > _LONGEST_BODY:
+        body += "…"
     notice = notice.model_copy(update={"title": one_line(notice.title, 200), "body": body})
     failures = {}
 

@@ -8,15 +8,15 @@ from typing import Annotated, Literal
 from pydantic import AnyHttpUrl, Field, StringConstraints, ValidationError
 
 from agentflowd.core.base import Refusal, Value
+from agentflowd.core.facts import NoticeKind
 from agentflowd.core.fields import Duration
 from agentflowd.places import user_config
 
-Kind = Literal["request", "halt", "completion"]
 HeaderText = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]+$")]
 
 
 class NotifySettings(Value):
-    on: tuple[Kind, ...] = ("request", "halt", "completion")
+    on: tuple[NoticeKind, ...] = ("request", "halt", "completion")
     desktop: bool = False
     webhook: AnyHttpUrl | None = None
     webhook_format: Literal["json", "slack", "text"] = "json"

@@ -13,7 +13,7 @@ from agentflowd.core.base import Refusal
 from agentflowd.core.facts import Bench, CommandRun, Delivery, Exit
 from agentflowd.core.policy import Route
 from agentflowd.core.text import some
-from agentflowd.ports import Check, Job, Placement, Runner, Site, Unavailable
+from agentflowd.ports import Check, Job, Placement, Site, Unavailable
 from agentflowd.runners.ray import kit
 from agentflowd.runners.ray.cluster import Cluster
 from agentflowd.runners.ray.courier import Courier
@@ -42,9 +42,6 @@ class RayRunner:
         self._releasing: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self._activity: dict[str, str] = {}
         self._closed = False
-
-    def with_panes(self, kind: str) -> Runner:
-        raise Refusal("no-panes", f"A launch on a Ray node cannot have a pane in {kind}.")
 
     async def blockers(self, routes: Mapping[str, Route], tools: Collection[str]) -> list[str]:
         async def of_node(place: Place) -> list[str]:

@@ -92,8 +92,8 @@ async def _call(world: RealWorld, runner: Runner, job: Job) -> Call:
     seconds = world.clock.now() - began
     if fault := _answer_fault(job, answer):
         return Call(False, fault)
-    unverified = job.route.model and not exit.served_model
-    return Call(True, f"answered in {seconds:.1f} s" + ", model unverified" * bool(unverified))
+    unverified = ", model unverified" if job.route.model and not exit.served_model else ""
+    return Call(True, f"answered in {seconds:.1f} s{unverified}")
 
 
 def _answer_fault(job: Job, answer: bytes) -> str | None:
