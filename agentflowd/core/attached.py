@@ -41,10 +41,14 @@ def check_not_empty(task: Task, diff: intake.Diff) -> None:
         raise Refusal("empty-diff", "No file is changed.")
 
 
+def check_seen(task: Task, commit: str) -> None:
+    if not task.work or task.work.commit != commit:
+        raise Refusal("other-work", f"The work of {task.id} has changed since you saw it.")
+
+
 def check_fit(root: Root, task: Task, generation: int, diff: intake.Diff) -> None:
     _check_unmoved(root, task, generation)
-    if not task.work or task.work.commit != diff.work.commit:
-        raise Refusal("other-work", f"The work of {task.id} has changed since you saw it.")
+    check_seen(task, diff.work.commit)
     if fault := intake.diff_fault(root, task, diff):
         raise Refusal(*fault)
 

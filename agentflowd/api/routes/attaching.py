@@ -27,9 +27,7 @@ class Attachment(Spoken):
     name: str  # Of the launch, or of the session.
     argv: tuple[str, ...] = ()
     socket: str | None = None  # Of the server that holds the pane.
-    order: dict[str, Any] | None = (
-        None  # For `argv` to read, from a descriptor that is added to it.
-    )
+    order: dict[str, Any] | None = None  # `argv` reads it from a descriptor that is added to it.
     message: str = ""
 
     def lines(self) -> Iterable[str]:

@@ -58,16 +58,7 @@ async def land(chosen: Chosen, body: Land) -> Outcome:
 
 @router.changes("/clean")
 async def clean(roots: AllRoots, body: Clean, repo: Repo = None, root: RootId = None) -> Cleaned:
-    retired, kept = [], {}
     async with roots.approving:
-        for each in await roots.matching(repo, root):
-            if not (retire.is_over(each) or retire.is_broken(each)):
-                continue
-            work = await retire.unlanded_work(each)
-            if work and each.identity.id not in body.drop:
-                kept[each.identity.id] = work
-                continue
-            retired.append(each.identity.id)
-            if not body.dry_run:
-                await retire.retire(roots, each)
+        found = await roots.matching(repo, root)
+        retired, kept = await retire.clean(roots, found, body.drop, dry_run=body.dry_run)
     return Cleaned(dry_run=body.dry_run, retired=retired, kept=kept)

@@ -70,7 +70,9 @@ def read_root(beads: Beads, name: str, workspace: Path, known: Collection[str] =
 
 
 def refuse_oversized(beads: Iterable[Bead], version: tuple[int, ...]) -> None:
-    for bead in beads if version < (1, 0, 5) else ():
+    if version >= (1, 0, 5):
+        return
+    for bead in beads:
         if len(bead.model_dump_json().encode()) > _LARGEST_BEAD:
             raise Refusal(
                 "invalid-plan",

@@ -100,8 +100,8 @@ async def hand_in(supervisor: Supervisor, name: str, commit: str, generation: in
     if not task.work:
         raise Refusal("no-work", f"{name} has no work to hand in.")
     diff = await examine(supervisor.context.git, task, task.work)
-    diff = diff.model_copy(update={"work": diff.work.model_copy(update={"commit": commit})})
     attached.check_fit(root, task, generation, diff)
+    attached.check_seen(task, commit)
     await supervisor.context.graph.claim(name, root.next_actor(task))
     await supervisor.command(lambda r: attached.hand_in(r, r.task(name), generation, diff, by))
 

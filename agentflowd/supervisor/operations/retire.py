@@ -1,5 +1,6 @@
 """Retires a root that is over. Its journal is kept; its worktrees, refs and branch go."""
 
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 import anyio
@@ -18,7 +19,25 @@ from agentflowd.workspace.checkout import locate
 _SECONDS_TO_SETTLE = 30
 
 
-def is_over(supervisor: Supervisor) -> bool:
+async def clean(
+    roots: Roots, candidates: Iterable[Supervisor], drop: Collection[str], *, dry_run: bool
+) -> tuple[list[str], dict[str, list[str]]]:
+    """Gives the retired roots, and those kept for their work that never landed, with that work."""
+    retired, kept = [], {}
+    for supervisor in candidates:
+        if not (_is_over(supervisor) or is_broken(supervisor)):
+            continue
+        name, work = supervisor.identity.id, await _unlanded_work(supervisor)
+        if work and name not in drop:
+            kept[name] = work
+            continue
+        retired.append(name)
+        if not dry_run:
+            await _retire(roots, supervisor)
+    return retired, kept
+
+
+def _is_over(supervisor: Supervisor) -> bool:
     return supervisor.phase in (Phase.LANDED, Phase.CANCELLED)
 
 
@@ -27,7 +46,7 @@ def is_broken(supervisor: Supervisor) -> bool:
     return reason in ("journal-damaged", "no-journal", "no-repository")
 
 
-async def unlanded_work(supervisor: Supervisor) -> list[str]:
+async def _unlanded_work(supervisor: Supervisor) -> list[str]:
     """What retiring would drop that is on no branch of the owner's."""
     if is_broken(supervisor):
         return []  # Nothing of it is dropped: what it holds cannot be known.
@@ -41,10 +60,10 @@ async def unlanded_work(supervisor: Supervisor) -> list[str]:
     return lost
 
 
-async def retire(roots: Roots, supervisor: Supervisor) -> None:
+async def _retire(roots: Roots, supervisor: Supervisor) -> None:
     if not is_broken(supervisor):
         root, context = supervisor.root, supervisor.context
-        if not is_over(supervisor):
+        if not _is_over(supervisor):
             raise Refusal("live", f"{root.id} was taken up again meanwhile")
         if root.index.live:
             raise Refusal(
@@ -69,7 +88,8 @@ async def history(roots: Roots, folder: str | None, name: str | None) -> list[tu
         with suppress(Refusal, OSError, ValueError):  # Damaged journals are retired too.
             if git_dir in (None, Identity.model_validate_json(path.read_bytes()).git_dir):
                 root, _ = await DiskLedger(path.parent).load()
-                found += [(root, True)] if root else []
+                if root:
+                    found.append((root, True))
     found = [pair for pair in found if name in (None, pair[0].id)]
     if name and not found:
         raise Refusal("unknown-root", f"There is no root {name!r} here, retired or not.")
