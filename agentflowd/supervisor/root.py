@@ -115,8 +115,9 @@ class Supervisor:
         """Commit a rule for the owner, once the branch is not in the very act of moving."""
         # The rule may hold parts of this writer's state, so no later writer may be given it.
         writer = self.writer
-        with anyio.move_on_after(2):
-            await self.until(lambda: not writer.root.landing or writer.failure)
+        if writer.root.landing:
+            with anyio.move_on_after(2):
+                await self.until(lambda: not writer.root.landing or writer.failure)
         return await writer.commit(rule, writer.root.epoch)
 
     async def flushed(self) -> None:
