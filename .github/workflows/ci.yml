@@ -44,4 +44,4 @@ jobs:
       - run: python3 -m venv .venv && .venv/bin/pip install -qc constraints.txt -e '.[test]'
       - run: .venv/bin/agentflowctl demo
       # Without CI set, the tests that need Linux's tools skip with their reason.
-      - run: env -u CI .venv/bin/pytest -qn auto
+      - run: env -u CI .venv/bin/pytest -q -n auto
