@@ -142,7 +142,7 @@ async def _receive(channel: socket.socket) -> bytes:
     with suppress(ConnectionError):
         while not received.endswith(b"\n"):
             await anyio.wait_readable(channel)
-            if not (chunk := channel.recv(1 << 20)):
+            if not (chunk := channel.recv(1 << 16)):
                 break
             received += chunk
     return received
