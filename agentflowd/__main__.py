@@ -23,14 +23,12 @@ def main() -> None:
 
     from agentflowd.api.server import serve
     from agentflowd.core.base import Refusal
+    from agentflowd.host import memory
     from agentflowd.host.logs import configure_logging
     from agentflowd.host.variables import load_variables
     from agentflowd.places import Home
 
-    # What is loaded stays for good, and a large plan is many objects of which few are garbage.
-    gc.freeze()
-    gc.set_threshold(20_000)
-    gc.enable()
+    memory.settle()
     try:
         home = Home.from_environment()
         load_variables(home)

@@ -10,6 +10,7 @@ from agentflowd.core import lifecycle
 from agentflowd.core.base import Refusal
 from agentflowd.core.events.root import Approved
 from agentflowd.core.text import some
+from agentflowd.host import memory
 from agentflowd.store import shelf
 from agentflowd.store.shelf import Identity
 from agentflowd.supervisor.assembly import RealWorld
@@ -37,6 +38,7 @@ class Roots:
     async def close(self, supervisor: Supervisor) -> None:
         await supervisor.stop()
         del self.all[supervisor.identity.key]
+        memory.give_back()
 
     async def rescan(self) -> None:
         """Open every root on disk that is not open, such as one moved here from another home."""
