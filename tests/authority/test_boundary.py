@@ -61,6 +61,7 @@ def test_globs_that_cannot_meet_do_not_overlap():
         (".github/workflows/ci.yml", [".github/workflows/ci.yml"], True),
     ],
 )
+@pytest.mark.sample("writes0", "writes3")
 def test_the_policy_is_never_changed_nor_workflows_unless_named(project, path, writes, lands):
     project.policy(limits={"same_approach_failures": 1})
     (project.repo.path / ".git/info/exclude").write_text("/.agentflow/policy.toml\n")
@@ -93,6 +94,7 @@ JUDGES = {
         ("echo pass > tests/test_a.py", ["tests"], False),
     ],
 )
+@pytest.mark.sample("rm tests", "test_new", "pytest")
 def test_changing_tests_that_writes_does_not_name_is_put_to_the_owner(project, work, writes, asked):
     project.repo.commit(JUDGES)
 

@@ -35,6 +35,7 @@ def test_the_demo_catches_a_wrong_attempt_has_a_review_and_leaves_nothing_runnin
 
 
 @pytest.mark.parametrize(("ending", "at_work"), [(signal.SIGINT, False), (signal.SIGTERM, True)])
+@pytest.mark.sample("True")
 def test_an_interrupted_demo_leaves_nothing_running(tmp_path, ending, at_work):
     demo = start_demo(tmp_path)
     if at_work:

@@ -34,6 +34,5 @@ def hosted(wired, github, tmp_path):
     project.repo.git("push", "origin", "main")
     project.policy(permissions={"push": True, "hosted_tests": True})
     yield project
-    if project.daemon.process and project.get("status").json()["roots"]:
-        project.post("cancel")
-        project.post("clean", drop=["goal"])
+    if project.daemon.process:
+        project.daemon.retire_roots()

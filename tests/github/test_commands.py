@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.github.plans import DEPLOYS, FIX, gate, red_until_fixed
 from tests.support.daemon import task
 from tests.support.github_server import Fault
@@ -25,6 +27,7 @@ def test_watch_commit_reports_each_required_workflow_and_only_reads(hosted, gith
     assert len(github.seen("^GET")) == len(github.requests) == 1
 
 
+@pytest.mark.thorough
 def test_watch_commit_waits_for_a_pass(hosted, github):
     run = github.add_run(MERGE_COMMIT)
     github.faults.append(Fault("GET"))
@@ -84,6 +87,7 @@ def test_each_permission_gates_its_action(hosted, github):
     assert github.tip(BRANCH) == hosted.status()["tip"]
 
 
+@pytest.mark.thorough
 def test_unproven_root_is_offered_only_in_part_and_says_so(hosted, github):
     hosted.run(task("a"), acceptance=[DEPLOYS])
     hosted.post("land/pr", refused="not-proven")
@@ -94,6 +98,7 @@ def test_unproven_root_is_offered_only_in_part_and_says_so(hosted, github):
     assert "Not yet proven" in github.pulls[0]["body"] and "untested" in github.pulls[0]["body"]
 
 
+@pytest.mark.thorough
 def test_merge_waits_until_a_moved_base_is_merged_in_and_checked(hosted, github):
     hosted.policy(permissions=EVERYTHING)
     hosted.run(task("a"))

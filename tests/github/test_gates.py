@@ -24,6 +24,7 @@ BRANCH = "agentflow/goal"
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.sample("9")
 def test_red_gate_is_repaired_and_superseded_over_a_lost_reply_and_a_restart(hosted, github, stop):
     github.ci = red_until_fixed(github, repair="signal fixing; await go; echo fixed > fix.txt")
     github.faults.append(Fault("POST .*/pulls"))
@@ -59,6 +60,7 @@ def test_red_gate_is_repaired_and_superseded_over_a_lost_reply_and_a_restart(hos
     assert not [path for path in kept if TOKEN.encode() in path.read_bytes()]
 
 
+@pytest.mark.thorough
 def test_stale_red_beside_a_pending_run_starts_no_repair_and_a_real_one_starts_one(hosted, github):
     github.ci = running
     hosted.start(task("a"), gate(triage=FIX))
@@ -94,6 +96,7 @@ def test_green_rerun_closes_the_gate_and_drops_the_repair(hosted, github):
     assert "after a failure" in hosted.get("why", task="ci").json()["why"]
 
 
+@pytest.mark.thorough
 def test_unapproved_triage_and_its_supersession_wait_for_the_owner(hosted, github):
     github.ci = red_until_fixed(github)
     status = hosted.run(task("a"), gate(acceptance=[DEPLOYS]))
@@ -139,6 +142,7 @@ def test_replay_of_a_passed_gate_exits_0_only_while_its_receipt_fits(hosted, git
 @pytest.mark.parametrize(
     ("multiplier", "reason", "launches"), [(2, "launch-cap", 2), (9, "same-approach-limit", 3)]
 )
+@pytest.mark.sample("same-approach")
 def test_repairs_that_do_not_help_end_at_a_limit(hosted, github, multiplier, reason, launches):
     github.ci = lambda commit: red()
     permissions = {"push": True, "hosted_tests": True}
@@ -278,6 +282,7 @@ def test_approval_refuses_a_triage_route_that_is_missing(hosted):
     assert "missing route 'fixer'" in refusal["message"]
 
 
+@pytest.mark.thorough
 def test_only_a_later_gate_with_the_same_workflows_supersedes_a_failed_one(hosted, github):
     lint = {"conclusion": "success", "workflow": "lint.yml"}
     verdicts = iter([green(None), red(), lint])
@@ -336,6 +341,7 @@ def test_approval_refuses_a_gate_without_a_remote(hosted):
     assert "no remote 'origin'" in refusal["message"]
 
 
+@pytest.mark.thorough
 def test_approval_refuses_a_gate_without_a_token(own_project, server):
     own_project.daemon.env |= {"GITHUB_API_URL": server.url, "GH_PATH": "false"}
     own_project.repo.git("remote", "add", "origin", str(server.remote))
@@ -355,11 +361,13 @@ def test_green_push_run_does_not_close_a_gate_before_the_pull_requests_is_listed
     assert (hosted.wait()["state"], hosted.reasons()) == ("USER_ACTION_REQUIRED", ["ci-triage"])
 
 
+@pytest.mark.thorough
 def test_workflow_that_only_a_push_starts_passes_once_no_other_run_can_come(hosted, github):
     github.ci = lambda commit: {"event": "push"}
     assert hosted.run(task("a"), gate(deadline=0.5))["state"] == "GOAL_COMPLETE"
 
 
+@pytest.mark.thorough
 def test_pass_on_rejected_work_does_not_stand_for_the_redone_work(hosted, github):
     github.ci = green
     work = task("a", "echo $ATTEMPT > a.txt"), task("b", needs=["a"])
@@ -372,6 +380,7 @@ def test_pass_on_rejected_work_does_not_stand_for_the_redone_work(hosted, github
     assert ci_evidence(hosted) == [("ci/G1", first), ("ci/G1", status["tip"])]
 
 
+@pytest.mark.thorough
 def test_red_work_is_not_landed_in_part_and_redoing_it_drops_its_repair(hosted, github):
     github.ci = lambda commit: red() if not github.runs else green(commit)
     hosted.run(task("a", "echo $ATTEMPT > a.txt"), gate())
@@ -383,6 +392,7 @@ def test_red_work_is_not_landed_in_part_and_redoing_it_drops_its_repair(hosted, 
     assert hosted.states()["ci-triage-1"] == "superseded"
 
 
+@pytest.mark.thorough
 def test_landing_on_a_moved_target_says_to_wait_for_ci(hosted, github):
     github.ci = lambda commit: running(commit) if github.runs else green(commit)
     hosted.run(task("a"), gate(), acceptance=[DEPLOYS])
@@ -390,6 +400,7 @@ def test_landing_on_a_moved_target_says_to_wait_for_ci(hosted, github):
     assert "CI has yet to pass" in hosted.post("land", refused="not-proven")["message"]
 
 
+@pytest.mark.thorough
 def test_root_approved_on_no_branch_is_offered_to_the_default_one(hosted, github):
     hosted.repo.git("checkout", "--detach")
     hosted.run(task("a"))

@@ -51,6 +51,7 @@ def dolt_stand_in(folder):
     options = [
         *("--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}"),
         *("--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0", "--debug-no-sync"),
+        f"--tmpdir={folder}",  # A server that starts deletes the temporary tables that it finds.
     ]
     program = scratch_tool("mariadbd").resolve()
     programs = program.parent.parent / "bin"

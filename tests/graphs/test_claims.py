@@ -37,6 +37,7 @@ async def test_each_generation_claims_under_its_own_actor(bd, root):
         ("dep add {root}.1 external:other:thing", "waits in Beads for external:other:thing"),
     ],
 )
+@pytest.mark.sample("assigned", "More-{root}.1")
 async def test_a_task_that_is_not_ready_is_refused_and_left_as_it_is(bd, root, command, complaint):
     graph = await bd.graph(root)
     bd(*command.format(root=root).split())
@@ -52,6 +53,7 @@ async def test_a_blocked_task_is_not_claimed_although_bd_would_allow_it(bd, root
         await (await bd.graph(root)).claim(f"{root}.2", "one")
 
 
+@pytest.mark.thorough
 async def test_a_gate_on_a_distant_ancestor_holds_a_task_until_it_is_closed(bd, root):
     group = bd.create("Group", parent=root)
     leaf = bd.create("Leaf", parent=bd.create("Subgroup", parent=group))
@@ -64,6 +66,7 @@ async def test_a_gate_on_a_distant_ancestor_holds_a_task_until_it_is_closed(bd, 
     assert bd.show(leaf)["status"] == "in_progress"
 
 
+@pytest.mark.thorough
 async def test_a_blocker_that_comes_during_the_claim_undoes_it(bd, root):
     graph, other = await bd.graph(root), bd.create("Other")
     bd.behave(f'[ "$3" = --claim ] && real dep add {root}.1 {other}')
@@ -72,6 +75,7 @@ async def test_a_blocker_that_comes_during_the_claim_undoes_it(bd, root):
     assert bd.show(f"{root}.1")["status"] == "open"
 
 
+@pytest.mark.thorough
 async def test_a_claim_lost_to_a_quicker_rival_is_refused(bd, root):
     graph = await bd.graph(root)
     bd.behave('[ "$3" = --claim ] && real update "$2" --claim --actor=rival')
@@ -80,6 +84,7 @@ async def test_a_claim_lost_to_a_quicker_rival_is_refused(bd, root):
     assert bd.show(f"{root}.1")["assignee"] == "rival"
 
 
+@pytest.mark.thorough
 async def test_a_deleted_bead_is_never_mistaken_for_one_with_a_longer_id(bd, root):
     graph = await bd.graph(root)
     bd("delete", f"{root}.1", "--force")
@@ -91,6 +96,7 @@ async def test_a_deleted_bead_is_never_mistaken_for_one_with_a_longer_id(bd, roo
     assert bd.comments(root)[0].startswith(f"{root}.1: Skipped.")
 
 
+@pytest.mark.thorough
 async def test_heartbeats_and_guards_are_used_where_bd_has_them(bd, root):
     """Only the calls are checked: the version is scripted, and so are the answers to them."""
     bd.behave("""
@@ -122,6 +128,7 @@ async def test_the_lease_keeps_out_another_controller_until_it_expires(bd, root)
     assert len(bd.leases(root)) == 1
 
 
+@pytest.mark.thorough
 async def test_a_later_epoch_takes_the_lease_at_once_and_fences_the_earlier(bd, root):
     earlier, later = await bd.graph(root), await bd.graph(root, Holder("journal", 2, "second"))
     await earlier.keep({})
@@ -130,6 +137,7 @@ async def test_a_later_epoch_takes_the_lease_at_once_and_fences_the_earlier(bd, 
         await earlier.keep({})
 
 
+@pytest.mark.thorough
 async def test_of_controllers_that_race_for_the_lease_at_most_one_wins(bd, root):
     graphs = [await bd.graph(root, Holder(f"machine{n}", 1, "x")) for n in range(4)]
     winners = []
@@ -149,6 +157,7 @@ async def test_of_controllers_that_race_for_the_lease_at_most_one_wins(bd, root)
     assert len(bd.leases(root)) == len(winners) <= 1
 
 
+@pytest.mark.thorough
 async def test_releasing_frees_our_claims_and_the_lease_but_nobody_elses(bd, root):
     graph = await bd.graph(root)
     await graph.claim(f"{root}.1", "one")

@@ -43,7 +43,9 @@ class Subject:
         return {node.id for node in await self.graph.listing() if node.closed}
 
 
-@pytest.fixture(params=["plan file", "beads"])
+@pytest.fixture(
+    params=["plan file", pytest.param("beads", marks=pytest.mark.xdist_group("workspace"))]
+)
 async def subject(request):
     subject = Subject()
     if request.param == "beads":
@@ -66,6 +68,7 @@ async def test_the_listing_has_one_root_and_every_task_under_its_parent(subject)
     assert not any(node.closed or node.changed for node in listing)
 
 
+@pytest.mark.sample("plan file")
 async def test_claims_can_be_repeated_and_succeeded_and_neither_they_nor_notes_close(subject):
     for actor in ("one", "one", "two"):
         await subject.graph.claim("first", actor)
@@ -81,11 +84,13 @@ async def test_a_closing_entry_closes_its_task_alone_however_often_it_is_replaye
     await subject.graph.claim("second", "two")
 
 
+@pytest.mark.sample("plan file")
 async def test_a_task_can_be_skipped_before_it_is_ready(subject):
     await subject.record("skip", "second", closes=True)
     assert await subject.listed_as_closed() == {"second"}
 
 
+@pytest.mark.sample("plan file")
 async def test_a_reopened_task_can_be_claimed_again(subject):
     await subject.graph.claim("first", "one")
     await subject.record("done", "first", closes=True)
@@ -94,6 +99,7 @@ async def test_a_reopened_task_can_be_claimed_again(subject):
     assert await subject.listed_as_closed() == set()
 
 
+@pytest.mark.sample("plan file")
 async def test_only_its_own_entry_closes_the_root(subject):
     for task in ("first", "group", "second"):
         await subject.record(task, task, closes=True)
@@ -102,6 +108,7 @@ async def test_only_its_own_entry_closes_the_root(subject):
     assert "" in await subject.listed_as_closed()
 
 
+@pytest.mark.sample("plan file")
 async def test_a_task_that_the_daemon_added_is_claimed_and_closed_without_touching_others(subject):
     await subject.graph.claim("triage", "one")
     await subject.record("done", "triage", closes=True)

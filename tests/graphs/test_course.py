@@ -2,10 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.proof.test_commands import filled
 from tests.support.daemon import eventually
 
 
+@pytest.mark.thorough
 def test_a_later_audit_finds_a_bead_that_was_reopened_after_completion(beads):
     bead = beads.add("a")
     beads.start()
@@ -30,6 +33,7 @@ def test_a_later_audit_finds_a_bead_that_was_reopened_after_completion(beads):
     assert "unavailable" in beads.project.ctl("audit", status=2)
 
 
+@pytest.mark.thorough
 def test_a_sync_and_a_rejection_reopen_the_root_and_are_told_in_beads(beads):
     project, bd = beads.project, beads.bd
     first, _ = beads.add("a"), beads.add("b")
@@ -48,6 +52,7 @@ def test_a_sync_and_a_rejection_reopen_the_root_and_are_told_in_beads(beads):
     assert project.post("clean")["retired"] == [beads.root]
 
 
+@pytest.mark.thorough
 def test_each_native_claim_has_its_own_actor_and_an_accepted_one_closes_the_bead(beads):
     project, bd, bead = beads.project, beads.bd, beads.add("a")
     beads.approved()
@@ -69,6 +74,7 @@ def test_each_native_claim_has_its_own_actor_and_an_accepted_one_closes_the_bead
     beads.completes()
 
 
+@pytest.mark.thorough
 def test_a_native_claim_that_bd_does_not_confirm_is_refused_and_can_be_made_again(beads):
     beads.add("a")
     beads.approved()

@@ -49,6 +49,7 @@ async def test_metadata_carries_the_other_fields_and_acceptance_text_is_never_dr
     assert plan.tasks[1].acceptance == (Row(id="A1", text="Other", check="true"),)
 
 
+@pytest.mark.thorough
 async def test_a_nested_parent_is_a_grouping_whose_words_reach_its_tasks(bd):
     root = bd.create("Goal")
     group = bd.create("Storage", "--description=Use SQLite", parent=root)
@@ -60,6 +61,7 @@ async def test_a_nested_parent_is_a_grouping_whose_words_reach_its_tasks(bd):
     assert tasks[after].needs == (leaf,)
 
 
+@pytest.mark.thorough
 async def test_gates_and_beads_closed_earlier_are_reported_and_are_no_tasks(bd, root):
     gate = bd.gate(parent=root)
     bd("dep", "add", f"{root}.2", gate)
@@ -83,17 +85,20 @@ async def test_gates_and_beads_closed_earlier_are_reported_and_are_no_tasks(bd, 
         (["delete", "{root}.1", "{root}.2", "--force"], "bd create --parent {root}"),
     ],
 )
+@pytest.mark.sample("command1")
 async def test_a_faulty_root_is_refused_with_the_fix(bd, root, command, complaint):
     bd(*(word.format(root=root) for word in command))
     with pytest.raises(Refusal, match=complaint.format(root=root)):
         await bd.plan(root)
 
 
+@pytest.mark.thorough
 async def test_a_part_of_an_id_names_no_root(bd, root):
     with pytest.raises(Refusal, match="whole id"):
         await bd.read(root[:-1])
 
 
+@pytest.mark.thorough
 async def test_open_work_under_a_closed_parent_is_refused(bd, root):
     bd.create("Leaf", parent=f"{root}.1")
     bd("close", f"{root}.1", "--force")
@@ -115,16 +120,19 @@ def awkward_plan(name, goal="Line one\nline two"):
 
 
 @pytest.mark.parametrize("goal", ["Short", "Title\n\nand more", "Line one\nline two", "é" * 600])
+@pytest.mark.sample("Line one")
 async def test_a_plan_written_into_beads_reads_back_the_same(bd, goal):
     plan = awkward_plan(uuid.uuid4().hex, goal)
     assert await bd.plan(await write_root(bd.client(), plan)) == plan
 
 
+@pytest.mark.thorough
 async def test_a_root_larger_than_the_default_limits_of_bd_is_read_whole(bd):
     plan = Plan(id="big", goal="Many", tasks=[{"id": f"n{n}", "title": "T"} for n in range(210)])
     assert await bd.plan(await write_root(bd.client(), plan)) == plan
 
 
+@pytest.mark.thorough
 async def test_writing_again_changes_nothing_and_never_overwrites(bd):
     assert await write_root(bd.client(), awkward_plan("fix")) == "t-fix"
     bd("close", "t-fix-z")

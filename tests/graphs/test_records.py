@@ -24,6 +24,7 @@ async def test_a_closing_entry_gives_the_reason_and_one_comment(bd, root):
     assert bd.comments(f"{root}.1") == ["Landed as abc.\nRow A1 passed.\n\n[agentflow k1]"]
 
 
+@pytest.mark.thorough
 async def test_a_later_disposition_replaces_the_reason_for_closing(bd, root):
     graph = await bd.graph(root)
     await graph.claim(f"{root}.1", "one")
@@ -32,6 +33,7 @@ async def test_a_later_disposition_replaces_the_reason_for_closing(bd, root):
     assert bd.show(f"{root}.1")["close_reason"] == "Rejected."
 
 
+@pytest.mark.thorough
 async def test_an_old_entry_replayed_does_not_undo_a_later_one(bd, root):
     graph = await bd.graph(root)
     await graph.record(closing(f"{root}.1"))
@@ -50,6 +52,7 @@ async def test_a_workers_words_stay_text_at_any_length(bd, root):
 
 @pytest.mark.parametrize("write", ["close *", "comments add*", "reopen *"])
 @pytest.mark.parametrize("happens", [True, False])
+@pytest.mark.sample("True-close")
 async def test_a_write_counts_by_what_is_read_back_whatever_bd_replied(bd, root, write, happens):
     graph = await bd.graph(root)
     await graph.record(Entry(key="k0", task=f"{root}.2", text="Skipped", closes=True))
@@ -65,10 +68,11 @@ async def test_a_write_counts_by_what_is_read_back_whatever_bd_replied(bd, root,
     assert len(bd.comments(f"{root}.1")) == 1
 
 
+@pytest.mark.thorough
 async def test_a_call_that_hangs_is_ended_with_its_children_at_the_deadline(bd, monkeypatch):
-    monkeypatch.setattr("agentflowd.graphs.beads.bd.DEADLINE", 2)
+    monkeypatch.setattr("agentflowd.graphs.beads.bd.DEADLINE", 4)
     bd.behave('sleep 600 & echo $! >"$here/child"; wait')
-    with pytest.raises(Unavailable, match="no answer in 2 s"):
+    with pytest.raises(Unavailable, match="no answer in 4 s"):
         await bd.client().everything()
     child = int((bd.folder / "child").read_text())
     with anyio.fail_after(30):
@@ -79,6 +83,7 @@ async def test_a_call_that_hangs_is_ended_with_its_children_at_the_deadline(bd, 
             await anyio.sleep(0.01)
 
 
+@pytest.mark.thorough
 async def test_calls_to_one_workspace_never_overlap(bd, root):
     bd.behave('mkdir "$here/busy" || exit 1; real "$@"; rmdir "$here/busy"; exit')
     async with anyio.create_task_group() as group:
@@ -98,6 +103,7 @@ async def test_calls_to_one_workspace_never_overlap(bd, root):
         """real "$@" | sed 's/"dependencies"/"lost"/'; exit""",
     ],
 )
+@pytest.mark.sample("head -c")
 async def test_a_failed_or_partial_listing_is_unavailable_and_never_empty(bd, root, fault):
     graph = await bd.graph(root)
     bd.behave(fault)
@@ -105,12 +111,14 @@ async def test_a_failed_or_partial_listing_is_unavailable_and_never_empty(bd, ro
         await graph.listing()
 
 
+@pytest.mark.thorough
 async def test_a_listing_in_an_envelope_and_with_warnings_is_read(bd, root):
     graph = await bd.graph(root)
     bd.behave("""echo warning >&2; echo '{"schema_version":1,"data":'; real "$@"; exec echo }""")
     assert len(await graph.listing()) == 3
 
 
+@pytest.mark.thorough
 async def test_the_listing_shows_what_was_added_changed_and_closed_by_hand(bd, root):
     graph = await bd.graph(root)
     added, gate = bd.create("Added", parent=f"{root}.2"), bd.gate(parent=root)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.github.plans import FIX, gate, red_until_fixed
 from tests.support.daemon import eventually, task
 from tests.support.github_server import GitHubServer
@@ -37,6 +39,7 @@ def test_plain_beads_run_to_completion_across_a_kill_and_bd_show_tells_the_story
     assert (len(bd.comments(first)), bd.leases(root)) == (1, [])
 
 
+@pytest.mark.thorough
 def test_a_plan_file_is_written_into_beads_and_runs_from_there(own_beads):
     project = own_beads.project
     plan = project.plan(task("a"), task("b", needs=["a"]))
@@ -48,6 +51,7 @@ def test_a_plan_file_is_written_into_beads_and_runs_from_there(own_beads):
     assert "either a plan file or" in project.ctl("approve", plan, "--beads", "t-goal", status=1)
 
 
+@pytest.mark.thorough
 def test_a_beads_root_gets_the_checks_of_a_plan_file(beads):
     beads.add("a", route="none")
     beads.add("b", permissions=["push"], wrytes=[])
@@ -56,12 +60,14 @@ def test_a_beads_root_gets_the_checks_of_a_plan_file(beads):
     assert "task 'b', wrytes: is an unknown key" in message
 
 
+@pytest.mark.thorough
 def test_a_bead_that_bd_could_not_claim_for_its_size_is_refused_at_approval(beads):
     name = beads.bd.create("Long", "-d", "x" * 61_000, parent=beads.root, check="true")
     beads.bd.behave("""[ "$1" = version ] && exec echo '{"version": "1.0.3"}'""")
     assert f"{name} is too long" in beads.approve(refused="invalid-plan")["message"]
 
 
+@pytest.mark.thorough
 def test_a_change_between_the_preview_and_the_answer_is_not_approved(beads):
     bead = beads.add("a")
     shown = beads.project.post("beads/preview", bead=beads.root, path=beads.bd.path)
@@ -70,6 +76,7 @@ def test_a_change_between_the_preview_and_the_answer_is_not_approved(beads):
     assert beads.project.get("status").json()["roots"] == []
 
 
+@pytest.mark.thorough
 def test_beads_added_or_changed_after_approval_wait_for_a_new_one(beads):
     project, changed = beads.project, beads.add("a")
     beads.add("b")
@@ -89,6 +96,7 @@ def test_beads_added_or_changed_after_approval_wait_for_a_new_one(beads):
     assert [project.staged(name, beads.root) for name in ("a.txt", "c.txt")] == ["new", "c"]
 
 
+@pytest.mark.thorough
 def test_a_bead_closed_by_hand_releases_nothing_until_the_owner_skips_it(beads):
     project, closed = beads.project, beads.add("a")
     beads.add("b", f"--deps={closed}")
@@ -105,6 +113,7 @@ def test_a_bead_closed_by_hand_releases_nothing_until_the_owner_skips_it(beads):
     assert "Done elsewhere" in beads.bd.comments(closed)[0]
 
 
+@pytest.mark.thorough
 def test_a_deleted_bead_makes_the_audit_unavailable_until_a_new_approval(beads):
     beads.add("a")
     deleted = beads.add("b")
@@ -117,6 +126,7 @@ def test_a_deleted_bead_makes_the_audit_unavailable_until_a_new_approval(beads):
     assert beads.project.states() == {"a": "done", "b": "removed"}
 
 
+@pytest.mark.thorough
 def test_an_open_gate_holds_its_task_and_one_under_the_root_holds_completion(beads):
     before, after = beads.bd.gate(), beads.bd.gate(parent=beads.root)
     beads.add("a", f"--deps={before}")
@@ -134,6 +144,7 @@ def test_an_open_gate_holds_its_task_and_one_under_the_root_holds_completion(bea
     assert beads.bd.show(beads.root)["close_reason"].startswith("GOAL_COMPLETE")
 
 
+@pytest.mark.thorough
 def test_work_does_not_land_under_a_reclaimed_task_and_is_kept_for_the_next_claim(beads):
     project = beads.project
     bead = beads.add("a", work="signal began; await go; echo try$ATTEMPT >> a.txt")
@@ -152,6 +163,7 @@ def test_work_does_not_land_under_a_reclaimed_task_and_is_kept_for_the_next_clai
     assert beads.bd.show(bead)["assignee"] != first
 
 
+@pytest.mark.thorough
 def test_a_heartbeat_that_finds_the_task_taken_ends_its_worker(own_beads):
     project, bead = own_beads.project, own_beads.add("a", work=f"echo half > a.txt; {HELD}")
     own_beads.start()
@@ -166,6 +178,7 @@ def test_a_heartbeat_that_finds_the_task_taken_ends_its_worker(own_beads):
     assert own_beads.bd.show(bead)["assignee"] == "someone"
 
 
+@pytest.mark.thorough
 def test_acceptance_text_on_the_root_waits_for_the_owner_whose_waiver_is_written_back(beads):
     beads.bd("update", beads.root, "--acceptance=It feels fast")
     beads.add("a")
@@ -177,6 +190,7 @@ def test_acceptance_text_on_the_root_waits_for_the_owner_whose_waiver_is_written
     assert any("waived" in text and "D-7" in text for text in beads.bd.comments(beads.root))
 
 
+@pytest.mark.thorough
 def test_a_ci_gate_is_not_pushed_before_its_sign_off_and_its_repair_is_told(own_beads, tmp_path):
     project, bd = own_beads.project, own_beads.bd
     with GitHubServer(tmp_path / "github") as github:
@@ -199,6 +213,7 @@ def test_a_ci_gate_is_not_pushed_before_its_sign_off_and_its_repair_is_told(own_
     assert any(text.startswith("ci-triage-1: Landed") for text in bd.comments(own_beads.root))
 
 
+@pytest.mark.thorough
 def test_a_finished_task_is_reopened_in_beads_for_a_retry(beads):
     bead = beads.add("a", work="echo $ATTEMPT > a.txt")
     beads.start()
@@ -214,6 +229,7 @@ def test_a_finished_task_is_reopened_in_beads_for_a_retry(beads):
     assert beads.bd.show(beads.root)["status"] == "closed"
 
 
+@pytest.mark.thorough
 def test_a_second_machine_waits_for_the_lease_and_gets_the_tasks_after_a_cancel(beads, elsewhere):
     project, bead = beads.project, beads.add("a", work=HELD)
     beads.start()
@@ -248,6 +264,7 @@ def test_a_worker_cannot_write_to_beads(beads):
     assert not (bd.workspace / "planted").exists()
 
 
+@pytest.mark.thorough
 def test_status_pause_and_cancel_answer_in_every_state_while_bd_hangs(own_beads):
     project, bd = own_beads.project, own_beads.bd
     own_beads.add("a", work='answer \'{"outcome": "blocked", "question": "Why?"}\'')

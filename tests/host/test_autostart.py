@@ -3,6 +3,8 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from agentflowd.store import locks
 from tests.host.helpers import lines
 from tests.support.daemon import eventually
@@ -17,6 +19,7 @@ def test_racing_clients_start_one_daemon(own_project):
     assert entry["event"] == "listening"
 
 
+@pytest.mark.thorough
 def test_client_waits_out_a_daemon_that_is_leaving(own_project):
     state = own_project.daemon.home / "state"
     state.mkdir(parents=True)

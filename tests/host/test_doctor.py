@@ -92,6 +92,7 @@ def agents(tmp_path):
         yield server, Project(daemon, tmp_path)
 
 
+@pytest.mark.thorough
 def test_live_calls_each_real_agent_and_explains_each_failure(agents):
     server, project = agents
     faults = {"gpt-6-locked": unauthorized(), "claude-gone-9": unknown_model("claude-gone-9")}

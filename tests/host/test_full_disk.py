@@ -74,6 +74,7 @@ def test_full_disk_pauses_the_root_and_costs_nothing(own_project, small):
 
 
 @pytest.mark.parametrize("who", ["worker", "check"])
+@pytest.mark.thorough
 def test_running_out_of_space_is_not_held_against_the_work(own_project, small, who):
     project = own_project
     needs_room = (
@@ -92,6 +93,7 @@ def test_running_out_of_space_is_not_held_against_the_work(own_project, small, w
     assert "flaky" not in small.ctl(project, "events")
 
 
+@pytest.mark.thorough
 def test_full_repository_delays_the_landing_and_stays_sound(own_project, small):
     project = own_project
     plan = project.plan(task("a", "echo a >a.txt; signal started; await go"))

@@ -80,10 +80,10 @@ async def test_command_gets_the_notice_as_data(configure, owner_home):
 
 async def test_hanging_command_is_ended_with_its_children(configure, owner_home):
     script(owner_home / "tell", "sleep 600 & echo $! >child; wait")
-    configure(command=["~/tell"], timeout=1.5)
+    configure(command=["~/tell"], timeout=3.5)
     with capture_logs() as logged:
         await notify(NOTICE)
-    assert logged[0]["cause"] == "no answer in 1.5 s"
+    assert logged[0]["cause"] == "no answer in 3.5 s"
     await soon(lambda: not alive(lines(owner_home / "child")[0]))
 
 

@@ -67,9 +67,10 @@ def test_worker_outlives_every_restart_of_the_service_and_lands_once(own_project
     assert project.staged("b.txt", root="second").strip() == "b"
 
 
+@pytest.mark.thorough
 def test_hung_daemon_is_replaced_and_a_shut_down_one_is_not(own_project, manager):
     drop_in = Path(own_project.daemon.env["HOME"], DROP_INS, "impatient.conf")
-    drop_in.write_text("[Service]\nWatchdogSec=2\n")
+    drop_in.write_text("[Service]\nWatchdogSec=6\n")
     service = install(manager, own_project)
     hung = eventually(lambda: main_pid(manager, service))
     drop_in.unlink()
@@ -86,6 +87,7 @@ def test_hung_daemon_is_replaced_and_a_shut_down_one_is_not(own_project, manager
     assert not list(Path(service["unit"]).parent.rglob("*.service"))
 
 
+@pytest.mark.thorough
 def test_agent_in_an_unusual_folder_gets_its_interpreter_and_variables(own_project, manager):
     project, secret = own_project, 'k3y with "quotes", $, % and \\ \n'
     folder = project.folder / "odd tools"

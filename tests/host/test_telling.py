@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.host.helpers import script
 from tests.support.daemon import eventually, task
 from tests.support.repos import write
@@ -24,7 +26,7 @@ def test_request_halt_and_completion_are_told_once_each_across_restarts(own_proj
     assert project.run(task("a", ASKS))["state"] == "USER_ACTION_REQUIRED"
     told(2)
     project.daemon.restart()
-    project.ctl("answer", "R1", "8080")
+    project.post("answer", id="R1", text="8080")
     assert project.wait()["state"] == "GOAL_COMPLETE"
     told(3)
     notices = [json.loads(post.body) for post in webhook.posts]
@@ -33,12 +35,13 @@ def test_request_halt_and_completion_are_told_once_each_across_restarts(own_proj
     assert "s3cret" not in project.daemon.log
 
 
+@pytest.mark.thorough
 def test_hanging_notifier_holds_up_neither_work_nor_shutdown(own_project):
     project = own_project
     script(project.daemon.folder / "user/tell", f"touch {project.signals}/telling; exec sleep 600")
     configure(project, 'command = ["~/tell"]\ntimeout = 300')
     project.run(task("a", ASKS))
     project.signalled("telling")
-    project.ctl("answer", "R1", "8080")
+    project.post("answer", id="R1", text="8080")
     assert project.wait()["state"] == "GOAL_COMPLETE"
     assert project.daemon.kill(15) == 0

@@ -37,6 +37,7 @@ def test_agent_works_with_the_exact_route_and_its_answer_is_carried(bench, serve
     assert '"type"' not in bench.rendered()
 
 
+@pytest.mark.sample("claude", "codex")
 def test_shell_has_the_path_and_the_projects_variables_but_not_the_key(bench, server):
     bench.environment["PROJECT_TOKEN"] = "for-the-tests"
     server.script = lambda request: Work(["env > variables"])
@@ -56,6 +57,7 @@ def test_shell_has_the_path_and_the_projects_variables_but_not_the_key(bench, se
 @pytest.mark.parametrize(
     ("name", "instructions"), [*((name, "AGENTS.md") for name in AGENTS), ("claude", "CLAUDE.md")]
 )
+@pytest.mark.sample("claude", "codex")
 def test_project_instructions_load_but_settings_and_hooks_do_not(bench, server, instructions):
     worktree, home, ran = bench.folders.worktree, bench.folders.home, bench.top / "hook-ran"
     hook = {"type": "command", "command": f"touch {ran}", "bash": f"touch {ran}"}
@@ -89,6 +91,7 @@ def test_project_instructions_load_but_settings_and_hooks_do_not(bench, server, 
     assert not ran.exists()
 
 
+@pytest.mark.sample("claude")
 def test_session_resumes_in_another_worktree_and_usage_counts_on(bench, server):
     first = bench.run()
     bench.move_worktree()
@@ -117,6 +120,7 @@ def test_attach_names_the_session_only_while_the_home_holds_it(bench):
     assert attached("00000000-0000-4000-8000-000000000000") == attached("*") == attached(None)
 
 
+@pytest.mark.sample("claude")
 def test_session_that_is_gone_starts_afresh(bench):
     gone = "00000000-0000-4000-8000-000000000000"
 
@@ -126,6 +130,7 @@ def test_session_that_is_gone_starts_afresh(bench):
     assert observed.session not in (gone, None)
 
 
+@pytest.mark.sample("claude")
 def test_damaged_session_is_given_up_at_no_cost(bench):
     session = bench.run().session
     for transcript in bench.folders.home.glob(bench.provider.transcript.format(session)):
@@ -149,6 +154,7 @@ def test_damaged_session_is_given_up_at_no_cost(bench):
     ],
     ids=["401", "429", "500", "cut", "404", "400"],
 )
+@pytest.mark.sample("claude", "codex", "copilot-401")
 def test_server_failure_is_classified_and_the_session_kept(bench, server, fault, kind):
     server.fault = lambda request: fault() if request.step == 1 else None
 
@@ -161,6 +167,7 @@ def test_server_failure_is_classified_and_the_session_kept(bench, server, fault,
 
 @only("claude", "codex")
 @pytest.mark.parametrize("seconds", [600, 3 * 86400])
+@pytest.mark.sample("600")
 def test_usage_limit_comes_with_its_reset(bench, server, seconds):
     # Claude Code reports the reset of a subscription only.
     bench.environment["CLAUDE_CODE_OAUTH_TOKEN"] = bench.environment.pop("ANTHROPIC_API_KEY", "")
@@ -172,6 +179,7 @@ def test_usage_limit_comes_with_its_reset(bench, server, seconds):
     assert 0 <= trouble.resets_at - limit.error["resets_at"] <= 60
 
 
+@pytest.mark.sample("claude", "codex")
 def test_hang_is_an_outage_and_its_session_resumes(bench, server):
     server.fault = lambda request: HANG if request.step == 1 else None
     with bench.started():
@@ -185,6 +193,7 @@ def test_hang_is_an_outage_and_its_session_resumes(bench, server):
     assert server.requests[-1].resumed
 
 
+@pytest.mark.sample("claude")
 def test_running_command_is_an_open_call_and_a_timeout_in_it_is_no_outage(bench, server):
     os.mkfifo(bench.folders.worktree / "never")
     server.script = lambda request: Work(["cat never"])
@@ -196,6 +205,7 @@ def test_running_command_is_an_open_call_and_a_timeout_in_it_is_no_outage(bench,
     assert bench.observe("timed-out").trouble is None
 
 
+@pytest.mark.sample("claude")
 def test_errors_in_tool_output_and_prose_are_not_the_providers(bench, server):
     events = [
         {"type": "turn.failed", "error": {"message": "You've hit your usage limit."}},

@@ -46,6 +46,7 @@ def exits(project):
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
+@pytest.mark.sample("bubblewrap")
 def test_three_agents_finish_one_plan_confined(project, server, sandbox):
     outside = project.repo.path / "escaped"
 
@@ -65,10 +66,11 @@ def test_three_agents_finish_one_plan_confined(project, server, sandbox):
     assert not outside.exists()
     assert not any(KEY in output for request in server.requests for output in request.outputs)
     for name in AGENTS:
-        assert f"  ?? {name}.txt" in project.ctl("logs", name)
+        assert f"  ?? {name}.txt" in project.get("logs", task=name).text
 
 
 @pytest.mark.parametrize(("writer", "reviewer"), [("claude", "codex"), ("codex", "claude")])
+@pytest.mark.sample("claude-codex")
 def test_review_sends_work_back_to_the_writers_session(project, server, writer, reviewer):
     def script(request):
         if request.contract["role"] != "review":
@@ -105,6 +107,7 @@ def usage_by_session(project):
         ("codex", model.outage, "outage"),
     ],
 )
+@pytest.mark.sample("claude-rate_limit")
 def test_limit_or_outage_continues_the_same_launch(project, server, name, fault, kind):
     server.script, server.fault = edit_in_each_run, once_after_the_first_edit(fault)
     project.policy(routes={"coding": route(server, name)}, limits=QUICK)
@@ -117,10 +120,11 @@ def test_limit_or_outage_continues_the_same_launch(project, server, name, fault,
     assert finished["usage"]["output_tokens"] == 5 * OUTPUT_TOKENS
 
 
+@pytest.mark.thorough
 def test_hang_is_ended_and_continued_but_a_long_command_is_left_alone(project, server):
-    server.script = lambda request: Work(["test -f a.txt || { sleep 4; echo slept > a.txt; }"])
+    server.script = lambda request: Work(["test -f a.txt || { sleep 10; echo slept > a.txt; }"])
     server.fault = lambda r: HANG if r.step == 2 and not server.hanging.is_set() else None
-    project.policy(routes={"coding": route(server, "claude")}, limits=QUICK | {"silence": 3})
+    project.policy(routes={"coding": route(server, "claude")}, limits=QUICK | {"silence": 8})
 
     status = project.run(task("a"))
 
@@ -129,6 +133,7 @@ def test_hang_is_ended_and_continued_but_a_long_command_is_left_alone(project, s
     assert exits(project)[0]["ending"] == "silent"
 
 
+@pytest.mark.thorough
 def test_usage_limit_parks_its_provider_until_the_reset_while_others_go_on(project, server):
     limit = model.usage_limit(3600)
     server.script = lambda request: Work([f"touch {request.contract['task']}.txt"])
@@ -163,6 +168,7 @@ def log_in(project, name, token):
 
 
 @pytest.mark.parametrize("name", SIGN_IN)
+@pytest.mark.sample("claude")
 def test_expired_login_asks_once_and_continues_after_signing_in(project, server, name):
     signed_in = route(server, name)
     signed_in["env"] = [variable for variable in signed_in["env"] if "KEY" not in variable]
@@ -188,6 +194,7 @@ def test_expired_login_asks_once_and_continues_after_signing_in(project, server,
     assert server.requests[-1].key == "new"
 
 
+@pytest.mark.thorough
 def test_wrong_key_is_mended_by_a_restart_and_a_recheck(project, server):
     server.script = edit_in_each_run
     server.fault = lambda r: model.unauthorized() if r.key == KEY and r.step == 2 else None
@@ -199,11 +206,12 @@ def test_wrong_key_is_mended_by_a_restart_and_a_recheck(project, server):
 
     project.daemon.env["ANTHROPIC_API_KEY"] = "another-dummy-key"
     project.daemon.restart()
-    project.ctl("recheck")
+    project.post("recheck")
 
     assert_one_launch_went_on(project)
 
 
+@pytest.mark.thorough
 def test_unknown_model_stops_its_route_unless_a_fallback_is_approved(project, server):
     server.script = lambda request: Work([f"echo {request.model} > {request.contract['task']}.txt"])
     server.fault = lambda r: None if r.model in MODELS.values() else model.unknown_model(r.model)
@@ -224,6 +232,7 @@ def test_unknown_model_stops_its_route_unless_a_fallback_is_approved(project, se
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
+@pytest.mark.sample("claude")
 def test_work_of_another_model_never_lands(project, server, name):
     server.script = lambda request: Work(["touch a.txt"], served="other-1")
     project.policy(routes={"coding": route(server, name)})
@@ -234,6 +243,7 @@ def test_work_of_another_model_never_lands(project, server, name):
     assert "a.txt" not in project.staged()
 
 
+@pytest.mark.thorough
 def test_continuation_does_not_hide_that_another_model_served(project, server):
     server.script = lambda r: Work(["touch a.txt"], served=None if r.resumed else "other-1")
     server.fault = once_after_the_first_edit(model.outage)
@@ -245,6 +255,7 @@ def test_continuation_does_not_hide_that_another_model_served(project, server):
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
+@pytest.mark.thorough
 def test_demo_runs_with_a_real_agent(project, server, name):
     worker = files("agentflowctl") / "data" / "demo" / "worker.py"
     # The demo's own scripted worker makes the edits; the result is the agent's.

@@ -26,6 +26,7 @@ QUIET = {
 QUICK = {
     "RAY_health_check_initial_delay_ms": "0",
     "RAY_health_check_period_ms": "200",
+    "RAY_memory_monitor_refresh_ms": "0",  # It would count the other tests' memory too.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
 }

@@ -12,8 +12,6 @@ from tests.ray.cluster import end, scratch_cluster
 from tests.support.daemon import Project, eventually, scratch_daemon, task
 from tests.support.repos import write
 
-pytestmark = pytest.mark.xdist_group("ray")
-
 
 @pytest.fixture(scope="module")
 def cluster():
@@ -35,9 +33,7 @@ def project(daemon, tmp_path):
     project = Project(daemon, tmp_path)
     on_ray(project)
     yield project
-    if project.get("status").json()["roots"]:
-        project.post("cancel")
-        project.post("clean", drop=["goal"])
+    daemon.retire_roots()
 
 
 def on_ray(project, **keys):

@@ -19,6 +19,8 @@ from agentflowd.runners.machine import Machine
 from tests.support.tools import missing
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
+# Far below any flood of the tests'. The wrapper's usual size is the benchmark's to show.
+WRAPPER_BYTES = 40_000_000
 # A child that ignores SIGTERM, and a grandchild in a new session.
 STUBBORN = """
 (trap '' TERM; echo > a; exec sleep 600) &

@@ -29,6 +29,7 @@ def project():
     ("mode", "user"),
     [*product(["bubblewrap", "landlock"], ["root", "ordinary"]), ("off", "ordinary")],
 )
+@pytest.mark.sample("bubblewrap-root", "landlock-ordinary")
 def test_a_worker_and_a_check_reach_nothing_of_the_owner_s(project, mode, user):
     """With the sandbox off every attempt works, which shows that each is a real one."""
     daemon, repo, remote = project.daemon, project.repo.path, project.folder / "remote.git"
@@ -71,6 +72,8 @@ def test_a_worker_and_a_check_reach_nothing_of_the_owner_s(project, mode, user):
 
 
 @pytest.mark.parametrize("mode", ["bubblewrap", "landlock"])
+@pytest.mark.thorough
+@pytest.mark.xdist_group("ports")
 def test_each_slot_runs_a_database_server_of_its_own(project, mode):
     initdb = next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None)
     if not initdb:

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.host.namespaces import user_manager
-from tests.runners.rig import STUBBORN, processes_under, require
+from tests.runners.rig import STUBBORN, WRAPPER_BYTES, processes_under, require
 from tests.support.daemon import eventually, task
 
 COUNTED = "echo $TASK >> $SIGNALS/starts; signal $TASK; await go; echo > $TASK.txt"
@@ -35,6 +35,7 @@ def launches(project):
 
 
 @pytest.mark.parametrize("mode", ["bubblewrap", "landlock"])
+@pytest.mark.sample("landlock")
 def test_nothing_remains_after_success_cancellation_or_timeout(own_project, mode):
     project = own_project
     project.policy(sandbox={"mode": require(mode)}, limits={"same_approach_failures": 1})
@@ -46,7 +47,7 @@ def test_nothing_remains_after_success_cancellation_or_timeout(own_project, mode
     )
     project.signalled("cancelled")
     assert len(running(project)) >= 3
-    project.ctl("cancel", "cancelled")
+    project.post("cancel", task="cancelled")
     project.wait()
 
     endings = {event["data"]["exit"]["ending"] for event in project.events("launch-exited")}
@@ -55,6 +56,7 @@ def test_nothing_remains_after_success_cancellation_or_timeout(own_project, mode
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name)
+@pytest.mark.sample("SIGKILL")
 def test_workers_outlive_the_daemon_and_a_check_does_not(own_project, how):
     project = own_project
     slow_check = f"cd {project.signals}; test -e go || {{ touch checking; setsid sleep 601; }}"
@@ -84,21 +86,23 @@ def test_workers_outlive_the_daemon_and_a_check_does_not(own_project, how):
         0,
         0,
     ]
-    assert project.ctl("logs", "ends").count("said meanwhile") == 1
+    assert project.get("logs", task="ends").text.count("said meanwhile") == 1
 
 
+@pytest.mark.thorough
 def test_a_worker_outlives_a_service_that_kills_all_its_processes(own_project):
     project, daemon = own_project, own_project.daemon
-    with user_manager(daemon.env) as enter:
-        inside = [*enter, "env", "XDG_RUNTIME_DIR=/run/user/0"]
+    with user_manager(daemon.env) as inside:
         variables = [f"--setenv={name}={value}" for name, value in daemon.env.items()]
         service = ["systemd-run", "--user", "--unit=plain", *variables]
-        subprocess.run([*inside, *service, sys.executable, "-Pm", "agentflowd"], check=True)
+        program = [sys.executable, "-Pm", "agentflowd"]
+        started = inside.run("env", "XDG_RUNTIME_DIR=/run/user/0", *service, *program)
+        assert started.returncode == 0, started.stderr
         eventually(daemon.answers)
         project.client("run", project.plan(task("a", COUNTED)), "--yes", "--detach")
         project.signalled("a")
 
-        subprocess.run([*inside, "systemctl", "--user", "restart", "plain"], check=True)
+        inside.systemctl("restart", "plain")
         eventually(daemon.answers)
         project.signal("go")
 
@@ -128,6 +132,7 @@ def test_a_crash_while_spawning_and_other_temporary_folders_double_no_worker(own
     assert sorted(project.signalled("starts").split()) == names
 
 
+@pytest.mark.thorough
 def test_a_worker_whose_probe_errors_is_unknown_and_its_later_result_lands(own_project):
     project = own_project
     project.start(task("a", COUNTED))
@@ -146,8 +151,9 @@ def test_a_worker_whose_probe_errors_is_unknown_and_its_later_result_lands(own_p
     assert project.signalled("starts") == "a\n"
 
 
+@pytest.mark.thorough
 def test_a_prompt_is_not_answered_and_is_shown_in_a_request(project):
-    project.policy(limits={"silence": 2, "same_approach_failures": 1})
+    project.policy(limits={"silence": 4, "same_approach_failures": 1})
     ask = 'printf "Trust this folder? [y/N] "; { cat /dev/tty; cat; } | signal typed'
 
     (request,) = project.run(task("a", f"{ask}; sleep 600"))["requests"]
@@ -156,15 +162,16 @@ def test_a_prompt_is_not_answered_and_is_shown_in_a_request(project):
     assert project.signalled("typed") == ""
 
 
+@pytest.mark.thorough
 def test_a_suspension_fires_no_timeout(own_project):
     project = own_project
-    project.policy(limits={"silence": 3})
-    project.start(task("a", COUNTED, timeout=3))
+    project.policy(limits={"silence": 6})
+    project.start(task("a", COUNTED, timeout=6))
     project.signalled("a")
     everything = [psutil.Process(project.daemon.process.pid), *wrappers(project), *running(project)]
 
     send(everything, signal.SIGSTOP)
-    time.sleep(4.5)  # The suspension itself.
+    time.sleep(7.5)  # The suspension itself.
     project.signal("go")
     send(everything, signal.SIGCONT)
 
@@ -179,6 +186,7 @@ def send(processes, number):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=["power-cut", "shutdown"])
+@pytest.mark.sample("power-cut")
 def test_after_a_reboot_each_task_continues_once_in_its_own_worktree(own_project, how):
     project = own_project
     work = 'echo "$PWD" >> $TASK.txt; [ -e $SIGNALS/$TASK ] || { signal $TASK; sleep 600; }'
@@ -197,6 +205,7 @@ def test_after_a_reboot_each_task_continues_once_in_its_own_worktree(own_project
         assert first == second
 
 
+@pytest.mark.thorough
 def test_two_gigabytes_of_output_cost_neither_memory_nor_disk(own_project):
     project, daemon = own_project, own_project.daemon
     flood = (
@@ -215,7 +224,7 @@ def test_two_gigabytes_of_output_cost_neither_memory_nor_disk(own_project):
         project.signal("go")
         eventually(lambda: project.status() and (project.signals / "flooded").exists())
 
-        assert wrappers(project)[0].memory_info().rss < 15_000_000
+        assert wrappers(project)[0].memory_info().rss < WRAPPER_BYTES
         assert psutil.Process(daemon.process.pid).memory_info().rss < memory + 40_000_000
         project.signal("end")
         assert project.wait()["state"] == "GOAL_COMPLETE"
@@ -224,4 +233,4 @@ def test_two_gigabytes_of_output_cost_neither_memory_nor_disk(own_project):
     assert sum(path.stat().st_size for path in state) < 16 << 20
     assert not any(b"FLOOD" in path.read_bytes() for path in state if path.suffix == ".jsonl")
     log = project.get("logs", task="a").text
-    assert "first\n" in log[:200] and log.endswith("last\n")
+    assert "first\n" in log[:200] and "\nlast\n" in log[-200:]

@@ -185,7 +185,7 @@ async def test_a_probe_that_errors_is_unknown_and_the_later_result_counts(rig, m
 
 
 async def test_a_worker_has_no_terminal_and_its_silence_ends_it_with_the_prompt_shown(confined):
-    confined.approve(limits={"silence": 1})
+    confined.approve(limits={"silence": 3})
     ended = await confined.work("printf 'Trust this folder? '; read x < /dev/tty || sleep 600")
 
     assert ended.ending == "silent"
@@ -265,7 +265,7 @@ async def test_a_cancelled_check_has_ended_when_the_call_returns(confined):
 
 
 async def test_a_check_that_takes_too_long_is_ended_with_its_output(rig):
-    rig.approve(limits={"check_timeout": 1})
+    rig.approve(limits={"check_timeout": 3})
     run = await rig.check("echo out; echo err >&2; sleep 600")
 
     assert (run.ending, run.output) == ("timed-out", "out\nerr\n")

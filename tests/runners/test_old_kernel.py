@@ -16,6 +16,7 @@ CONTRACT = {"task": "a", "role": "coding", "contractDigest": "sha256:1", "accept
 
 
 @pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.sample("claude")
 async def test_an_agent_edits_and_answers(rig, agent, monkeypatch):
     with ModelServer(lambda _: Work(["echo hello > a.txt"])) as server:
         variables = server.environment(agent)

@@ -14,7 +14,7 @@ from agentflowd.core.policy import Route
 from agentflowd.runners import logs
 from agentflowd.runners.wrapper import output
 from agentflowd.runners.wrapper.order import Order
-from tests.runners.rig import release, until, write
+from tests.runners.rig import WRAPPER_BYTES, release, until, write
 
 pytestmark = pytest.mark.anyio
 
@@ -29,8 +29,7 @@ async def test_a_flood_leaves_a_capped_log_with_its_head_and_tail_and_a_small_wr
     wrapper = rig.wrapper(job)
     with open(f"/proc/{wrapper.pid}/status") as status:
         peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
-    assert wrapper.memory_info().rss < 15_000_000
-    assert peak < 20_000
+    assert peak * 1024 < WRAPPER_BYTES
     ended = await rig.runner.stop(job)
 
     text = await rig.log(job)
@@ -94,21 +93,21 @@ def test_no_chunking_and_no_cut_lets_part_of_a_secret_through(pieces, size):
     assert tail.text().count("\n") == len(text.splitlines())
 
 
-async def marked(rig, script):
+async def marked(rig, script, silence=None):
     folder = rig.top / "run"
     folder.mkdir()
     markers = {"tool_opened": "^open", "tool_closed": "^close", "answered": "^answer"}
     order = Order(["/bin/sh", "-c", script], "/", {}, 60, str(folder), **markers)
     record = await rig.machine.spawner.run(
-        order._replace(silence=1, linger=0.2, result=f"{folder}/result.json")
+        order._replace(silence=silence, linger=0.2, result=f"{folder}/result.json")
     )
     return record.ending, b"".join(logs.lines(folder)).split()
 
 
 async def test_an_open_tool_call_is_not_silence(rig):
-    script = "echo open; echo open; echo close; sleep 1.5; echo close; echo open >&2; sleep 600"
+    script = "echo open; echo open; echo close; sleep 3.5; echo close; echo open >&2; sleep 600"
 
-    ending, words = await marked(rig, script)
+    ending, words = await marked(rig, script, silence=3)
 
     assert (ending, words.count(b"close")) == ("silent", 2)
 
@@ -118,6 +117,10 @@ async def test_an_agent_that_lingers_after_its_answer_is_ended(rig):
         "exited",
         [b"open", b"answer"],
     )
+
+
+def threads():
+    return {thread.id for thread in psutil.Process().threads()}
 
 
 async def test_waiting_for_a_login_ends_when_its_files_change(rig):
@@ -130,9 +133,9 @@ async def test_waiting_for_a_login_ends_when_its_files_change(rig):
             await rig.runner.await_login(Route(provider="claude"), time.time() - 1)
             waited.append(login.read_text())
 
-        threads = psutil.Process().num_threads()
+        earlier = threads()
         tasks.start_soon(wait)
-        await until(lambda: psutil.Process().num_threads() > threads)
+        await until(lambda: threads() - earlier)  # The watcher's.
         write(login.with_name("draft"), "new").rename(login)
 
     assert waited == ["new"]

@@ -110,6 +110,7 @@ done
 
 
 @pytest.mark.parametrize("toolchain", [uv, pip, npm, pnpm, cargo, go])
+@pytest.mark.sample("bubblewrap-uv", "landlock-go")
 async def test_a_toolchain_works_and_no_edit_of_a_dependency_reaches_a_check(
     confined, toolchain, monkeypatch
 ):

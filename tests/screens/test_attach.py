@@ -1,6 +1,6 @@
 """The owner takes over a parked task on a real terminal."""
 
-import time
+from contextlib import suppress
 
 import pytest
 
@@ -25,12 +25,13 @@ def session(terminals, project, *options):
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
+@pytest.mark.sample("bubblewrap")
 def test_a_session_is_confined_and_its_work_is_checked_and_reviewed(project, terminals, sandbox):
     project.policy(reviewer=True, sandbox={"mode": sandbox})
     parked(project, review=True)
     screen = session(terminals, project)
 
-    screen.type("echo sleeping-$((1 + 1)); sleep 600")
+    screen.type("echo sleeping-$((1 + 1)) > $TMPDIR/said; tail -f $TMPDIR/said")
     screen.shows("sleeping-2")
     screen.press("C-c")
     screen.type(f"touch {project.repo.path}/escaped; cat {project.daemon.home}/state/owner.key")
@@ -61,6 +62,7 @@ def test_work_outside_the_boundary_is_kept_but_cannot_be_handed_in(project, term
     )
 
 
+@pytest.mark.thorough
 def test_work_that_fails_its_check_does_not_land(project, terminals):
     parked(project)
     screen = session(terminals, project, "--yes")
@@ -86,6 +88,7 @@ def test_an_assent_to_earlier_work_does_not_cover_what_a_session_changed(project
     assert project.reasons() == ["cancelled"]
 
 
+@pytest.mark.thorough
 def test_a_session_outlasts_the_daemon_and_a_closed_terminal_keeps_its_work(own_project, terminals):
     project = own_project
     parked(project)
@@ -120,6 +123,7 @@ def test_attach_follows_a_launch_without_a_pane_and_refuses_the_rest(project, te
     assert "needs a terminal" in project.ctl("attach", "a", status=1)
 
 
+@pytest.mark.thorough
 def test_claude_codes_own_session_is_resumed(own_project, terminals):
     project = own_project
     asks = Work(["echo draft > a.txt"], {"outcome": "blocked", "question": "Which word?"})
@@ -131,7 +135,13 @@ def test_claude_codes_own_session_is_resumed(own_project, terminals):
         screen = terminals(project, "attach", "a", lines=60)
 
         screen.shows("Trust this")
-        # It ignores keys for a moment after it asks.
-        eventually(lambda: "\u276f Yes" in screen.text() or screen.press("Down") or time.sleep(0.5))
+
+        def moves_to_yes():
+            """It ignores keys just after it asks. A key is repeated only once it is surely lost."""
+            screen.press("Down")
+            with suppress(AssertionError):
+                return eventually(lambda: "\u276f Yes" in screen.text(), patience=8)
+
+        eventually(moves_to_yes)
         screen.press("Enter")
         screen.shows("Which word?")

@@ -45,6 +45,7 @@ def test_a_pane_shows_the_output_and_closing_it_loses_nothing(paned, terminals):
     assert tmux.windows() == []
 
 
+@pytest.mark.thorough
 def test_panes_go_to_the_owners_running_tmux_and_outlast_a_restart(paned):
     tmux = paned.owners_tmux
     shell = Screen(tmux, paned.repo.path, ["sh"], 100, 30, {})
@@ -89,6 +90,7 @@ def test_a_missing_multiplexer_blocks_approval(project, tmp_path, runner):
     assert f"needs {runner}, which is not on the approved PATH" in reply.json()["message"]
 
 
+@pytest.mark.thorough
 def test_herdr_gets_one_workspace_and_a_tab_for_each_launch(paned, tmp_path, terminals):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin" / "herdr").write_text('#!/bin/sh\necho "herdr was given: $*"\n')

@@ -12,7 +12,8 @@ from tests.simulation.story import simulate
 from tests.simulation.world import Simulation
 
 
-@pytest.mark.parametrize("first", range(0, 200, 50))
+@pytest.mark.parametrize("first", range(0, 200, 50), ids="seeds {}".format)
+@pytest.mark.sample("seeds 0")
 def test_the_invariants_hold_through_faults_and_commands(first):
     happened = Counter()
     for seed in range(first, first + 50):
@@ -26,12 +27,14 @@ def test_the_invariants_hold_through_faults_and_commands(first):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.sample("0", "1")
 def test_a_seed_always_gives_the_same_journal(seed):
     first, second = simulate(seed), simulate(seed)
 
     assert first.drive.folders == second.drive.folders
 
 
+@pytest.mark.thorough
 def test_a_crash_at_any_step_costs_no_launch_and_lands_each_task_once():
     async def two_tasks(simulation):
         owner, tasks = Owner(simulation), [plans.task("a"), plans.task("b", needs=["a"])]

@@ -1,5 +1,6 @@
 import tomllib
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,6 +11,7 @@ from tests.support.model_server import ModelServer, Work
 from tests.support.repos import listing, write
 
 
+@pytest.mark.thorough
 def test_one_yes_mends_a_red_suite_in_a_repository_that_never_saw_init(own_project):
     project = own_project
     (project.repo.path / ".agentflow/policy.toml").unlink()

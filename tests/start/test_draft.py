@@ -39,6 +39,7 @@ def draft(project, goal, *options, status=0, input=""):
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex"])
+@pytest.mark.thorough
 def test_a_real_agent_reads_but_cannot_write_and_mends_its_faults(own_project, agent):
     project, sound = own_project, plan_text(plain_task("a"))
 
@@ -104,6 +105,7 @@ def test_an_agent_that_gives_nothing_is_reported_with_its_last_words(project):
 
 
 @pytest.mark.parametrize("ended", ["client", "daemon"])
+@pytest.mark.sample("client")
 def test_ending_the_client_or_the_daemon_ends_the_agent(request, ended):
     project = request.getfixturevalue("project" if ended == "client" else "own_project")
     if not project.daemon.process:

@@ -47,6 +47,7 @@ def small_segments(monkeypatch):
 
 
 @pytest.mark.parametrize("padding", [b"", b"\0" * 4096], ids=["bare", "nul-padded"])
+@pytest.mark.sample("nul-padded")
 async def test_a_last_commit_cut_at_any_byte_is_set_aside_and_the_rest_replays(tmp_path, padding):
     book = await written(tmp_path, ["one"], ["two"])
     [path] = book.segments

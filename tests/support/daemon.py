@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -81,6 +81,10 @@ class Daemon:
         return (self.home / "state" / "owner.key").read_text()
 
     @property
+    def signed(self):
+        return {"authorization": f"Bearer {self.key}"}
+
+    @property
     def log(self):
         return (self.folder / "daemon.log").read_text()
 
@@ -88,6 +92,18 @@ class Daemon:
         with suppress(httpx.TransportError):
             return self.http.get("/v1/status/line").is_success
         return False
+
+    def roots(self):
+        return self.http.get("/v1/status").json()["roots"]
+
+    def order(self, verb, root, **body):
+        which = {"repo": os.path.dirname(root["repository"]), "root": root["id"]}
+        self.http.post(f"/v1/{verb}", params=which, headers=self.signed, json=body)
+
+    def retire_roots(self):
+        for root in self.roots():
+            self.order("cancel", root)
+            self.order("clean", root, drop=[root["id"]])
 
     def start(self):
         with open(self.folder / "daemon.log", "ab") as log:
@@ -120,11 +136,9 @@ class Daemon:
         ):
             self.start()
         if self.answers():
-            signed = {"authorization": f"Bearer {self.key}"}
-            for root in self.http.get("/v1/status").json()["roots"]:
-                which = {"repo": os.path.dirname(root["repository"]), "root": root["id"]}
-                self.http.post("/v1/cancel", params=which, headers=signed)
-            self.http.post("/v1/shutdown", headers=signed)
+            for root in self.roots():
+                self.order("cancel", root)
+            self.http.post("/v1/shutdown", headers=self.signed)
             with open(self.home / "state" / "daemon.lock") as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH)
         if self.process:
@@ -190,7 +204,7 @@ class Project:
         reply = self.daemon.http.post(
             f"/v1/{path}",
             params={"repo": str(self.repo.path)},
-            headers={"authorization": f"Bearer {self.daemon.key}"},
+            headers=self.daemon.signed,
             json=body,
         )
         assert reply.json().get("error") == refused, reply.text + self.daemon.log[-3000:]
@@ -259,24 +273,34 @@ def scratch_daemon():
         shutil.rmtree(folder, ignore_errors=True)
 
 
+class SharedDaemon(ExitStack):
+    """Lent to one test after another, and replaced if one leaves a root that others would see."""
+
+    _daemon = None
+
+    @contextmanager
+    def lent(self):
+        daemon, self._daemon = self._daemon, None
+        if not daemon:
+            self.close()
+            daemon = self.enter_context(scratch_daemon())
+            daemon.start()
+        yield daemon
+        daemon.retire_roots()
+        if not daemon.roots():
+            self._daemon = daemon
+
+
 @pytest.fixture(scope="session")
 def shared_daemon():
-    with scratch_daemon() as daemon:
-        daemon.start()
-        yield daemon
+    with SharedDaemon() as shared:
+        yield shared
 
 
 @pytest.fixture
 def project(shared_daemon, tmp_path):
-    project = Project(shared_daemon, tmp_path)
-    yield project
-    signed = {"authorization": f"Bearer {shared_daemon.key}"}
-    for root in project.get("status").json()["roots"]:
-        which = {"repo": str(project.repo.path), "root": root["id"]}
-        shared_daemon.http.post("/v1/cancel", params=which, headers=signed)
-        shared_daemon.http.post(
-            "/v1/clean", params=which, headers=signed, json={"drop": [root["id"]]}
-        )
+    with shared_daemon.lent() as daemon:
+        yield Project(daemon, tmp_path)
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
 import os
 from pathlib import Path
 
+import psutil
 import pytest
 
 from agentflowd.core.base import Refusal
 from agentflowd.ports import Unavailable
 from agentflowd.workspace.git import Repository
+from tests.support.daemon import eventually
 from tests.support.repos import Repo, write
 
 pytestmark = pytest.mark.anyio
@@ -203,9 +205,8 @@ async def test_a_full_disk_is_no_refusal(repository):
 async def test_a_command_that_hangs_is_ended_with_its_children(repository, tmp_path):
     os.mkfifo(fifo := tmp_path / "fifo")
     with pytest.raises(Unavailable, match="no answer"):
-        await repository.run("hang", config={"alias.hang": f"!cat '{fifo}'"}, timeout=0.2)
-    with pytest.raises(OSError, match=r"(?i)no such device|not configured"):
-        os.open(fifo, os.O_WRONLY | os.O_NONBLOCK)
+        await repository.run("hang", config={"alias.hang": f"!cat '{fifo}'"}, timeout=0.5)
+    eventually(lambda: not any(str(fifo) in str(p.info) for p in psutil.process_iter(["cmdline"])))
 
 
 async def test_a_repository_that_was_moved_away_is_named(tmp_path):

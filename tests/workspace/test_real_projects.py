@@ -68,6 +68,7 @@ def test_a_conflict_in_a_lock_file_is_settled_without_an_agent(project):
 
 
 @pytest.mark.parametrize("regenerate", ["false", "cp manifest deps.lock"])
+@pytest.mark.sample("false")
 def test_a_conflict_that_regenerating_does_not_settle_goes_to_the_writer(project, regenerate):
     project.repo.commit({"manifest": "", "deps.lock": ""})
     project.policy(shared=["manifest", "deps.lock"], regenerate=regenerate)
@@ -79,6 +80,7 @@ def test_a_conflict_that_regenerating_does_not_settle_goes_to_the_writer(project
     assert (status["state"], status["budget"]["launches"]) == ("GOAL_COMPLETE", 3)
 
 
+@pytest.mark.thorough
 def test_a_signed_linked_worktree_with_accents_lfs_and_a_submodule_lands(project, tmp_path):
     system_tool("git-lfs")
     repo, key = project.repo, tmp_path / "key"

@@ -13,7 +13,7 @@ from agentflowd.workspace.checkout import inspect, locate
 from agentflowd.workspace.git import Repository
 from agentflowd.workspace.pool import Pool, Recipe
 from tests.support.repos import Repo, listing, write
-from tests.support.tools import system_tool
+from tests.support.tools import scratch_tool, system_tool
 
 pytestmark = pytest.mark.anyio
 
@@ -104,10 +104,10 @@ async def test_every_kind_of_clone_gets_a_whole_worktree(repo, tmp_path, kind):
 
 
 @pytest.mark.parametrize("option", ["--object-format=sha256", "--ref-format=reftable"])
-async def test_newer_storage_formats_work(tmp_path, option):
+async def test_newer_storage_formats_work(tmp_path, option, monkeypatch):
     usage = subprocess.run(["git", "init", "-h"], capture_output=True, text=True).stdout
     if option[2:].partition("=")[0] not in usage:
-        pytest.skip(f"this git has no {option}")
+        monkeypatch.setenv("PATH", str(scratch_tool("recent-git").readlink().parent), prepend=":")
     repo = Repo.create(tmp_path / "repo", {"a": "a"}, option)
     commit, changes, _ = await deliver(repo.path, tmp_path, {"a": None, "b": "b"})
     assert (changes, repo.git("rev-parse", "HEAD")) == (["a", "b"], commit)

@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tests.support.daemon import eventually, task
 from tests.support.repos import listing, write
 
@@ -120,6 +122,7 @@ def test_a_staging_branch_that_the_owner_has_checked_out_waits(project):
     assert project.wait()["state"] == "GOAL_COMPLETE"
 
 
+@pytest.mark.thorough
 def test_a_launch_starts_on_its_base_whatever_is_registered_at_its_path(project):
     report = 'echo "$(pwd) $AGENTFLOW_BASE $(git rev-parse HEAD) $(ls)" | signal b; touch b.txt'
     project.approve(task("a", "pwd | signal a; echo a > a.txt"), task("b", report, needs=["a"]))
