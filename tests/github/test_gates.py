@@ -123,8 +123,10 @@ def test_unapproved_triage_and_its_supersession_wait_for_the_owner(hosted, githu
 def test_replay_of_a_passed_gate_exits_0_only_while_its_receipt_fits(hosted, github):
     github.ci = lambda commit: red()
     hosted.run(task("a"), gate())
+    assert not hosted.post("ci/watch", gate="ci")["replay"]
     github.finish(github.runs[0], "success", rerun=True)
-    assert not hosted.post("ci/watch", gate="ci")["replay"]  # Suppose that this answer is lost.
+    # Suppose that this answer is lost. It is a replay if the daemon saw the pass first.
+    assert hosted.post("ci/watch", gate="ci")["state"] == "passed"
     tip = hosted.wait()["tip"]
     github.requests.clear()
 
@@ -170,8 +172,9 @@ def test_skipped_repair_is_not_made_again(hosted, github):
         assert hosted.states() == {"a": "done", "ci": "blocked", "ci-triage-1": "skipped"}
         hosted.post("recheck")
     hosted.wait()
-    github.finish(github.runs[0], "success", rerun=True)
-    hosted.post("recheck")
+    with github.changed:  # Else the daemon may see the pass first, and leave nothing to recheck.
+        github.finish(github.runs[0], "success", rerun=True)
+        hosted.post("recheck")
     assert hosted.wait()["state"] == "GOAL_COMPLETE"
 
 
@@ -205,8 +208,9 @@ def test_workflow_that_never_runs_proves_no_hosted_row(hosted, github):
     assert "deploy.yml: deadline (still missing" in status["requests"][0]["message"]
     assert status["untested"] == ["G1"]
 
-    github.add_run(status["tip"], workflow="deploy.yml")
-    hosted.post("recheck")
+    with github.changed:
+        github.add_run(status["tip"], workflow="deploy.yml")
+        hosted.post("recheck")
 
     assert hosted.wait()["state"] == "GOAL_COMPLETE"
 
