@@ -22,13 +22,14 @@ def detect(checkout: Checkout) -> Commands:
     found = [commands for find in (python, _node, _cargo, _go) if (commands := find(checkout))]
     if not any(each.verify for each in found) and (make := _make(checkout)):
         found.append(make)
+    regenerate = " && ".join(each.regenerate for each in found if each.regenerate)
     all_locks = all(each.regenerate for each in found if each.shared)
     return Commands(
         tool=", ".join(each.tool for each in found),
         setup=" && ".join(each.setup for each in found if each.setup),
         verify=" && ".join(each.verify for each in found if each.verify),
         shared=tuple(path for each in found for path in each.shared),
-        regenerate=" && ".join(each.regenerate for each in found if each.regenerate) * all_locks,
+        regenerate=regenerate if all_locks else "",
     )
 
 
@@ -49,16 +50,18 @@ def _node(checkout: Checkout) -> Commands | None:
     return Commands(
         tool,
         setup=f"{tool} {install}",
-        verify=f"CI=true {tool} test" * has_tests,  # Without CI, some runners watch for ever.
+        # Without CI, some runners watch for ever.
+        verify=f"CI=true {tool} test" if has_tests else "",
         shared=(lock or "package.json",),
-        regenerate=relock and f"{tool} {relock}",
+        regenerate=f"{tool} {relock}" if relock else "",
     )
 
 
 def _cargo(checkout: Checkout) -> Commands | None:
     if "Cargo.toml" not in checkout.tracked:
         return None
-    verify = "cargo test" + " --workspace" * ("workspace" in checkout.toml("Cargo.toml"))
+    is_workspace = "workspace" in checkout.toml("Cargo.toml")
+    verify = "cargo test --workspace" if is_workspace else "cargo test"
     if "Cargo.lock" not in checkout.tracked:
         return Commands("cargo", "cargo fetch", verify)
     return Commands("cargo", "cargo fetch", verify, ("Cargo.lock",), "cargo update --workspace")

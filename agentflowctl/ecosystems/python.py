@@ -77,7 +77,7 @@ def _poetry(checkout: Checkout, pyproject: dict[str, Any], tests: list[str]) -> 
 
 
 def _locked(checkout: Checkout, tool: str, setup: str, runner: str) -> Commands:
-    verify = runner and f"{tool} run python {runner}"
+    verify = f"{tool} run python {runner}" if runner else ""
     if f"{tool}.lock" not in checkout.tracked:
         return Commands(tool, setup, verify, ("pyproject.toml",))
     return Commands(tool, setup, verify, (f"{tool}.lock",), f"{tool} lock")
@@ -91,7 +91,7 @@ def _pip(
     *,
     packaged: bool,
 ) -> Commands:
-    manifests = [name for name in _MANIFESTS if name in checkout.tracked] * packaged
+    manifests = [name for name in _MANIFESTS if name in checkout.tracked] if packaged else []
     wanted = [word for name in requirements for word in ("-r", name)]
     installed: list[Any] = [checkout.text(name) for name in requirements]
     if packaged:
@@ -105,9 +105,11 @@ def _pip(
         wanted += ["--group", name]
         installed.append(groups[name])
     runner = _runner(checkout, tests, installed)
-    wanted += ["pytest"] * _lacks_pytest(runner, installed)
-    steps += [f".venv/bin/pip install -q {shlex.join(wanted)}"] * bool(wanted)
-    verify = runner and f".venv/bin/python {runner}"
+    if _lacks_pytest(runner, installed):
+        wanted.append("pytest")
+    if wanted:
+        steps.append(f".venv/bin/pip install -q {shlex.join(wanted)}")
+    verify = f".venv/bin/python {runner}" if runner else ""
     return Commands("pip", " && ".join(steps), verify, (*manifests, *requirements))
 
 
@@ -122,8 +124,9 @@ def _unittest(checkout: Checkout, tests: list[str]) -> Commands | None:
     ):
         return None
     folder = folders.pop()
-    start = f" discover -s {shlex.quote(folder)}" * bool(folder)
-    start += " -t ." * (f"{folder}/__init__.py" in checkout.tracked)
+    start = f" discover -s {shlex.quote(folder)}" if folder else ""
+    if f"{folder}/__init__.py" in checkout.tracked:
+        start += " -t ."
     return Commands("unittest", verify=f"python3 -m unittest{start}")
 
 
@@ -132,7 +135,7 @@ def _runner(checkout: Checkout, tests: list[str], installed: list[Any]) -> str:
     if "manage.py" in checkout.tracked and not _NAMES_PYTEST.search(str(installed)):
         return "manage.py test"
     named = [] if any(map(_COLLECTED.search, tests)) else [f"./{path}" for path in tests]
-    return shlex.join(["-m", "pytest", "-q", *named]) * bool(tests)
+    return shlex.join(["-m", "pytest", "-q", *named]) if tests else ""
 
 
 def _lacks_pytest(runner: str, installed: list[Any]) -> bool:

@@ -197,7 +197,7 @@ class Overview(Screen[None]):
         heading.update(drawing.heading(board, heading.size.width, connected=self._connected))
         graph.update(drawing.graph(board["rows"], self._cursor - board["first"], graph.size.width))
         scrolls = board["total"] > len(board["rows"])
-        graph.border_subtitle = f"{self._cursor + 1} of {board['total']}" * scrolls
+        graph.border_subtitle = f"{self._cursor + 1} of {board['total']}" if scrolls else ""
         waiting.update(drawing.waiting(board, self._request()))
         waiting.display = bool(board["requests"] or board["waits"])
         asked = board["open_requests"]

@@ -45,6 +45,11 @@ def enough(root: Root) -> int:
     return max(root.spent + allowance, forecast(root), root.cap + 1)
 
 
+def cap_to_finish(root: Root) -> int | None:
+    """None unless the cap falls short even if nothing more goes wrong."""
+    return enough(root) if root.spent + still_needed(root) > root.cap else None
+
+
 def serial_path(root: Root) -> int:
     """The longest chain of open tasks, each of which waits for the one before."""
     index, lengths = root.index, dict[str, int]()

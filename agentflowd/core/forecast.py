@@ -100,8 +100,9 @@ def on_base(
 ) -> Iterator[Caution]:
     """`runs` lacks the commands for which there was no time."""
     tried = unapproved(policy)
-    narrowed = (tried.sandbox, tried.copy_ignored) != (policy.sandbox, policy.copy_ignored)
-    base = "the base" + " (here, without the policy's openings and copied files)" * narrowed
+    base = "the base"
+    if (tried.sandbox, tried.copy_ignored) != (policy.sandbox, policy.copy_ignored):
+        base += " (here, without the policy's openings and copied files)"
     if failed := next((run for run in runs.values() if run.ending == "setup-failed"), None):
         message = f"`setup` fails on {base}, so no check was tried: {_last_line(failed)}"
         yield Caution(kind="setup-fails", message=message)

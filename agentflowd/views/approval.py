@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from agentflowd.core import approval, budget, graph, rows
 from agentflowd.core.approval import Fate
+from agentflowd.core.globs import EVERYTHING
 from agentflowd.core.plan import Plan, Row, TaskSpec
 from agentflowd.core.policy import Policy
 from agentflowd.core.text import counted
@@ -52,11 +53,9 @@ class Preview(Spoken):
         yield f"  {spec.id}{fate}: {spec.label}"
         facts = {
             "needs": ", ".join(spec.needs),
-            "writes": ", ".join(spec.boundary).replace(
-                "**", "everything", spec.boundary == ("**",)
-            ),
-            "route": spec.route * worked,
-            "reviewed by route": spec.review_route * (worked and rows.is_reviewed(spec)),
+            "writes": "everything" if spec.boundary == (EVERYTHING,) else ", ".join(spec.boundary),
+            "route": spec.route if worked else "",
+            "reviewed by route": spec.review_route if worked and rows.is_reviewed(spec) else "",
             "permissions": ", ".join(spec.permissions),
             "runner": spec.runner,
             "skills": ", ".join(spec.skills),
@@ -72,8 +71,10 @@ class Preview(Spoken):
     def _routes(self) -> Iterator[tuple[str, str, str]]:
         for name, route in self.policy.routes.items():
             what = [route.model, route.effort, *route.command, *route.args]
-            what += [f"(env {', '.join(route.env)})"] * bool(route.env)
-            what += [f"(fallback {route.fallback})"] * bool(route.fallback)
+            if route.env:
+                what.append(f"(env {', '.join(route.env)})")
+            if route.fallback:
+                what.append(f"(fallback {route.fallback})")
             yield name, route.provider, " ".join(filter(None, what))
 
     def _terms(self) -> Iterator[tuple[str, str | None]]:
@@ -99,18 +100,22 @@ class Preview(Spoken):
         yield "launch cap", f"{self.cap} ({frozen})"
         if policy.limits.spend_usd:
             unpriced = [name for name, route in policy.routes.items() if route.provider != "claude"]
-            blind = f" (not counting {', '.join(unpriced)}, which report no price)" * bool(unpriced)
-            yield "spend cap", f"${policy.limits.spend_usd:g}{blind}"
+            cap = f"${policy.limits.spend_usd:g}"
+            if unpriced:
+                cap += f" (not counting {', '.join(unpriced)}, which report no price)"
+            yield "spend cap", cap
         yield "pinned", f"with your PATH, as {self.digest[:19]}"
 
 
 def preview(proposal: Proposal) -> Preview:
     pinned, checkout = proposal.approval, proposal.checkout
     root = proposal.existing.root if proposal.existing else None
-    left_out = [
-        "Uncommitted changes are left out: work starts from the last commit. "
-        "The plan and policy need no commit."
-    ]
+    notes = []
+    if checkout.dirty and not root:
+        notes.append(
+            "Uncommitted changes are left out: work starts from the last commit. "
+            "The plan and policy need no commit."
+        )
     return Preview(
         root=pinned.plan.id,
         digest=pinned.digest,
@@ -123,7 +128,7 @@ def preview(proposal: Proposal) -> Preview:
         launchable=budget.launchable(pinned.plan),
         cap=root.cap if root else budget.cap_for(pinned.plan, pinned.policy),
         fates=approval.fates(root, pinned) if root else {},
-        notes=[*left_out * (checkout.dirty and not root), *checkout.notes, *proposal.remarks],
+        notes=[*notes, *checkout.notes, *proposal.remarks],
     )
 
 

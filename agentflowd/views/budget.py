@@ -53,7 +53,7 @@ class BudgetView(View):
                 (
                     "spend",
                     f"${self.list_price_usd:.2f}{spend_cap}, an estimate at list price"
-                    + unpriced * bool(self.unpriced_launches),
+                    + (unpriced if self.unpriced_launches else ""),
                 ),
                 *([("until", clock_time(self.until))] if self.until else []),
             ],

@@ -21,8 +21,10 @@ class Diagnosis(View):
         yield from table(rows, margin="")
         if self.faults:
             yield f"\n{counted(self.faults, 'fault')} to mend."
+        elif self.live:
+            yield "\nNo fault."
         else:
-            yield "\nNo fault." + " `--live` also makes one real call per route." * (not self.live)
+            yield "\nNo fault. `--live` also makes one real call per route."
 
 
 def diagnosis(findings: list[Finding], *, live: bool) -> Diagnosis:

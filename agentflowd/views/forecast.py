@@ -38,7 +38,8 @@ class Forecast(Spoken):
         yield f"\n● Critical path: {' → '.join(_shortened(self.critical_path, 12))}"
         if self.tried:
             yield f"Tried {counted(self.tried, 'command')} on the base."
-        yield from [""] * bool(self.warnings)
+        if self.warnings:
+            yield ""
         shown: Counter[str] = Counter()
         for warning in self.warnings:
             shown[warning.kind] += 1
@@ -66,13 +67,12 @@ class Forecast(Spoken):
         return table(rows) if len(lanes) <= _MOST_LANES else []
 
     def _outline(self) -> list[str]:
-        rows = [
-            f"step {number}: ● {critical}" + f", {some(others, 5)}" * bool(others)
-            for number, (step, critical) in enumerate(
-                zip(self.steps, self.critical_path, strict=True), 1
-            )
-            for others in [[name for name in step if name != critical]]
-        ]
+        rows = []
+        for number, (step, critical) in enumerate(
+            zip(self.steps, self.critical_path, strict=True), 1
+        ):
+            others = some([name for name in step if name != critical], 5)
+            rows.append(f"step {number}: ● {critical}" + (f", {others}" if others else ""))
         return [f"  {row}" for row in _shortened(rows, _MOST_LINES)]
 
 

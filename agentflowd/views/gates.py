@@ -21,7 +21,7 @@ class CiReport(Spoken):
     def lines(self) -> Iterable[str]:
         gate = f"gate {self.gate}, " if self.gate else ""
         pull = f"#{self.pull}" if self.pull else ""
-        replay = " (as its receipt says)" * self.replay
+        replay = " (as its receipt says)" if self.replay else ""
         yield f"{self.state}{replay}: {gate}{self.repository}{pull} at {self.commit}"
         yield from table([(each.state, each.workflow, each.detail) for each in self.workflows])
 
@@ -46,7 +46,7 @@ def why(root: Root, task: Task) -> str:
     watch = root.gates[task.id]
     commit = watch.commit[:12]
     if watch.receipt:
-        return f"CI passed on {commit}" + ", after a failure" * bool(watch.failures)
+        return f"CI passed on {commit}" + (", after a failure" if watch.failures else "")
     if triage.is_under_way(root, task.id):
         return f"CI failed on {commit}; waits for {watch.successor or watch.triage}"
     if not watch.pushed:

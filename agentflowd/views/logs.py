@@ -77,5 +77,5 @@ async def _of_launch(
         await supervisor.until(lambda: launch().ended)
     if ended := launch().ended:
         took = duration(ended - (launch().started or ended))
-        served = f", {model_of(launch())}" * bool(launch().model)
+        served = f", {model_of(launch())}" if launch().model else ""
         yield f"── {name}: {outcome_of(launch())} after {took}{served}\n"

@@ -26,10 +26,11 @@ class NativeStatus(BaseModel):
     observed_at: float | None
 
     def __str__(self) -> str:
-        unapproved = ", not yet approved" * (not self.approved)
+        unapproved = "" if self.approved else ", not yet approved"
         said = f"Native claim {self.generation} on {self.task}: {self.visibility}{unapproved}."
-        lost = self.visibility in ("stale", "absent")
-        return said + f" `agentflowctl cancel {self.task}` ends it." * lost
+        if self.visibility in ("stale", "absent"):
+            said += f" `agentflowctl cancel {self.task}` ends it."
+        return said
 
 
 def claim_on(task: Task, now: float) -> NativeStatus:
@@ -110,7 +111,8 @@ class Accepted(View):
     account: str
 
     def lines(self) -> Iterable[str]:
-        yield from ["This result was received before; nothing changed."] * self.replay
+        if self.replay:
+            yield "This result was received before; nothing changed."
         yield self.account
 
 
@@ -125,5 +127,5 @@ def accepted(root: Root, task: Task, now: float, *, replay: bool) -> Accepted:
         replay=replay,
         landed=landed,
         account=account,
-        exit_status=NOT_PROVEN * (not landed),
+        exit_status=0 if landed else NOT_PROVEN,
     )

@@ -7,7 +7,7 @@ from html import escape
 from importlib.resources import files
 from typing import Literal
 
-from agentflowd.core.text import fenced, plain
+from agentflowd.core.text import fenced, plain, ticks_for
 
 Tone = Literal["good", "bad", "warn", "busy", "quiet"]
 
@@ -125,7 +125,7 @@ def _markdown_line(line: Line, *, in_table: bool = False) -> str:
             bar = "·" * start + "█" * max(1, round(span.end * _BAR_CELLS) - start)
             written.append(f"`{bar.ljust(_BAR_CELLS, '·')}`")
         elif isinstance(span, Code) and words and not (in_table and "\\|" in words):
-            ticks = "`" * (1 + max(map(len, re.findall("`+", words)), default=0))
+            ticks = ticks_for(words)
             words = words.replace("|", "\\|") if in_table else words
             written.append(f"{ticks} {words} {ticks}" if "`" in words else f"`{words}`")
         else:

@@ -70,7 +70,7 @@ async def _current_listing(supervisor: Supervisor) -> list[Node] | None:
 
 def audit_view(root: Root, *, graph_answers: bool, listing: list[Node] | None = None) -> AuditView:
     found = audit.audit(root, graph_answers=graph_answers, listing=listing)
-    return AuditView(**dict(found), exit_status=NOT_PROVEN * (found.status != "complete"))
+    return AuditView(**dict(found), exit_status=0 if found.status == "complete" else NOT_PROVEN)
 
 
 class RowView(BaseModel):
@@ -91,7 +91,7 @@ class RowView(BaseModel):
         if self.waiver:
             return f"by {self.waiver.decision}"
         if seen := self.evidence:
-            return f"{seen.seen_by} on {seen.commit[:12]}" + ", flaky" * seen.flaky
+            return f"{seen.seen_by} on {seen.commit[:12]}" + (", flaky" if seen.flaky else "")
         return "-"
 
 

@@ -37,7 +37,7 @@ class Requests(View):
 
 def open_requests(supervisor: Supervisor, *, name_root: bool) -> list[RequestView]:
     """With several roots about, the commands say which they mean."""
-    suffix = f" -w {supervisor.identity.id}" * name_root
+    suffix = f" -w {supervisor.identity.id}" if name_root else ""
     root, problem = supervisor.known, supervisor.problem
     if isinstance(problem, Refusal):
         verbs = ("recheck", "clean" if is_broken(supervisor) else "takeover")

@@ -44,9 +44,9 @@ class RootUsage(BaseModel):
     launches: list[LaunchUsage]
 
     def cells(self) -> dict[str, str]:
-        unpriced = f" ({self.unpriced_launches} unpriced)" * bool(self.unpriced_launches)
+        unpriced = f" ({self.unpriced_launches} unpriced)" if self.unpriced_launches else ""
         return {
-            "root": self.id + " (retired)" * self.retired,
+            "root": f"{self.id} (retired)" if self.retired else self.id,
             "sessions": str(self.sessions),
             "repeats": str(self.repeated_approaches),
             "tasks": str(self.completed_tasks),
@@ -68,7 +68,7 @@ class UsageView(View):
         yield from table([list(cells[0]), *(list(row.values()) for row in cells)], "")
         for root in self.roots:
             for provider, known in root.credits.items():
-                source = f" ({known.actual_source})" * bool(known.actual_source)
+                source = f" ({known.actual_source})" if known.actual_source else ""
                 yield (
                     f"{root.id}, {provider} credits: allowance {_figure(known.allowance)}, actual "
                     f"{_figure(known.actual)}{source}, estimated {_figure(known.estimated)}, "

@@ -59,7 +59,8 @@ class Why(View):
             ]
             for launch, line in zip(self.launches, table(cells), strict=True):
                 yield line
-                yield from [f"      {launch.activity}"] * bool(launch.activity)
+                if launch.activity:
+                    yield f"      {launch.activity}"
         asked = "".join(request.message for request in self.requests)
         if self.last_failure and self.last_failure not in asked and self.state != "done":
             yield f"\nWhy it last went back to its writer:\n{block(self.last_failure)}"

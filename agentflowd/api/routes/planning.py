@@ -47,7 +47,7 @@ class Approved(Spoken):
     cap_to_finish: int | None  # Set when the frozen cap cannot cover the plan.
 
     def lines(self) -> Iterable[str]:
-        revision = f" as revision {self.revision}" * (self.revision > 1)
+        revision = f" as revision {self.revision}" if self.revision > 1 else ""
         yield f"Approved {self.root}{revision}." if self.changed else "Nothing changed."
         if self.cap_to_finish:
             revise = f'budget revise --new-cap {self.cap_to_finish} --reason "WHY"'
@@ -82,14 +82,13 @@ async def consent_to(roots: Roots, proposal: Proposal, digest: str | None, by: s
     revision = proposal.existing.root.revision if proposal.existing else 0
     supervisor = await operation.approve(roots, proposal, by)
     root = supervisor.root
-    short = root.spent + budget.still_needed(root) > root.cap
     return Approved(
         root=root.id,
         revision=root.revision,
         changed=root.revision != revision,
         seq=supervisor.writer.seq,
         cap=root.cap,
-        cap_to_finish=budget.enough(root) if short else None,
+        cap_to_finish=budget.cap_to_finish(root),
     )
 
 

@@ -52,9 +52,11 @@ class Drafting:
         await self.tell("Preparing")
         async with one_off.runner_for(self.roots.world, site) as runner:
             if blockers := await runner.blockers({self.route: route}, ()):
-                off = policy.sandbox.mode == "off" and not unconfined
-                hint = ["Before approval the sandbox stays on, unless you add --unconfined."] * off
-                raise Refusal("preflight", "\n".join(blockers + hint))
+                if policy.sandbox.mode == "off" and not unconfined:
+                    blockers.append(
+                        "Before approval the sandbox stays on, unless you add --unconfined."
+                    )
+                raise Refusal("preflight", "\n".join(blockers))
             await self._rounds(runner)
 
     async def _rounds(self, runner: Runner) -> None:
