@@ -1,14 +1,11 @@
 """The completion audit, the acceptance rows, and a launch's preflight."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 
-import anyio
 from pydantic import BaseModel
 
-from agentflowd.core import audit, evidence, lifecycle, rows
+from agentflowd.core import audit, evidence, rows
 from agentflowd.core.audit import TaskAudit
-from agentflowd.core.base import Refusal
 from agentflowd.core.evidence import Standing
 from agentflowd.core.facts import Node
 from agentflowd.core.fields import Lane, Scope
@@ -17,12 +14,10 @@ from agentflowd.core.preflight import Snapshot
 from agentflowd.core.records import Evidence, Waiver
 from agentflowd.core.state import Root
 from agentflowd.core.text import counted, one_line, some
-from agentflowd.core.traversal import just
 from agentflowd.ports import Unavailable
+from agentflowd.supervisor.operations.survey import fresh_listing
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views.base import NOT_PROVEN, View, table
-
-_SECONDS_TO_LIST = 60
 
 
 class AuditView(View):
@@ -47,25 +42,11 @@ async def audit_now(supervisor: Supervisor, *, graph_answers: bool) -> AuditView
     """From a listing of its own: the graph may have changed since the root came to rest."""
     listing = None
     if graph_answers:
-        graph_answers = False
-        with anyio.move_on_after(_SECONDS_TO_LIST), suppress(Refusal, Unavailable, OSError):
-            listing, graph_answers = await _current_listing(supervisor), True
-    if listing and (found := audit.news_for_a_finished_root(supervisor.root, listing)):
-        await supervisor.command(just(found))
+        try:
+            listing = await fresh_listing(supervisor)
+        except Unavailable:
+            graph_answers = False
     return audit_view(supervisor.root, graph_answers=graph_answers, listing=listing)
-
-
-async def _current_listing(supervisor: Supervisor) -> list[Node] | None:
-    """One that is older than the state may show a flaw that is none.
-
-    An unfinished root is incomplete without it. A finished one soon stops changing.
-    """
-    while True:
-        seq, listing = supervisor.writer.seq, await supervisor.context.graph.listing()
-        if supervisor.writer.seq == seq:
-            return listing
-        if supervisor.root.phase not in lifecycle.FINISHED:
-            return None
 
 
 def audit_view(root: Root, *, graph_answers: bool, listing: list[Node] | None = None) -> AuditView:
