@@ -42,6 +42,15 @@ def data(reply: Reply) -> Any:
     return found
 
 
+def fetch(path: str, body: dict[str, Any] | None = None) -> Any:
+    """Posts, for a command that goes on with the answer."""
+    return data(post(path, body, as_data=True))
+
+
+def decision(reason: str, reference: str, by: str | None = None) -> dict[str, str]:
+    return {"reason": reason, "decision_ref": reference, "by": by or owner()}
+
+
 def owner() -> str:
     try:
         return getpass.getuser()

@@ -18,7 +18,7 @@ def attach(task: Task, yes: Yes = False) -> None:
     if client.selection.json or not (os.isatty(0) and os.isatty(1)):
         client.fail(f"attach needs a terminal. `agentflowctl logs {task} -f` works without one.")
     terminal = {name: os.environ[name] for name in _OF_THE_TERMINAL if name in os.environ}
-    opened = _ask("attach", task=task, terminal=terminal)
+    opened = calls.fetch("attach", {"task": task, "terminal": terminal})
     client.selection.root = opened["root"]
     if opened["kind"] == "pane":
         _show(opened["argv"], opened["socket"])
@@ -26,7 +26,7 @@ def attach(task: Task, yes: Yes = False) -> None:
     if opened["kind"] == "log":
         calls.follow_log(task=task, launch=opened["name"])
     _work(opened["argv"], opened["order"])
-    left = _ask("attach/close", session=opened["name"])
+    left = calls.fetch("attach/close", {"session": opened["name"]})
     if not os.isatty(1):  # The terminal was closed. The work is kept, and nobody is there to ask.
         raise client.Finished(_NOT_HANDED_IN)
     calls.tell(left["text"])
@@ -35,10 +35,6 @@ def attach(task: Task, yes: Yes = False) -> None:
         calls.change("attach/hand-in", task=task, by=calls.owner(), **given)
     calls.tell(f"Nothing is handed in. `agentflowctl why {task}` says how to go on.")
     raise client.Finished(_NOT_HANDED_IN)
-
-
-def _ask(path: str, **body: Any) -> Any:
-    return calls.data(calls.post(path, body, as_data=True))
 
 
 def _show(argv: list[str], socket: str) -> NoReturn:

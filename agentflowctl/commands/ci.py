@@ -59,7 +59,7 @@ def supersede(
     decision_ref: DecisionRef = "",
 ) -> None:
     """Let a later pass stand in for a failed gate. The failure stays on record."""
-    decision = {"by": calls.owner(), "reason": reason, "decision_ref": decision_ref}
+    decision = calls.decision(reason, decision_ref)
     calls.change("ci/supersede", gate=gate, successor=successor, **decision)
 
 

@@ -17,7 +17,7 @@ def login(
     provider: Annotated[str, typer.Argument(metavar="PROVIDER", help="claude, codex or copilot.")],
 ) -> None:
     """Sign the agents' own home in. Your own login is neither used nor copied."""
-    wanted = calls.data(calls.post("login", {"provider": provider}, as_data=True))
+    wanted = calls.fetch("login", {"provider": provider})
     if not shutil.which(provider):
         client.fail(f"{provider} is not on PATH: install it first.")
     done = subprocess.run(wanted["argv"], env=os.environ | wanted["env"], check=False)

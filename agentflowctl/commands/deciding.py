@@ -49,7 +49,7 @@ def skip(
     ] = False,
 ) -> None:
     """Close a task without its work."""
-    decided = {"reason": reason, "decision_ref": decision_ref, "by": calls.owner()}
+    decided = calls.decision(reason, decision_ref)
     calls.change("skip", task=task, with_dependants=with_dependants, **decided)
 
 
@@ -92,7 +92,7 @@ def budget_revise(
     decision_ref: DecisionRef = "",
 ) -> None:
     """Append a new cap. The earlier ones stay on record."""
-    decided = {"reason": reason, "decision_ref": decision_ref, "by": calls.owner()}
+    decided = calls.decision(reason, decision_ref)
     calls.change("budget/revise", new_cap=new_cap, **decided)
 
 
@@ -104,5 +104,5 @@ def budget_approach(
     decision_ref: DecisionRef = "",
 ) -> None:
     """Record a failure of an approach, or your decision to try it again."""
-    decided = {"reason": reason, "decision_ref": decision_ref, "by": calls.owner()}
+    decided = calls.decision(reason, decision_ref)
     calls.change("budget/approach", approach=approach, outcome=outcome, **decided)

@@ -108,7 +108,7 @@ def _run(repository: Path, *, show_program: bool) -> None:
             raise
     finally:
         _on_ending(signal.SIG_IGN)
-    calls.tell(f"\n$ agentflowctl land\n{calls.data(calls.post('land', as_data=True))['line']}")
+    calls.tell(f"\n$ agentflowctl land\n{calls.fetch('land')['line']}")
     if show_program:  # What a real agent wrote is run only inside the sandbox.
         sample = (repository / "sample.txt").read_text()
         argv = [sys.executable, "-B", "-m", "wordfreq"]

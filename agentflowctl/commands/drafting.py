@@ -38,7 +38,7 @@ def do(
     """Run one task, after one confirmation. It needs no `init`, and writes no file."""
     defaults = _detected_policy(Checkout.selected())
     wish = {"task": " ".join(task), "checks": check, "defaults": defaults}
-    plan = calls.data(calls.post("plans/single", wish, as_data=True))["plan"]
+    plan = calls.fetch("plans/single", wish)["plan"]
     source = {"plan": plan, "name": "do", "path": os.environ.get("PATH", ""), "defaults": defaults}
     start_and_follow(obtain_approval(source | {"new": True}, yes=yes), detach=detach, until=None)
 

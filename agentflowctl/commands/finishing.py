@@ -41,7 +41,7 @@ def clean(
     yes: Yes = False,
 ) -> None:
     """Retire landed and cancelled roots. Asks before dropping work that never landed."""
-    kept = calls.data(calls.post("clean", {"dry_run": True}, as_data=True))["kept"]
+    kept = calls.fetch("clean", {"dry_run": True})["kept"]
     drop = [
         name
         for name, work in kept.items()

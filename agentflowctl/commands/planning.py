@@ -83,13 +83,13 @@ def obtain_approval(source: dict[str, Any], *, yes: bool) -> int:
     preview, approve = (
         ("beads/preview", "beads/approve") if "bead" in source else ("plans/preview", "approve")
     )
-    shown = calls.data(calls.post(preview, source, as_data=True))
+    shown = calls.fetch(preview, source)
     if not selection.json or not (yes or shown["unchanged"]):
         calls.tell(shown["text"])
     if not (yes or shown["unchanged"] or calls.agrees("\nApprove?")):
         fail("Not approved. To approve without being asked, add --yes.", reason="not-approved")
     consent = source | {"digest": shown["digest"], "by": calls.owner()}
-    approved = calls.data(calls.post(approve, consent, as_data=True))
+    approved = calls.fetch(approve, consent)
     selection.root = approved["root"]
     if approved["changed"] or approved["cap_to_finish"]:
         calls.tell(f"\n{approved['text']}")
@@ -97,7 +97,7 @@ def obtain_approval(source: dict[str, Any], *, yes: bool) -> int:
     if (cap := approved["cap_to_finish"]) and not yes and calls.agrees(f"Raise the cap to {cap}?"):
         reason = f"revision {approved['revision']} of the plan"
         revision = {"new_cap": cap, "reason": reason, "by": calls.owner()}
-        calls.data(calls.post("budget/revise", revision, as_data=True))
+        calls.fetch("budget/revise", revision)
     return int(approved["seq"])
 
 

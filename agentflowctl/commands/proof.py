@@ -57,7 +57,7 @@ def waive(
     approved_by: Annotated[str | None, typer.Option(help="Default: your user name.")] = None,
 ) -> None:
     """Accept a row without its proof, on record."""
-    decided = {"reason": reason, "decision_ref": decision_ref, "by": approved_by or calls.owner()}
+    decided = calls.decision(reason, decision_ref, approved_by)
     calls.change("waive", id=row, task=task, **decided)
 
 

@@ -87,7 +87,7 @@ def _faults() -> list[str]:
         "path": os.environ.get("PATH", ""),
         "variables": list(filter(str.isascii, os.environ)),
     }
-    findings = calls.data(calls.post("doctor", {"caller": caller}, as_data=True))["findings"]
+    findings = calls.fetch("doctor", {"caller": caller})["findings"]
     return list(dict.fromkeys(each["message"] for each in findings if each["status"] == "fault"))
 
 

@@ -27,7 +27,7 @@ def rotate(
     given = {"rotate_after_tasks": rotate_after_tasks, "rotate_after_phases": rotate_after_phases}
     if not output:
         calls.change("rotate", **given)
-    packet = json.dumps(calls.data(calls.post("rotate", given, as_data=True)), indent=2)
+    packet = json.dumps(calls.fetch("rotate", given), indent=2)
     try:
         output.write_text(packet + "\n")
     except OSError as error:
