@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agentflowd.core import globs
+from agentflowd.core import installs
 from agentflowd.core.base import Refusal, digest
 from agentflowd.workspace import files, lfs, objects, staging, submodules
 from agentflowd.workspace.branches import POOLED
@@ -196,7 +196,7 @@ class Worktree:
         return any(
             objects.GITLINK in (old_mode, new.mode)
             or os.fsdecode(new.path) in self._fittings.made
-            or (recipe.setup and globs.covers(recipe.shared, text(new.path)))
+            or (recipe.setup and installs.depends_on(recipe.shared, text(new.path)))
             for _, old_mode, new in changes
         )
 

@@ -233,6 +233,20 @@ async def test_setup_starts_afresh_when_it_may_be_out_of_date(repo, pool, base, 
     assert not (tree.path / ".venv").exists()
 
 
+@pytest.mark.parametrize(
+    ("path", "again"),
+    [
+        ("pyproject.toml", True),
+        ("web/package.json", True),
+        ("dev-requirements.txt", True),
+        ("notes.txt", False),
+    ],
+)
+async def test_a_manifest_outdates_setup_without_being_shared(repo, pool, base, path, again):
+    tree = await prepared(pool, base, SETUP)
+    assert await tree.checkout(repo.commit({path: "changed"}), SETUP) is again
+
+
 async def test_runs_that_rebuild_what_setup_built_pay_for_setup_once_more_at_most(pool, base):
     tree = await prepared(pool, base, SETUP)
     write(tree.path, {"build/out": "rebuilt"})
