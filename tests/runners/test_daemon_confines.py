@@ -110,3 +110,16 @@ def test_with_no_sandbox_that_works_nothing_is_launched(project):
 
     assert "No sandbox works here" in output
     assert not (project.signals / "ran").exists()
+
+
+@pytest.mark.parametrize("mode", ["bubblewrap", "landlock"])
+def test_the_checkout_s_env_files_are_hidden(project, mode):
+    repo = project.repo.path
+    for name in (".env", ".env.local"):
+        (repo / name).write_text("TOKEN=hunter2\n")
+    project.policy(sandbox={"mode": require(mode)})
+    look = f"cat {repo}/.env {repo}/.env.local {repo}/README.md > a.txt || :"
+
+    project.run(task("a", look))
+
+    assert project.repo.git("show", "agentflow/goal:a.txt") == "Mine"

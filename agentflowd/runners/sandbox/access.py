@@ -130,6 +130,8 @@ def for_site(home: Home, site: Site, programs: Iterable[str], data: Iterable[str
         *SHARED,
         str(user_config()),
         f"{site.checkout}/.beads",
+        # A folder by such a name is a virtual environment. `copy_ignored` hands these out.
+        *(str(path) for path in Path(site.checkout).glob(".env*") if path.is_file()),
         *(f"{owner}/{name}" for name in PRIVATE),
         *(os.environ.get(name, "") for name in NAMED_PRIVATE),
         *os.environ.get("AGENTFLOW_HIDDEN", "").split(os.pathsep),
