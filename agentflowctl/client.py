@@ -125,9 +125,8 @@ def send(path: str, query: dict[str, Any], body: bytes | None = None, *, json: b
         f"Accept: {'application/json' if json else 'text/plain'}",
     ]
     if not json and os.isatty(1):
-        lines.append(
-            f"Agentflow-Terminal: {os.get_terminal_size(1).columns}{' colour' * colours()}"
-        )
+        colour = " colour" if colours() else ""
+        lines.append(f"Agentflow-Terminal: {os.get_terminal_size(1).columns}{colour}")
     connection = _socket.socket(_socket.AF_UNIX)
     try:
         connection.connect(os.path.join(home(), "run", "agentflowd.sock"))

@@ -75,7 +75,8 @@ class Index:
 
     def _count(self, task: Task, step: int) -> None:
         self.counts["blocked" if task.request else task.stage.name] += step
-        self.open += step * (not is_closed(task.stage))
+        if not is_closed(task.stage):
+            self.open += step
 
     def _file(self, task: Task) -> None:
         rank = self._rank[task.id]

@@ -114,8 +114,7 @@ def _claim_ready(root: Root, now: float) -> Events:
         if limit := budget.limit_reached(root, 1, now):
             yield from requests.ask(root, *limit)
             return
-        generation = task.generation + 1
-        actor = f"agentflowd-{root.continuity}-{task.id}-{generation}"
+        generation, actor = task.generation + 1, root.next_actor(task)
         yield ClaimIntended(task=task.id, generation=generation, actor=actor, launch=_next_id(root))
         yield _reservation(root, task, route, None)
         taken.append(writes)

@@ -8,7 +8,6 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 import anyio
 
@@ -16,12 +15,11 @@ from agentflowd.core.base import Refusal
 from agentflowd.core.facts import Bench, CommandRun, Delivery, Exit
 from agentflowd.core.policy import Route
 from agentflowd.places import Home
-from agentflowd.ports import Check, Job, Placement, Runner, Site, Unavailable
+from agentflowd.ports import Check, Job, Placement, Site, Unavailable
 from agentflowd.providers import provider
 from agentflowd.runners import environment, logs, preflight, processes, programs, watching
 from agentflowd.runners.launches import Launch
 from agentflowd.runners.machine import Machine, Seat
-from agentflowd.runners.panes.visible import Visible
 from agentflowd.runners.runs import Run
 from agentflowd.runners.sandbox.backends import Backend
 from agentflowd.runners.stations import Program, Station, Stations
@@ -70,9 +68,6 @@ class LocalRunner:
 
     def launch(self, name: str) -> Launch:
         return Launch(self._home, self.site.key, name)
-
-    def with_panes(self, kind: str) -> Runner:
-        return cast(Runner, Visible(self, self._machine, kind))
 
     def attached(self) -> list[str]:
         """The owner's sessions whose work has not been collected."""

@@ -9,14 +9,14 @@ import anyio
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-from agentflowd.core import audit, budget, effects, evidence, rows
+from agentflowd.core import audit, budget, effects, evidence, lifecycle, rows
 from agentflowd.core.base import Refusal
 from agentflowd.core.fields import TaskClass
 from agentflowd.core.progress import Tally, by_class
 from agentflowd.core.state import Phase, Root
 from agentflowd.core.text import counted, one_line, some
 from agentflowd.ports import Unavailable
-from agentflowd.supervisor.operations.land import drift
+from agentflowd.supervisor.operations.land import commits_behind
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import tasks
 from agentflowd.views.base import NOT_PROVEN, View, clock_time, table
@@ -117,7 +117,7 @@ class Status(View):
 
 
 def exit_status(phase: Phase) -> int:
-    return 0 if phase in (Phase.GOAL_COMPLETE, Phase.LANDED) else NOT_PROVEN
+    return 0 if phase in lifecycle.FINISHED else NOT_PROVEN
 
 
 def line(supervisor: Supervisor) -> str:
@@ -126,9 +126,13 @@ def line(supervisor: Supervisor) -> str:
     if root := supervisor.known:
         running = sum(launch.stage == "running" for launch in root.index.live.values())
         parts.append(f"{len(root.tasks) - root.index.open}/{len(root.tasks)}")
-        parts += [f"· {running} running"] * bool(running)
-        parts += [f"· {counted(len(root.requests), 'request')}"] * bool(root.requests)
-    return " ".join(parts + ["· fault"] * bool(supervisor.faults or supervisor.problem))
+        if running:
+            parts.append(f"· {running} running")
+        if root.requests:
+            parts.append(f"· {counted(len(root.requests), 'request')}")
+    if supervisor.faults or supervisor.problem:
+        parts.append("· fault")
+    return " ".join(parts)
 
 
 def graph_answers(supervisor: Supervisor) -> bool:
@@ -218,5 +222,5 @@ def waits(root: Root) -> Iterator[str]:
 async def _target_moved(supervisor: Supervisor) -> int:
     if supervisor.phase not in (Phase.LANDED, Phase.CANCELLED):
         with anyio.move_on_after(1), suppress(Refusal, Unavailable, OSError):
-            return found[1] if (found := await drift(supervisor)) else 0
+            return await commits_behind(supervisor)
     return 0

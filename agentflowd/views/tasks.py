@@ -1,7 +1,7 @@
 """Where a task stands, in a word and in a sentence."""
 
 from agentflowd.core import outages, schedule
-from agentflowd.core.stages import Dropped, Waiting, releases_dependants
+from agentflowd.core.stages import Dropped, Waiting
 from agentflowd.core.state import Launch, Phase, Root, Task
 from agentflowd.core.text import one_line, some
 from agentflowd.views import gates
@@ -37,7 +37,7 @@ def why(root: Root, task: Task, now: float) -> str:
     if task.id in root.gates and task.stage.name in ("watching", "done"):
         return gates.why(root, task)
     if task.stage.name == "done":
-        flaky = ", with a flaky check" * bool(task.flaky)
+        flaky = ", with a flaky check" if task.flaky else ""
         return (f"landed as {task.landed[-1][:12]}" if task.landed else "nothing to land") + flaky
     if root.phase is Phase.CANCELLED:
         return "the root is cancelled"
@@ -82,8 +82,7 @@ def _launches(root: Root, task: Task, now: float) -> str:
 
 
 def _why_waiting(root: Root, task: Task) -> str:
-    needs = root.index.needs[task.id]
-    if unmet := [name for name in needs if not releases_dependants(root.tasks[name].stage)]:
+    if unmet := root.unmet_needs(task):
         return f"waits for {some(unmet, 5)}"
     if task.id in root.flaws:
         return f"{root.flaws[task.id]} in the task graph"

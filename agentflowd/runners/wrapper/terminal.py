@@ -77,7 +77,7 @@ def _relay(ours: int, signals: int, child: int) -> None:
     while True:
         sources = [ours, signals] if typed else [ours, signals, 0]
         readable, writable, _ = select.select(
-            sources, [ours] * bool(typed), [], 0 if ended else None
+            sources, [ours] if typed else [], [], 0 if ended else None
         )
         if ours in readable:
             if not (shown := os.read(ours, CHUNK)):
