@@ -10,6 +10,7 @@ from agentflowd.providers import provider
 from agentflowd.runners import environment, programs
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.programs import Approved
+from agentflowd.runners.sandbox import exposure
 from agentflowd.runners.sandbox.access import is_sealed, openings
 from agentflowd.runners.sandbox.backends import Landlock
 from agentflowd.runners.wrapper.landlock import SOCKET_ABI
@@ -58,6 +59,7 @@ def _on_disk(
                 f"{who} needs {missing}, which is not on the approved PATH or not executable: "
                 "install it, or approve again from a shell that finds it."
             )
+    yield from exposure.faults(site)
     for key, level, path in openings(site):
         if is_sealed(home, site, level, path):
             yield f"`sandbox.{key}` names {path}, which no worker may have: remove it."
