@@ -32,7 +32,8 @@ def form_batch(root: Root) -> Events:
 
 def commit_message(root: Root, task: Task) -> str:
     """Only approved words go into history: nothing that a worker wrote."""
-    proven = "".join(f"- {one_line(row.row.text, 200)}\n" for row in rows.of_task(root, task))
+    texts = (row.row.text for row in rows.of_task(root, task))
+    proven = "".join(f"- {one_line(text, 200)}\n" for text in texts if text != task.spec.label)
     trailers = f"Agentflow-Root: {root.id}\nAgentflow-Task: {task.id}\n"
     return "\n".join(filter(None, (one_line(task.spec.label) + "\n", proven, trailers)))
 
