@@ -7,6 +7,7 @@ from contextlib import suppress
 from agentflowd.runners.wrapper.order import SEGMENT, STDERR_MARK
 
 MAX_LINE = 2 << 20  # An agent's last event can hold its whole result twice.
+MAX_ERROR_LINE = 1 << 18  # Marking these lines copies them.
 SEGMENT_BYTES = 4 << 20
 TAIL_BYTES = 1 << 16
 CUT = b" [line cut]\n"
@@ -76,7 +77,7 @@ class Lines:
             self._pending += whole + newline
             self._emit()
         self._pending += rest
-        if len(self._pending) > MAX_LINE:
+        if len(self._pending) > (MAX_LINE if self._reader else MAX_ERROR_LINE):
             self._pending = redact(self._pending, self._secrets)
             # The line may stop in the middle of a secret.
             longest = max((len(os.fsencode(secret)) for secret in self._secrets), default=0)
