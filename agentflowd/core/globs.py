@@ -53,7 +53,7 @@ def _pattern(glob: str) -> re.Pattern[str]:
 
 
 # Each transition asks again about the same waiting tasks and the same running ones.
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2048)
 def _any_meet(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:
     return any(_globs_meet(a, b) for a in ours for b in theirs)
 

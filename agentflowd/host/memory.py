@@ -1,5 +1,6 @@
 """Keeps a daemon that runs for weeks as small as the roots that it holds."""
 
+import asyncio
 import ctypes
 import gc
 
@@ -22,7 +23,12 @@ def settle() -> None:
 
 
 def give_back() -> None:
-    """A root's objects refer to each other, so only a collection frees them."""
+    """After closing a root, once the request that closed it has let go of it too."""
+    asyncio.get_running_loop().call_later(1, _collect)
+
+
+def _collect() -> None:
+    # A root's objects refer to each other, so only a collection frees them.
     gc.collect()
     if _IS_GLIBC:
         _libc.malloc_trim(0)

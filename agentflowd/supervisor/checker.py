@@ -15,7 +15,7 @@ from agentflowd.supervisor.together import each
 if TYPE_CHECKING:
     from agentflowd.supervisor.context import Context
 
-_REMEMBERED = 2048
+_REMEMBERED = 512
 
 
 class Checker:

@@ -28,6 +28,7 @@ def launches(bench):
         for _ in range(roots):
             project.complete(*map(task, ids))
             project.retire()
+            time.sleep(bench.size(1.5, 0))  # The daemon collects a second after a root is closed.
             sizes.append(daemon.megabytes)
     early = max(1, roots // 10)
     before = Against(f"after {early * len(ids):,}", sizes[early - 1], most=1.05)
