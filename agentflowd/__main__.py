@@ -47,6 +47,9 @@ def _import_without_extras() -> None:
 
     for name in extras:
         del sys.modules[name]
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True  # Also for FastAPI's own, which are seldom used.
 
 
 if __name__ == "__main__":
