@@ -122,6 +122,7 @@ async def test_a_resume_is_refused_for_each_of_its_own_reasons(stored):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("epoch", ["1", 1.5, 0, None])
+@pytest.mark.sample("None")
 async def test_a_malformed_epoch_is_no_proof(stored, project, epoch):
     _, ledger = stored
     path = project.folder / "copy" / "resume.key"

@@ -37,7 +37,7 @@ async def test_each_generation_claims_under_its_own_actor(bd, root):
         ("dep add {root}.1 external:other:thing", "waits in Beads for external:other:thing"),
     ],
 )
-@pytest.mark.sample("assigned", "More-{root}.1")
+@pytest.mark.sample("assigned")
 async def test_a_task_that_is_not_ready_is_refused_and_left_as_it_is(bd, root, command, complaint):
     graph = await bd.graph(root)
     bd(*command.format(root=root).split())

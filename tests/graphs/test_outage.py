@@ -47,7 +47,7 @@ async def eventually(condition):
     ("fault", "complaint"),
     [("echo database is locked >&2; exit 1", "is locked"), ("exec sleep 600", "no answer")],
 )
-@pytest.mark.sample("is locked")
+@pytest.mark.thorough
 async def test_launches_stay_bounded_status_answers_and_work_resumes(
     own_beads, monkeypatch, fault, complaint
 ):

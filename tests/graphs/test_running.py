@@ -246,6 +246,7 @@ def test_a_second_machine_waits_for_the_lease_and_gets_the_tasks_after_a_cancel(
     assert beads.bd.show(bead)["status"] == "in_progress"
 
 
+@pytest.mark.thorough
 def test_a_worker_cannot_write_to_beads(beads):
     bd, other = beads.bd, beads.bd.create("Not yours")
     work = f"""

@@ -3,10 +3,13 @@ import pty
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.daemon import Project, scratch_daemon, task
 from tests.support.model_server import ModelServer, unknown_model
 
 
+@pytest.mark.thorough
 def test_run_shows_a_broken_review_route_while_the_first_task_still_works(tmp_path):
     with ModelServer() as server, scratch_daemon() as daemon:
         daemon.env |= server.environment("codex")

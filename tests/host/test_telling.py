@@ -16,6 +16,7 @@ def configure(project, text):
     write(project.daemon.folder, {"user/.config/agentflow/notify.toml": text})
 
 
+@pytest.mark.thorough
 def test_request_halt_and_completion_are_told_once_each_across_restarts(own_project, webhook):
     project = own_project
     configure(project, f'webhook = "{webhook.url}"')

@@ -109,6 +109,7 @@ def test_session_resumes_in_another_worktree_and_usage_counts_on(bench, server):
 
 
 @only("claude", "codex")
+@pytest.mark.sample("claude")
 def test_attach_names_the_session_only_while_the_home_holds_it(bench):
     session = bench.run().session
 
@@ -154,7 +155,7 @@ def test_damaged_session_is_given_up_at_no_cost(bench):
     ],
     ids=["401", "429", "500", "cut", "404", "400"],
 )
-@pytest.mark.sample("claude", "codex", "copilot-401")
+@pytest.mark.sample("claude", "codex-429")
 def test_server_failure_is_classified_and_the_session_kept(bench, server, fault, kind):
     server.fault = lambda request: fault() if request.step == 1 else None
 
@@ -179,7 +180,7 @@ def test_usage_limit_comes_with_its_reset(bench, server, seconds):
     assert 0 <= trouble.resets_at - limit.error["resets_at"] <= 60
 
 
-@pytest.mark.sample("claude", "codex")
+@pytest.mark.sample("claude")
 def test_hang_is_an_outage_and_its_session_resumes(bench, server):
     server.fault = lambda request: HANG if request.step == 1 else None
     with bench.started():
@@ -225,6 +226,7 @@ def test_errors_in_tool_output_and_prose_are_not_the_providers(bench, server):
 
 
 @only("claude", "codex")
+@pytest.mark.sample("claude")
 def test_one_reply_from_another_model_is_reported(bench, server):
     server.script = lambda request: Work(["true"], served="other-1" if request.step == 1 else None)
 

@@ -1,9 +1,12 @@
 """The spend cap, on the price that the real Claude Code reports."""
 
+import pytest
+
 from tests.support.daemon import task
 from tests.support.model_server import Work
 
 
+@pytest.mark.thorough
 def test_the_spend_cap_halts_a_root_until_a_higher_one_is_approved(own_project, server):
     project, tasks = own_project, (task("a"), task("b", needs=["a"]))
     project.daemon.env |= server.environment("claude")

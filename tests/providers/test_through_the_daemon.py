@@ -232,7 +232,7 @@ def test_unknown_model_stops_its_route_unless_a_fallback_is_approved(project, se
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
-@pytest.mark.sample("claude")
+@pytest.mark.thorough
 def test_work_of_another_model_never_lands(project, server, name):
     server.script = lambda request: Work(["touch a.txt"], served="other-1")
     project.policy(routes={"coding": route(server, name)})

@@ -56,7 +56,7 @@ def test_nothing_remains_after_success_cancellation_or_timeout(own_project, mode
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name)
-@pytest.mark.sample("SIGKILL")
+@pytest.mark.thorough
 def test_workers_outlive_the_daemon_and_a_check_does_not(own_project, how):
     project = own_project
     slow_check = f"cd {project.signals}; test -e go || {{ touch checking; setsid sleep 601; }}"
@@ -110,6 +110,7 @@ def test_a_worker_outlives_a_service_that_kills_all_its_processes(own_project):
         assert project.status()["epoch"] == 2 and project.signalled("starts") == "a\n"
 
 
+@pytest.mark.thorough
 def test_a_crash_while_spawning_and_other_temporary_folders_double_no_worker(own_project):
     project, names = own_project, list("abcd")
     project.start(*(task(name, COUNTED) for name in names))

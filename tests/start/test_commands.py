@@ -88,6 +88,7 @@ COMPLETING = {
         ("fish", "logs b", ["backoff", "banner"]),
     ],
 )
+@pytest.mark.sample("why", "fish")
 def test_a_shell_completes_commands_and_ids(project, shell, line, offered):
     project.approve(task("backoff"), task("banner"), task("docs"))
     path = f"{Path(sys.executable).parent}:{project.daemon.env['PATH']}"

@@ -53,6 +53,7 @@ def test_a_task_never_revises_a_root_that_took_its_id_during_the_question(projec
     assert project.status()["goal"] == "Fix the failing test in a"
 
 
+@pytest.mark.thorough
 def test_detected_settings_lie_below_the_users(own_project):
     project = own_project
     own = project.repo.path / ".agentflow/policy.toml"

@@ -72,6 +72,7 @@ def test_faults_go_back_a_bounded_number_of_times_and_no_file_is_replaced(projec
     assert mine.read_text() == "mine" and found["file"] == "plan-2.toml"
 
 
+@pytest.mark.thorough
 def test_a_new_plan_cannot_take_a_roots_id_and_a_revision_sees_where_the_root_stands(project):
     project.run(
         task("a"), task("b", 'answer \'{"outcome": "blocked", "question": "Which tone?"}\'')

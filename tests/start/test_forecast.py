@@ -1,5 +1,6 @@
 from itertools import combinations
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -65,6 +66,7 @@ def test_a_warning_comes_exactly_when_the_scheduler_would_hold_a_task_back(bound
         assert all(globs.may_overlap(writes[first], writes[other]) for other in others)
 
 
+@pytest.mark.thorough
 def test_ten_thousand_tasks_take_few_comparisons_and_few_lines(monkeypatch):
     compared = []
     monkeypatch.setattr(globs, "may_overlap", lambda *pair: compared.append(pair))

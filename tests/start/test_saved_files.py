@@ -67,6 +67,7 @@ def test_what_cannot_be_read_one_way_is_named(clean, typed, message):
     assert message in refusal.value.message
 
 
+@pytest.mark.thorough
 def test_files_saved_on_windows_are_read_and_shown_in_any_locale(own_project):
     project = own_project
     policy = project.repo.path / ".agentflow/policy.toml"

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.daemon import Project, task
 
 
@@ -6,6 +8,7 @@ def segment_of(project, root):
     return path
 
 
+@pytest.mark.thorough
 def test_a_torn_tail_costs_nothing_and_earlier_damage_stops_only_its_root(own_project, tmp_path):
     (tmp_path / "other").mkdir()
     torn, damaged = own_project, Project(own_project.daemon, tmp_path / "other")
