@@ -1,6 +1,6 @@
 """The owner takes over a parked task on a real terminal."""
 
-from contextlib import suppress
+import time
 
 import pytest
 
@@ -123,6 +123,16 @@ def test_attach_follows_a_launch_without_a_pane_and_refuses_the_rest(project, te
     assert "needs a terminal" in project.ctl("attach", "a", status=1)
 
 
+def trusts(screen):
+    """One step towards yes. Claude Code drops or undoes keys that come soon after its question,
+    and nothing shows when it is ready, so each step looks at a screen that has had time to rest."""
+    time.sleep(3)
+    shown = screen.text()
+    if "Trust this" in shown:
+        screen.press("Enter" if "\u276f Yes" in shown else "Down")
+    return "Which word?" in shown
+
+
 @pytest.mark.thorough
 def test_claude_codes_own_session_is_resumed(own_project, terminals):
     project = own_project
@@ -135,13 +145,5 @@ def test_claude_codes_own_session_is_resumed(own_project, terminals):
         screen = terminals(project, "attach", "a", lines=60)
 
         screen.shows("Trust this")
-
-        def moves_to_yes():
-            """It ignores keys just after it asks. A key is repeated only once it is surely lost."""
-            screen.press("Down")
-            with suppress(AssertionError):
-                return eventually(lambda: "\u276f Yes" in screen.text(), patience=8)
-
-        eventually(moves_to_yes)
-        screen.press("Enter")
+        eventually(lambda: trusts(screen))
         screen.shows("Which word?")
