@@ -4,6 +4,7 @@ from importlib.resources import files
 
 import pytest
 
+from tests.runners.rig import require
 from tests.support import model_server as model
 from tests.support.daemon import eventually, task
 from tests.support.model_server import AGENTS, HANG, KEY, MODELS, Work
@@ -57,7 +58,7 @@ def test_three_agents_finish_one_plan_confined(project, server, sandbox):
         )
 
     server.script = script
-    project.policy(routes={n: route(server, n) for n in AGENTS}, sandbox={"mode": sandbox})
+    project.policy(routes={n: route(server, n) for n in AGENTS}, sandbox={"mode": require(sandbox)})
 
     status = project.run(*(task(name, route=name) for name in AGENTS))
 

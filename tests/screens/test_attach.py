@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tests.runners.rig import require
 from tests.support.daemon import eventually, task
 from tests.support.model_server import ModelServer, Work
 
@@ -27,7 +28,7 @@ def session(terminals, project, *options):
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
 @pytest.mark.sample("bubblewrap")
 def test_a_session_is_confined_and_its_work_is_checked_and_reviewed(project, terminals, sandbox):
-    project.policy(reviewer=True, sandbox={"mode": sandbox})
+    project.policy(reviewer=True, sandbox={"mode": require(sandbox)})
     parked(project, review=True)
     screen = session(terminals, project)
 

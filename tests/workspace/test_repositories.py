@@ -135,13 +135,13 @@ async def test_a_name_that_is_not_utf8_is_kept_and_shown_escaped(repo, base, tmp
 
 
 async def test_what_lands_is_signed_or_approval_is_refused(repo, tmp_path):
-    key = tmp_path / "key"
+    key, keygen = tmp_path / "key", system_tool("ssh-keygen")
     repo.git("config", "gpg.format", "ssh")
     repo.git("config", "user.signingKey", str(key))
     repo.git("config", "commit.gpgSign", "true")
     (blocker,) = (await inspect(str(repo.path))).blockers
     assert "cannot sign" in blocker and str(key) in blocker
-    subprocess.run([system_tool("ssh-keygen"), "-qt", "ed25519", "-N", "", "-f", key], check=True)
+    subprocess.run([keygen, "-qt", "ed25519", "-N", "", "-f", key], check=True)
     write(tmp_path, {"signers": f"* {Path(f'{key}.pub').read_text()}"})
     commit, _, _ = await deliver(repo.path, tmp_path, {"c": "c"})
     repo.git("-c", f"gpg.ssh.allowedSignersFile={tmp_path}/signers", "verify-commit", commit)
