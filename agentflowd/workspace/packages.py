@@ -33,9 +33,10 @@ _LINK = re.compile(
     re.MULTILINE,
 )
 # Outside a link, only a path into another skill counts: prose names many files that it never needs.
+# Atomic groups, since Debian's Python 3.11.2 matches a possessive repeat of a group wrongly.
 _MENTION = re.compile(
-    rf"(?<![\w./~-])(?:(?:\.\.?/)*+(?:{_IN_SKILL_FOLDER})/\w[\w./-]*+(?![<{{*$])"
-    r"|(?:\.\./)++[\w./-]*SKILL\.md)"
+    rf"(?<![\w./~-])(?:(?>(?:\.\.?/)*)(?:{_IN_SKILL_FOLDER})/\w[\w./-]*+(?![<{{*$])"
+    r"|(?>(?:\.\./)+)[\w./-]*SKILL\.md)"
 )
 _CODE_SPAN = re.compile(r"`[^`\n]*`")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
