@@ -3,6 +3,7 @@
 import argparse
 import gc
 import sys
+import warnings
 from importlib.metadata import version
 
 
@@ -48,8 +49,11 @@ def _import_without_extras() -> None:
     for name in extras:
         del sys.modules[name]
     from pydantic import BaseModel
+    from pydantic.warnings import UnsupportedFieldAttributeWarning
 
     BaseModel.model_config["defer_build"] = True  # Also for FastAPI's own, which are seldom used.
+    # FastAPI silences this only while it declares a route, and the models are now built later.
+    warnings.simplefilter("ignore", UnsupportedFieldAttributeWarning)
 
 
 if __name__ == "__main__":

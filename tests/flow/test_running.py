@@ -72,6 +72,7 @@ def test_a_worker_outlives_a_killed_daemon_and_lands_once(own_project):
     status = project.wait()
     assert (status["state"], status["epoch"]) == ("GOAL_COMPLETE", 2)
     assert project.signalled("starts") == "x\n"
+    assert all("event" in json.loads(line) for line in project.daemon.log.splitlines())
     assert project.repo.git("rev-list", "--count", "main..agentflow/goal") == "1"
 
 
