@@ -33,7 +33,7 @@ def main():
     options = parser.parse_args()
     if unknown := [name for name in options.rows if name not in ROWS]:
         parser.error(f"there is no row {unknown[0]!r}: choose from {', '.join(ROWS)}")
-    missed = []
+    missed, absent = [], set()
     with tempfile.TemporaryDirectory(prefix="agentflow-install-", dir="/var/tmp") as folder:
         programs = (options.programs or install(Path(folder))).absolute()
         bench = Bench(programs, options.peers, options.quick)
@@ -43,6 +43,9 @@ def main():
             for figure in ROWS[name](bench):
                 print(figure, flush=True)
                 missed += [figure.name] * figure.missed
+                absent |= {other.name for other in figure.against if other.value is None}
+    if absent:
+        print(f"\nNot compared, since they are not installed: {'; '.join(sorted(absent))}")
     print(f"\nMissed: {'; '.join(missed)}" if missed else "\nNo target was missed.")
     sys.exit(2 if missed and not options.quick else 0)
 

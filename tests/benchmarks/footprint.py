@@ -30,6 +30,7 @@ def launches(bench):
             project.retire()
             time.sleep(bench.size(1.5, 0))  # The daemon collects a second after a root is closed.
             sizes.append(daemon.megabytes)
+            print(f"    after {len(sizes) * len(ids):,} launches: {sizes[-1]:.1f} MB", flush=True)
     early = max(1, roots // 10)
     before = Against(f"after {early * len(ids):,}", sizes[early - 1], most=1.05)
     yield Figure(f"Memory after {roots * len(ids):,} launches", sizes[-1], "MB", before, limit(70))

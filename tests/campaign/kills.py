@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -16,8 +17,10 @@ import psutil
 
 from tests.support.daemon import Project, eventually, scratch_daemon, task
 
+# Workers and checks end within a second, so each leaves a process that only the daemon would end.
+LINGER = "(setsid sleep 600 >/dev/null 2>&1 &)"
 # Each run of a worker leaves its mark where no kill reaches: twice there is a double launch.
-MARK = 'echo "$TASK-$ATTEMPT-$AXIS" >> "$SIGNALS/starts"; sleep {:.2f}'
+MARK = 'echo "$TASK-$ATTEMPT-$AXIS" >> "$SIGNALS/starts"; sleep {:.2f}; ' + LINGER
 EDIT = 'echo "try$ATTEMPT" >> $TASK.txt'
 
 
@@ -41,6 +44,8 @@ def campaign(kills, seed, report=lambda line: None):
 class Round:
     def __init__(self, project, chance):
         self._project, self._daemon, self._chance = project, project.daemon, chance
+        # Wrappers keep only a few variables, and nothing else of theirs names the scratch folder.
+        self._daemon.env["LC_CAMPAIGN"] = f"{self._daemon.folder}/"
         self._acknowledged = {}  # Every event that a client was shown, by sequence number.
         self._tasks, self._attempts, self._starts = [], {}, []
         for number in range(10):
@@ -72,7 +77,7 @@ class Round:
             task(
                 name,
                 f"{EDIT}; {mark}",
-                check=check,
+                check=f"{LINGER}; {check}",
                 review_script=mark,
                 needs=needs,
                 review=reviewed,
@@ -111,14 +116,16 @@ class Round:
         argv = [sys.executable, "-P", "-m", "agentflowd"]
         [proof] = self._daemon.home.glob("state/roots/*/resume.key")
         before = proof.stat().st_mtime_ns
-        with subprocess.Popen(
-            argv, env=self._daemon.env, cwd="/", stderr=subprocess.DEVNULL
-        ) as process:
+        with (
+            open(self._daemon.folder / "daemon.log", "ab") as log,
+            subprocess.Popen(argv, env=self._daemon.env, cwd="/", stderr=log) as process,
+        ):
             try:
                 eventually(lambda: proof.stat().st_mtime_ns != before)
                 time.sleep(self._chance.uniform(0, 0.05))
             finally:
                 process.kill()
+        assert process.returncode == -signal.SIGKILL, self._daemon.log
 
     def _examine(self, status):
         project, events = self._project, self._project.events()

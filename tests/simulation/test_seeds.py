@@ -4,6 +4,7 @@ import anyio
 import pytest
 
 from agentflowd.core import budget, evidence, landing
+from agentflowd.supervisor.writer import Writer
 from tests.simulation import plans, story
 from tests.simulation.disk import MemoryDisk
 from tests.simulation.fate import Violation
@@ -23,7 +24,8 @@ def test_the_invariants_hold_through_faults_and_commands(first):
             error.add_note(f"See it with: python -m tests.simulation --seed {seed}")
             raise
 
-    assert all(happened[fault] for fault in ("crash", "torn-write", "lost-reply", "takeover"))
+    faults = ("crash", "torn-write", "lost-reply", "takeover", "replay", "clock-jump")
+    assert [fault for fault in faults if not happened[fault]] == []
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -78,6 +80,13 @@ def acknowledge_before_the_sync(monkeypatch):
     monkeypatch.setattr(MemoryDisk, "append", without_sync)
 
 
+def answer_before_the_write(monkeypatch):
+    async def at_once(writer):
+        pass
+
+    monkeypatch.setattr(Writer, "flushed", at_once)
+
+
 @pytest.mark.parametrize(
     ("break_a_rule", "complaint"),
     [
@@ -85,6 +94,7 @@ def acknowledge_before_the_sync(monkeypatch):
         (ignore_the_cap, "launches are spent, and the cap is"),
         (complete_without_proof, "complete, but"),
         (acknowledge_before_the_sync, "an acknowledged event is lost"),
+        (answer_before_the_write, "answered before it is on disk"),
     ],
 )
 def test_the_simulation_notices_a_broken_rule(monkeypatch, break_a_rule, complaint):

@@ -20,6 +20,7 @@ from agentflowd.store.shelf import Identity
 from agentflowd.supervisor.effects import claims, gates
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.supervisor.together import first_of
+from agentflowd.supervisor.writer import Writer
 from tests.simulation import plans
 from tests.simulation.clock import Clock, VirtualLoop
 from tests.simulation.disk import DiskFull, Drive, MemoryDisk
@@ -66,6 +67,7 @@ class Simulation:
             stack.enter_context(patch.object(claims, "HEARTBEAT", 1800))
             stack.enter_context(patch.object(gates, "_LONGEST_PAUSE", 1800))
             stack.enter_context(patch.object(traversal, "decide", self._watched(traversal.decide)))
+            stack.enter_context(patch.object(Writer, "commit", self._judged(Writer.commit)))
             stack.enter_context(patch("secrets.token_hex", lambda n: self.fate.randbytes(n).hex()))
             stack.callback(structlog.configure, **structlog.get_config())
             structlog.configure(processors=[self._read_log], cache_logger_on_first_use=False)
@@ -73,6 +75,16 @@ class Simulation:
         if self.fate.violation:
             raise self.fate.violation
         return self
+
+    def _judged(self, commit):
+        async def judged(writer, *arguments, **options):
+            last = writer.seq
+            events = await commit(writer, *arguments, **options)
+            on_disk = len(self.judge.records) >= last + len(events)
+            self.fate.require(on_disk, "a commit is answered before it is on disk")
+            return events
+
+        return judged
 
     async def approve(self, approval, *, tracked=False):
         self.tracker = Tracker(self.fate, self.judge) if tracked else None
