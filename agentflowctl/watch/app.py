@@ -62,6 +62,8 @@ class Overview(Screen[None]):
         yield Footer()
 
     def on_mount(self) -> None:
+        # Kept, since a refresh may still be under way when quitting has removed them.
+        self._parts = {part.id: part for part in self.query(Static)}
         self._keep_fresh()
 
     def on_resize(self) -> None:
@@ -189,7 +191,7 @@ class Overview(Screen[None]):
         self._draw()
 
     def _draw(self) -> None:
-        if not (board := self._board):
+        if not (board := self._board) or not self.app.is_running:
             return
         heading, graph, waiting, workers, news = map(
             self._part, ("heading", "graph", "waiting", "workers", "news")
@@ -229,7 +231,7 @@ class Overview(Screen[None]):
         return next(own, requests[0] if requests else None)
 
     def _part(self, name: str) -> Static:
-        return self.get_widget_by_id(name, Static)
+        return self._parts[name]
 
     @property
     def _height(self) -> int:
