@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.daemon import eventually
 from tests.support.tools import system_tool
 
 NOBODY = 65534
@@ -34,15 +33,5 @@ def start_as_ordinary_user(daemon):
         for shown in path.iterdir() if path in closed else [path]:
             argv += ["--ro-bind", shown, shown]
     argv += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-    with open(daemon.folder / "daemon.log", "ab") as log:
-        daemon.process = subprocess.Popen(
-            [*argv, sys.executable, "-P", "-m", "agentflowd"],
-            env=daemon.env,
-            cwd="/",
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-        )
-    eventually(lambda: daemon.answers() or daemon.process.poll() is not None)
-    assert daemon.process.poll() is None, daemon.log
-    return None
+    daemon.prefix = argv
+    return daemon.start()
