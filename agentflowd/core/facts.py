@@ -29,12 +29,26 @@ class Merge(Value):
     conflicts: tuple[str, ...] = ()
 
 
+class Outcomes(Value):
+    """What a command's test runners said of each test, by a name that holds in any worktree."""
+
+    passed: frozenset[str] = frozenset()
+    failed: frozenset[str] = frozenset()
+    skipped: frozenset[str] = frozenset()  # Also those that are expected to fail.
+    broken: frozenset[str] = frozenset()  # Files or packages whose tests did not load or build.
+
+    @property
+    def ran(self) -> frozenset[str]:
+        return self.passed | self.failed
+
+
 class CommandRun(Value):
     """One confined run of a check, or of the `setup` before it."""
 
     ending: Literal["exited", "timed-out", "not-started", "setup-failed"] = "exited"
     status: int | None = None
     output: str = ""  # The last MAX_OUTPUT_CHARS of both streams, without secrets.
+    tests: Outcomes | None = None  # None: no known test runner was seen.
 
     @property
     def passed(self) -> bool:
