@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from agentflowd.core import attempts, evidence, installs, requests, review, rows
+from agentflowd.core import attempts, evidence, requests, review, rows
 from agentflowd.core.events import Events
 from agentflowd.core.events.root import BaselineSettled
 from agentflowd.core.events.tasks import Flaked
@@ -65,11 +65,11 @@ def order_for(root: Root, row: PlacedRow) -> Order:
     return Order(row.command, root.runner_of(row.task), row.hosted)
 
 
-def could_not_run(root: Root, trial: Trial, changed: Collection[str]) -> bool:
+def could_not_run(trial: Trial, changed: Collection[str]) -> bool:
     """Whether the machine failed, not the work: no spawn, or a program that was missing anyway."""
     run = trial.failures[-1]
     if run.ending == "setup-failed":
-        return not any(installs.depends_on(root.policy.shared, path) for path in changed)
+        return not run.base_sets_up
     if run.could_not_execute:
         complaint = run.output.strip().rpartition("\n")[2]
         named = {word.strip(":'\"").rpartition("/")[2] for word in complaint.split()}
@@ -90,7 +90,7 @@ def record_passes(root: Root, task: Task, commit: str, trials: Sequence[Trial]) 
 def blame(root: Root, task: Task, trials: Sequence[Trial], *, merged: bool = False) -> Events:
     """Some of these failed. Ask the owner if none could run; else tell the writer."""
     failed = [trial for trial in trials if not trial.passed]
-    real = [trial for trial in failed if not could_not_run(root, trial, task.kept.paths)]
+    real = [trial for trial in failed if not could_not_run(trial, task.kept.paths)]
     accounts = "\n\n".join(trial.account() for trial in (real or failed)[:5])
     if not real:
         message = f"A check could not run, so nothing is charged. {accounts}"

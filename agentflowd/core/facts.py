@@ -48,6 +48,7 @@ class CommandRun(Value):
     ending: Literal["exited", "timed-out", "not-started", "setup-failed"] = "exited"
     status: int | None = None
     output: str = ""  # The last MAX_OUTPUT_CHARS of both streams, without secrets.
+    base_sets_up: bool = False  # `setup` failed here, and then passed on the base.
     tests: Outcomes | None = None  # None: no known test runner was seen.
 
     @property

@@ -311,7 +311,9 @@ class LocalRunner:
     ) -> CommandRun:
         failed = await station.fit(self.site, check.commit, check.base)
         if failed and not despite_setup:
-            return failed
+            base = check.base
+            sound = base != check.commit and not await station.fit(self.site, base, base)
+            return failed.model_copy(update={"base_sets_up": sound})
         return await station.shell(self.site, check.command, check.base, check.hosted)
 
 

@@ -35,6 +35,7 @@ class Program:
     writable: Iterable[StrPath] = ()
     readable: Iterable[StrPath] = ()
     edits: bool = True  # Whether it may write to the worktree.
+    traced: bool = False  # What it reads is learnt from access times, which need a writable mount.
 
 
 class Station:
@@ -54,7 +55,7 @@ class Station:
                 await threaded(self._caches.empty if needs_setup else self._caches.restore)()
         if not needs_setup:
             return None
-        run = await self.shell(site, site.policy.setup or "", base)
+        run = await self.shell(site, site.policy.setup or "", base, traced=True)
         if run.passed:
             await threaded(self._caches.seal)()
         await self.tree.setup_done(passed=run.passed)
@@ -85,9 +86,11 @@ class Station:
         files.remove(self._litter)
         self._caches.restore()
 
-    async def shell(self, site: Site, command: str, base: str, hosted: bool = False) -> CommandRun:
+    async def shell(
+        self, site: Site, command: str, base: str, hosted: bool = False, *, traced: bool = False
+    ) -> CommandRun:
         passed = environment.passed_names(site, hosted=hosted)
-        program = Program(["/bin/sh", "-c", command], base, passed)
+        program = Program(["/bin/sh", "-c", command], base, passed, traced=traced)
         sandbox = await self._machine.sandbox(site.policy.sandbox.mode)
         order = await threaded(self.order)(site, sandbox, program)
         record = await self._machine.run(order)
@@ -137,12 +140,13 @@ class Station:
         access.grant("read", *program.readable)
         access.grant("write", self._caches.path, self._tmp, *program.writable)
         access.grant("write" if program.edits else "read", self.tree.path)
-        access.guarded.append(f"{self.tree.path}/.git")
+        if not program.traced:
+            access.guarded.append(f"{self.tree.path}/.git")
         return access
 
 
 def _recipe(site: Site) -> Recipe:
-    return Recipe(site.checkout, site.policy.setup, site.policy.shared, site.policy.copy_ignored)
+    return Recipe(site.checkout, site.policy.setup, site.policy.copy_ignored)
 
 
 class Stations:

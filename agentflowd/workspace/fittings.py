@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from agentflowd.workspace import files
+from agentflowd.workspace.inputs import Inputs
 
 _PLAIN_MODES = (stat.S_IFREG | 0o644, stat.S_IFREG | 0o755)
 _FOLDER_MODE = stat.S_IFDIR | 0o755
@@ -43,6 +44,7 @@ class Fittings:
     submodules: list[str] = field(default_factory=list)
     # Top folders that a run once changed, as builds do. These are kept in spare from then on.
     volatile: list[str] = field(default_factory=list)
+    inputs: Inputs | None = None  # What `setup` made them from. None: that is not known.
 
     def record(self, top: Path, tracked: Tracked, spare: Path) -> None:
         def visit(path: str, status: os.stat_result) -> bool:

@@ -8,11 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agentflowd.core import installs
 from agentflowd.core.base import Refusal, digest
-from agentflowd.workspace import files, lfs, objects, staging, submodules
+from agentflowd.workspace import files, inputs, lfs, objects, staging, submodules
 from agentflowd.workspace.branches import POOLED
-from agentflowd.workspace.command import WHOLE_TREE, Git, fields, text, threaded
+from agentflowd.workspace.command import WHOLE_TREE, Git, fields, threaded
 from agentflowd.workspace.fittings import Fittings, Tracked, signature
 from agentflowd.workspace.objects import Commit, Difference
 
@@ -23,8 +22,8 @@ class Recipe:
 
     checkout: str = ""  # The owner's, where `copy_ignored` files are.
     setup: str | None = None
-    shared: Sequence[str] = ()
     copy_ignored: Sequence[str] = ()
+    seen_as: str = ""  # Where runs see the worktree. An environment holds that path.
 
 
 class Worktree:
@@ -45,7 +44,7 @@ class Worktree:
     def checkout(self, commit: str, recipe: Recipe) -> bool:
         """Make it exactly this commit. True: run `setup` in it now, then call `setup_done`."""
         copies = files_to_copy(recipe)
-        wanted = digest(json.dumps([recipe.setup, recipe.shared, copies]))
+        wanted = digest(json.dumps([recipe.setup, recipe.seen_as, copies]))
         with self._exclusive(commit) as git:
             changes = self._changes(git, commit)
             self._scrub(git)
@@ -64,17 +63,25 @@ class Worktree:
                 if files.is_direct(self.path, path) and not os.path.lexists(self.path / path):
                     (self.path / path).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(Path(recipe.checkout, path), self.path / path)
-            if not recipe.setup:
-                self._seal(git, self._awaiting_setup)
+            tracked = _tracked(git)
+            if recipe.setup:
+                inputs.forget_accesses(self.path, (*tracked.files, *tracked.folders))
+            else:
+                self._seal(tracked, self._awaiting_setup)
             return bool(recipe.setup)
 
     @threaded
     def setup_done(self, *, passed: bool = True) -> None:
-        """Note what `setup` made, and undo what it did to tracked files."""
+        """Note what `setup` read and made, and undo what it did to tracked files."""
+        made = self._awaiting_setup if passed else replace(self._awaiting_setup, recipe="")
+        used_git = inputs.used_git(self.path)  # Its trace is gone once our own git has been here.
         with self._exclusive() as git:
+            tracked = _tracked(git)
+            read = None if used_git else inputs.accessed(self.path, tracked.files, tracked.folders)
+            # Otherwise git would write every file anew, and builds would seem out of date.
+            git("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
             _reset(git, "HEAD")
-            made = self._awaiting_setup
-            self._seal(git, made if passed else replace(made, recipe=""))
+            self._seal(tracked, made, read)
 
     @threaded
     def scrub(self) -> None:
@@ -193,10 +200,10 @@ class Worktree:
         return written if is_current and objects.recall(written) else "HEAD"
 
     def _outdated_by(self, changes: list[Difference], recipe: Recipe) -> bool:
+        if recipe.setup and inputs.are_changed(self._fittings.inputs, changes):
+            return True
         return any(
-            objects.GITLINK in (old_mode, new.mode)
-            or os.fsdecode(new.path) in self._fittings.made
-            or (recipe.setup and installs.depends_on(recipe.shared, text(new.path)))
+            objects.GITLINK in (old_mode, new.mode) or os.fsdecode(new.path) in self._fittings.made
             for _, old_mode, new in changes
         )
 
@@ -206,8 +213,11 @@ class Worktree:
                 self._keep(self._fittings)
             self.scrubbed = True
 
-    def _seal(self, git: Git, fittings: Fittings) -> None:
-        fittings.record(self.path, _tracked(git), self._notes / "spare")
+    def _seal(
+        self, tracked: Tracked, fittings: Fittings, read: inputs.Inputs | None = None
+    ) -> None:
+        fittings.record(self.path, tracked, self._notes / "spare")
+        fittings.inputs = read and inputs.with_clones(read, self.path, tracked.files, fittings.made)
         self._keep(fittings)
 
     @property

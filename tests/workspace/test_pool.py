@@ -17,7 +17,7 @@ pytestmark = pytest.mark.anyio
 KEPT = "refs/agentflow/x/1"
 BASE_FILES = [".gitignore", "a.txt", "src", "src/b.txt"]
 PLAIN = Recipe()
-SETUP = Recipe(setup="install", shared=["*.lock"])
+SETUP = Recipe(setup="install")
 INSTALLED = {".venv/pyvenv.cfg": "", ".venv/lib/dep.py": "safe", "build/out": "built"}
 
 
@@ -217,11 +217,10 @@ async def test_setup_is_kept_while_a_runs_leftovers_go(repo, pool, base):
     assert listing(tree.path) == installed
 
 
-@pytest.mark.parametrize("cause", ["command", "shared", "edit", "deletion", "link"])
+@pytest.mark.parametrize("cause", ["command", "path", "edit", "deletion", "link"])
 async def test_setup_starts_afresh_when_it_may_be_out_of_date(repo, pool, base, cause):
     tree = await prepared(pool, base, SETUP)
-    commit = repo.commit({"uv.lock": "2"}) if cause == "shared" else base
-    recipe = Recipe(setup="other", shared=SETUP.shared) if cause == "command" else SETUP
+    recipes = {"command": Recipe(setup="other"), "path": Recipe(setup="install", seen_as="/other")}
     scripts = {
         "edit": "cd .venv/lib; cp -p dep.py was; printf evil > dep.py; touch -r was dep.py",
         "deletion": "rm .venv/lib/dep.py",
@@ -229,22 +228,8 @@ async def test_setup_starts_afresh_when_it_may_be_out_of_date(repo, pool, base, 
     }
     repo.git("status")  # Lets the file system's clock tick.
     sh(tree, scripts.get(cause, ":"))
-    assert await tree.checkout(commit, recipe)
+    assert await tree.checkout(base, recipes.get(cause, SETUP))
     assert not (tree.path / ".venv").exists()
-
-
-@pytest.mark.parametrize(
-    ("path", "again"),
-    [
-        ("pyproject.toml", True),
-        ("web/package.json", True),
-        ("dev-requirements.txt", True),
-        ("notes.txt", False),
-    ],
-)
-async def test_a_manifest_outdates_setup_without_being_shared(repo, pool, base, path, again):
-    tree = await prepared(pool, base, SETUP)
-    assert await tree.checkout(repo.commit({path: "changed"}), SETUP) is again
 
 
 async def test_runs_that_rebuild_what_setup_built_pay_for_setup_once_more_at_most(pool, base):

@@ -32,12 +32,12 @@ def test_ignored_files_reach_setup_workers_and_checks_but_no_commit(project):
 
 
 def test_setup_is_paid_once_and_no_leftover_reaches_a_check(project):
-    project.repo.commit({".gitignore": "*.cache\n"})
+    project.repo.commit({".gitignore": "*.cache\n", **{f"{name}.txt": "" for name in "abc"}})
     setup = f"mkdir deps; echo good > deps/lib; echo x >> {project.signals}/setups"
     verify = "test -f deps/lib && ! ls -R | grep cache && touch x.cache deps/x.cache"
     project.policy(setup=setup, verify=verify, max_checks=1)
     tasks = [
-        task(name, f"test ! -e w.cache && touch w.cache {name}.txt", needs=needs)
+        task(name, f"test ! -e w.cache && echo w | tee w.cache {name}.txt", needs=needs)
         for name, needs in (("a", []), ("b", ["a"]), ("c", ["b"]))
     ]
 

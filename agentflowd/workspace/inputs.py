@@ -1,0 +1,95 @@
+"""Which of a commit's files `setup` depends on, learnt from their access times.
+
+Whatever leaves no trace counts as an input: a file that was only looked for, anything that git was
+asked, and everything on a file system that keeps no access times. All here blocks.
+"""
+
+import hashlib
+import os
+import re
+import stat
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TypedDict
+
+from agentflowd.workspace.objects import Difference
+
+_LONG_AGO = 10**9  # Before any change time, so that `relatime` records the next access too.
+# Most tasks add one of these, and no tool looks for one by name: it lists their folder.
+_TEST_SOURCE = re.compile(r"(^|/)test_[^/]*\.py$|_test\.(py|go)$|\.(test|spec)\.[cm]?[jt]sx?$")
+
+
+class Inputs(TypedDict):
+    read: list[str]
+    unlisted: list[str]  # The folders whose names `setup` never asked for.
+
+
+def are_changed(inputs: Inputs | None, changes: Collection[Difference]) -> bool:
+    if inputs is None:
+        return bool(changes)
+    read, unlisted = set(inputs["read"]), set(inputs["unlisted"])
+
+    def is_input(change: Difference) -> bool:
+        path = os.fsdecode(change.new.path)
+        is_edit = change.old_mode == change.new.mode
+        unseen = _TEST_SOURCE.search(path) and os.path.dirname(path) in unlisted
+        return path in read or not (is_edit or unseen)
+
+    return any(map(is_input, changes))
+
+
+def forget_accesses(top: Path, paths: Iterable[str]) -> None:
+    for path in (".git", "", *paths):
+        with suppress(OSError):  # It then counts as read.
+            written = os.lstat(top / path).st_mtime_ns
+            os.utime(top / path, ns=(_LONG_AGO, written), follow_symlinks=False)
+
+
+def used_git(top: Path) -> bool:
+    return _was_read(top / ".git")
+
+
+def accessed(top: Path, files: Collection[str], folders: Iterable[str]) -> Inputs | None:
+    """Since `forget_accesses`. None: it cannot be known."""
+    unlisted = [folder for folder in ("", *folders) if not _was_read(top / folder)]
+    if not _keeps_access_times(top):
+        return None
+    return Inputs(read=[path for path in files if _was_read(top / path)], unlisted=unlisted)
+
+
+def with_clones(inputs: Inputs, top: Path, files: Collection[str], made: Iterable[str]) -> Inputs:
+    """Btrfs, XFS and APFS copy a file without reading it, so a copy counts as a reading."""
+    unread = dict(_sizes(top, set(files).difference(inputs["read"])))
+    sizes = set(unread.values())
+    alike = {path: size for path, size in _sizes(top, made) if size in sizes}
+    sizes, contents = set(alike.values()), {_content(top / path) for path in alike}
+    cloned = (p for p, size in unread.items() if size in sizes and _content(top / p) in contents)
+    return Inputs(read=[*inputs["read"], *cloned], unlisted=inputs["unlisted"])
+
+
+def _was_read(path: Path) -> bool:
+    try:
+        return os.lstat(path).st_atime_ns != _LONG_AGO
+    except OSError:
+        return True
+
+
+def _keeps_access_times(top: Path) -> bool:
+    forget_accesses(top, ())
+    os.listdir(top)
+    (top / ".git").read_bytes()
+    return _was_read(top) and _was_read(top / ".git")
+
+
+def _sizes(top: Path, paths: Iterable[str]) -> Iterator[tuple[str, int]]:
+    for path in paths:
+        with suppress(OSError):
+            if stat.S_ISREG((status := os.lstat(f"{top}/{path}")).st_mode):
+                yield path, status.st_size
+
+
+def _content(path: Path) -> bytes:
+    with suppress(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+    return b""
