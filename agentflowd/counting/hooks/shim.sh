@@ -1,0 +1,57 @@
+#!/bin/sh
+# Stands first on PATH under a program's name, and starts the real one.
+# Its variables have a prefix, since an assignment would change an exported one of the same name.
+af_folder=${0%/bin/*} af_name=${0##*/}
+
+# Only what follows this folder is searched: a version manager's shim before it may have led here.
+af_real='' af_rest=:$PATH:
+af_rest=${af_rest#*:"$af_folder"/bin:}
+while [ -n "$af_rest" ] && [ -z "$af_real" ]; do
+    af_place=${af_rest%%:*} af_rest=${af_rest#*:}
+    af_file=${af_place:-.}/$af_name
+    [ -f "$af_file" ] && [ -x "$af_file" ] && ! [ "$af_file" -ef "$0" ] && af_real=$af_file
+done
+if [ -z "$af_real" ]; then
+    echo "$af_name: not found" >&2
+    exit 127
+fi
+
+# A version manager's shim that looks along PATH for the system's program would come back here.
+leave_path() {
+    af_rest=:$PATH:
+    while case $af_rest in *:"$af_folder"/bin:*) ;; *) false ;; esac; do
+        af_rest=${af_rest%%:"$af_folder"/bin:*}:${af_rest#*:"$af_folder"/bin:}
+    done
+    af_rest=${af_rest#:}
+    PATH=${af_rest%:}
+}
+if [ "${AGENTFLOW_SHIM-}" = "$$ $af_real" ]; then
+    leave_path
+fi
+
+# Makes an empty log with the suffix $1, and names it in af_log.
+new_log() {
+    af_log=$(mktemp "$af_folder/XXXXXXXX") && mv "$af_log" "$af_log.$1" && af_log=$af_log.$1
+}
+
+# Runs a command with its output piped through the function $1, and gives the command's status.
+through() {
+    af_filter=$1
+    shift
+    { af_status=$({ { "$@" 8>&- 9>&-; echo $? >&8; } | "$af_filter" >&9 8>&-; } 8>&1); } 9>&1
+    return "${af_status:-1}"
+}
+
+if [ "${AGENTFLOW_COUNT-}" = "$af_folder" ]; then
+    case $af_name in
+    go) . "$af_folder/shell/$af_name.sh" ;;
+    *) # `PYTHONPATH=src pytest` has dropped the hook.
+        case :${PYTHONPATH-}: in
+        *:"$af_folder"/python:*) ;;
+        *) export PYTHONPATH="$af_folder/python${PYTHONPATH:+:$PYTHONPATH}" ;;
+        esac
+        ;;
+    esac
+fi
+export AGENTFLOW_SHIM="$$ $af_real"
+exec "$af_real" "$@"
