@@ -7,7 +7,7 @@ from agentflowd.core.base import Refusal
 from agentflowd.core.events import Events
 from agentflowd.core.events.proof import RowsReset
 from agentflowd.core.events.root import Approved, Reopened
-from agentflowd.core.events.tasks import TaskDropped
+from agentflowd.core.events.tasks import AllowanceEnded, TaskDropped
 from agentflowd.core.plan import TaskSpec
 from agentflowd.core.records import Approval, Decision, Request
 from agentflowd.core.stages import is_finished, is_under_way
@@ -56,6 +56,20 @@ def fates(root: Root, approval: Approval) -> dict[str, Fate]:
     return found
 
 
+def lasting_allowances(root: Root, approval: Approval) -> dict[str, list[str]]:
+    """What `retry --allow` added outlasts an approval only for open work that it leaves alone."""
+    allowed = {task.id: task.allowed for task in root.tasks.values() if task.allowed}
+    if is_unchanged(root, approval):
+        return allowed
+    return {
+        spec.id: allowed[spec.id]
+        for spec in approval.plan.tasks
+        if spec.id in allowed
+        and not is_finished((task := root.tasks[spec.id]).stage)
+        and (_fate(task, spec), task.spec.writes) == ("keep", spec.writes)
+    }
+
+
 def revise(root: Root, approval: Approval, by: str) -> Events:
     if is_unchanged(root, approval):
         return
@@ -63,6 +77,10 @@ def revise(root: Root, approval: Approval, by: str) -> Events:
     attempts.refuse_while_landing(root, *changes)
     before = {row.key: row.row for row in rows.required(root)}
     changed = {name for name in changes if name in root.tasks}
+    lasting = lasting_allowances(root, approval)
+    for task in root.tasks.values():
+        if task.allowed and task.planned and task.id not in lasting:
+            yield AllowanceEnded(task=task.id)
     for name in changed:
         yield from attempts.stop(root, root.tasks[name])
     yield from requests.close_where(root, lambda request: _is_outdated(request, changed))

@@ -23,14 +23,15 @@ _INSTRUCTIONS = {
 def withdraw(root: Root, tasks: Sequence[Task]) -> Events:
     """Revert what these tasks landed, newest first. They cannot start again before that."""
     earlier: tuple[str, ...] = ()
-    for task in sorted(tasks, key=lambda task: root.index.path_length[task.id]):
-        for commit in reversed(task.landed):
+    owners = {commit: task for task in tasks for commit in task.landed}
+    for commit in reversed(root.staged):
+        if task := owners.get(commit):
             title = f"Revert {task.id} ({commit[:12]}): {task.spec.label}"
             spec = _spec(root, "revert", title, earlier)
             chore = Chore(kind="revert", source=commit)
             yield TaskAdded(task=spec.id, spec=spec, chore=chore, before=(task.id,))
             earlier = (spec.id,)
-        yield WorkWithdrawn(task=task.id)
+    yield from (WorkWithdrawn(task=task.id) for task in tasks)
 
 
 def sync(root: Root, target: str, commit: str) -> Events:

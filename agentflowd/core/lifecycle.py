@@ -10,11 +10,12 @@ FINISHED = (Phase.GOAL_COMPLETE, Phase.LANDED)
 OVER = (*FINISHED, Phase.CANCELLED)
 
 
-def start(root: Root, *, once: bool = False, until: float | None = None) -> Events:
+def start(root: Root, *, once: bool = False, until: float | None = None, now: float = 0) -> Events:
     """Also resumes a paused or cancelled root. A deadline stands until it has been reached."""
     if root.phase in FINISHED:
         return
-    until = until or (None if "deadline" in root.topics else root.until)
+    if not until and root.until and root.until > now and "deadline" not in root.topics:
+        until = root.until
     if (root.phase, root.once, root.until) != (Phase.RUNNING, once, until):
         yield from requests.close_topics(root, "deadline")
         yield Started(once=once, until=until)

@@ -187,6 +187,7 @@ class Root:
     batch: tuple[str, ...] = ()
     suspects: tuple[str, ...] = ()  # Together these fail; the queue is bisecting them.
     landing: Landing | None = None
+    staged: list[str] = field(default_factory=list)  # Every task's commit, oldest first.
 
     added_rows: list[Row] = field(default_factory=list)
     evidence: dict[str, dict[str, Evidence]] = field(default_factory=dict)  # By row, then commit.

@@ -50,7 +50,8 @@ class Stopping(Said):
 @router.changes("/start")
 async def start(chosen: Chosen, body: Start) -> Outcome:
     """Start or resume. With `once`, claim one task and pause."""
-    await chosen.command(lambda root: lifecycle.start(root, once=body.once, until=body.until))
+    now = chosen.world.clock.now()
+    await chosen.command(lambda r: lifecycle.start(r, once=body.once, until=body.until, now=now))
     if body.once:
         with anyio.move_on_after(60):
             await chosen.until(lambda: chosen.phase is not Phase.RUNNING)

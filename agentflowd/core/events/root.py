@@ -78,7 +78,7 @@ class Completed(Event):
     commit: str
 
     def apply(self, root: Root, at: float) -> None:
-        root.phase, root.finished_at = Phase.GOAL_COMPLETE, at
+        root.phase, root.finished_at, root.until = Phase.GOAL_COMPLETE, at, None
         root.note(None, f"GOAL_COMPLETE at {self.commit} on {root.branch}.", closes=True)
         root.announce("completion", "Goal complete", root.approval.plan.goal)
 

@@ -159,6 +159,13 @@ class Guided(Event):
             root.note(self.task, f"The owner also allows writes to {', '.join(self.allow)}.")
 
 
+class AllowanceEnded(Event):
+    task: str
+
+    def apply(self, root: Root, at: float) -> None:
+        root.tasks[self.task].allowed = []
+
+
 class Flaked(Event):
     task: str
     command: Prose
@@ -233,6 +240,7 @@ class TaskFinished(Event):
         task = root.tasks[self.task]
         if self.commit:
             task.landed.append(self.commit)
+            root.staged.append(self.commit)
         task.result, task.feedback = "passed", ""
         leave_queue(root, self.task)
         root.move(task, Closing(entry=root.note(self.task, self.account, closes=True)))
