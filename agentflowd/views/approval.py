@@ -1,5 +1,6 @@
 """What the owner is asked to approve."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 
 from agentflowd.core import approval, budget, graph, rows
@@ -7,9 +8,9 @@ from agentflowd.core.approval import Fate
 from agentflowd.core.globs import EVERYTHING
 from agentflowd.core.plan import Plan, Row, TaskSpec
 from agentflowd.core.policy import Policy
-from agentflowd.core.text import counted
 from agentflowd.supervisor.operations.approve import Proposal
 from agentflowd.views.base import Spoken, table
+from agentflowd.views.terms import phrase, terms, words
 
 
 class Preview(Spoken):
@@ -24,11 +25,18 @@ class Preview(Spoken):
     launchable: int
     cap: int
     fates: dict[str, Fate]
+    allowed: dict[str, list[str]]  # By task: what `retry --allow` added, and goes on holding.
     notes: list[str]
 
     def lines(self) -> Iterable[str]:
         if self.unchanged:
-            return [f"{self.root} is already approved, and has not changed."]
+            return [
+                f"{self.root} is already approved, and has not changed.",
+                *(
+                    f"{name} may still write what `retry --allow` added: {', '.join(paths)}."
+                    for name, paths in self.allowed.items()
+                ),
+            ]
         worked = {spec.id for spec in graph.worked(self.plan.tasks)}
         return [
             f"{self.root}: {self.plan.goal}",
@@ -52,50 +60,39 @@ class Preview(Spoken):
         fate = f" [{self.fates[spec.id]}]" if spec.id in self.fates else ""
         yield f"  {spec.id}{fate}: {spec.label}"
         facts = {
-            "needs": ", ".join(spec.needs),
             "writes": "everything" if spec.boundary == (EVERYTHING,) else ", ".join(spec.boundary),
+            "and by `retry --allow`": ", ".join(self.allowed.get(spec.id, ())),
             "route": spec.route if worked else "",
             "reviewed by route": spec.review_route if worked and rows.is_reviewed(spec) else "",
-            "permissions": ", ".join(spec.permissions),
-            "runner": spec.runner,
-            "skills": ", ".join(spec.skills),
-            "ci": ", ".join(spec.ci.workflows) if spec.ci else "",
-            "repairs": f"{spec.ci.triage.route} in {', '.join(spec.ci.triage.writes)}"
-            if spec.ci and spec.ci.triage
-            else "",
         }
-        if said := "; ".join(f"{name} {value}" for name, value in facts.items() if value):
-            yield f"      {said}"
+        said = [f"{name} {value}" for name, value in facts.items() if value]
+        said.append(phrase(spec, but={"id", "title", "prompt", "acceptance", "writes", "route"}))
+        if any(said):
+            yield f"      {'; '.join(filter(None, said))}"
+        if spec.prompt != spec.label:
+            yield from (f"      > {line}".rstrip() for line in spec.prompt.splitlines())
         yield from (line for row in spec.acceptance for line in _row(row, "      "))
 
     def _routes(self) -> Iterator[tuple[str, str, str]]:
         for name, route in self.policy.routes.items():
-            what = [route.model, route.effort, *route.command, *route.args]
-            if route.env:
-                what.append(f"(env {', '.join(route.env)})")
-            if route.fallback:
-                what.append(f"(fallback {route.fallback})")
+            what = [route.model, route.effort, shlex.join((*route.command, *route.args))]
+            if rest := phrase(route, but={"provider", "model", "effort", "command", "args"}):
+                what.append(f"({rest})")
             yield name, route.provider, " ".join(filter(None, what))
 
     def _terms(self) -> Iterator[tuple[str, str | None]]:
-        policy, sandbox = self.policy, self.policy.sandbox
-        yield from (
-            ("setup", policy.setup),
-            ("verify", policy.verify or "none beyond the rows' checks"),
-        )
-        yield from (("regenerate", policy.regenerate), ("shared", ", ".join(policy.shared)))
-        yield "copied in", ", ".join(policy.copy_ignored)
-        yield (
-            "permissions",
-            ", ".join(name for name, given in policy.permissions if given) or "none",
-        )
-        yield "sandbox", "OFF: workers can do all that you can" if sandbox.mode == "off" else "on"
-        for opening in ("writable", "readable", "sockets", "env", "hosted_env"):
-            yield f"  {opening}", ", ".join(getattr(sandbox, opening))
-        yield (
-            "at once",
-            f"{counted(policy.max_workers, 'worker')}, {counted(policy.max_checks, 'check')}",
-        )
+        policy = self.policy
+        # `setup` and `verify` of the plan are in the effective policy.
+        of_plan = terms(self.plan, but={"id", "goal", "acceptance", "tasks", "setup", "verify"})
+        of_policy = terms(policy, but={"routes", "permissions", "sandbox", "limits"}, defaults=True)
+        yield from ((key, words(value)) for key, value in (*of_plan, *of_policy))
+        if not policy.verify:
+            yield "verify", "none beyond the rows' checks"
+        yield "permissions", ", ".join(key for key, _ in terms(policy.permissions)) or "none"
+        off = policy.sandbox.mode == "off"
+        yield "sandbox", "OFF: workers can do all that you can" if off else "on"
+        yield from ((f"  {key}", words(value)) for key, value in terms(policy.sandbox))
+        yield "limits", phrase(policy.limits) or "the defaults"
         frozen = "as frozen earlier" if self.fates else f"{self.launchable} if nothing fails"
         yield "launch cap", f"{self.cap} ({frozen})"
         if policy.limits.spend_usd:
@@ -116,6 +113,10 @@ def preview(proposal: Proposal) -> Preview:
             "Uncommitted changes are left out: work starts from the last commit. "
             "The plan and policy need no commit."
         )
+    allowed = approval.lasting_allowances(root, pinned) if root else {}
+    for task in root.tasks.values() if root else ():
+        if task.allowed and task.planned and task.id not in allowed:
+            notes.append(f"{task.id} loses what `retry --allow` added: {', '.join(task.allowed)}.")
     return Preview(
         root=pinned.plan.id,
         digest=pinned.digest,
@@ -128,12 +129,13 @@ def preview(proposal: Proposal) -> Preview:
         launchable=budget.launchable(pinned.plan),
         cap=root.cap if root else budget.cap_for(pinned.plan, pinned.policy),
         fates=approval.fates(root, pinned) if root else {},
+        allowed=allowed,
         notes=[*notes, *checkout.notes, *proposal.remarks],
     )
 
 
 def _row(row: Row, margin: str) -> Iterator[str]:
-    lane = "" if row.local else f" [{row.needed_lane}]"
-    yield f"{margin}{row.id}{lane}: {row.text}"
+    rest = phrase(row, but={"id", "text", "check"})
+    yield f"{margin}{row.id}{f' [{rest}]' if rest else ''}: {row.text}"
     if row.check:
         yield margin + "  $ " + row.check.replace("\n", "\n    " + margin)
