@@ -85,12 +85,6 @@ def surveyed(root: Root, listing: Sequence[Node]) -> Events:
         yield from requests.close_topics(root, "graph-changed")
 
 
-def news_for_a_finished_root(root: Root, listing: Sequence[Node]) -> Surveyed | None:
-    """The daemon lists such a root no more, and status must not go on saying `complete`."""
-    survey = _survey(root, listing)
-    return survey if root.phase in lifecycle.FINISHED and survey != _last_survey(root) else None
-
-
 def _survey(root: Root, listing: Sequence[Node]) -> Surveyed:
     if _inconsistency(root, listing):
         return Surveyed(usable=False)

@@ -12,6 +12,7 @@ from agentflowd.core.base import Refusal, digest
 from agentflowd.core.effects import Effect
 from agentflowd.core.events import Event, Events
 from agentflowd.core.events.root import Approved
+from agentflowd.core.facts import Node
 from agentflowd.core.lease import Resume
 from agentflowd.core.state import Phase, Root
 from agentflowd.core.traversal import Rule
@@ -34,6 +35,8 @@ class Supervisor:
         self.known: Root | None = None  # The last state read, also while the root cannot run.
         self.problem: Exception | None = None
         self.opening = True
+        # What the owner's last audit listed, after how many entries for the graph.
+        self.listed: tuple[int, list[Node] | None] = 0, None
         self._founding = founding
         self._ledger, self._lock = world.ledger(identity), world.lock(identity)
         self._serving: tuple[Writer, Context, Loop] | None = None

@@ -17,6 +17,7 @@ from agentflowd.core.state import Phase, Root
 from agentflowd.core.text import counted, one_line, some
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.operations.land import commits_behind
+from agentflowd.supervisor.operations.survey import last_listing
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import tasks
 from agentflowd.views.base import NOT_PROVEN, View, clock_time, table
@@ -163,10 +164,8 @@ async def root_status(supervisor: Supervisor, *, name_root: bool) -> RootStatus:
 
 
 def _fill(status: RootStatus, supervisor: Supervisor, root: Root, moved: int) -> None:
-    now, audited = (
-        supervisor.world.clock.now(),
-        audit.audit(root, graph_answers=graph_answers(supervisor)),
-    )
+    now, listing = supervisor.world.clock.now(), last_listing(supervisor)
+    audited = audit.audit(root, graph_answers=graph_answers(supervisor), listing=listing)
     status.goal, status.epoch, status.tip = root.approval.plan.goal, root.epoch, root.tip
     status.seq = 0 if supervisor.problem or supervisor.opening else supervisor.writer.seq
     status.target, status.target_moved = root.approval.target, moved

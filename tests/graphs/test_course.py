@@ -27,7 +27,9 @@ def test_a_later_audit_finds_a_bead_that_was_reopened_after_completion(beads):
     assert "reopened-by-hand" in audited.result()
     assert beads.project.status()["completion_audit"]["blocking"] == ["a"]
     beads.bd("close", bead)
+    journal = beads.project.events()
     assert beads.project.get("audit").json()["status"] == "complete"
+    assert beads.project.events() == journal
     assert beads.project.status()["completion_audit"]["status"] == "complete"
     beads.bd.behave("exit 1")
     assert "unavailable" in beads.project.ctl("audit", status=2)

@@ -2,10 +2,9 @@
 
 import anyio
 
-from agentflowd.core import audit, lifecycle
+from agentflowd.core import lifecycle
 from agentflowd.core.base import Refusal
 from agentflowd.core.facts import Node
-from agentflowd.core.traversal import just
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.root import Supervisor
 
@@ -13,15 +12,20 @@ _SECONDS_TO_LIST = 60
 
 
 async def fresh_listing(supervisor: Supervisor) -> list[Node] | None:
-    """What it shows of a finished root goes on record. None: the root moved on meanwhile."""
+    """Nothing goes on record, since this serves a read. None: the root moved on meanwhile."""
     try:
         with anyio.fail_after(_SECONDS_TO_LIST):
             listing = await _current_listing(supervisor)
     except (Refusal, OSError) as error:
         raise Unavailable(str(error)) from error
-    if listing and (found := audit.news_for_a_finished_root(supervisor.root, listing)):
-        await supervisor.command(just(found))
+    supervisor.listed = supervisor.root.keys_issued, listing
     return listing
+
+
+def last_listing(supervisor: Supervisor) -> list[Node] | None:
+    """The daemon lists a finished root no more, and status must not contradict the last audit."""
+    root, (entries, listing) = supervisor.root, supervisor.listed
+    return listing if root.phase in lifecycle.FINISHED and entries == root.keys_issued else None
 
 
 async def _current_listing(supervisor: Supervisor) -> list[Node] | None:
