@@ -23,7 +23,7 @@ class Log:
         self.process = getpid()
 
     def say(self, word, *names):
-        if getpid() != self.process:  # A test has forked.
+        if getpid() != self.process:  # A test has forked, or the log is closed.
             return
         text = "".join(word + "\t" + name.replace("\n", " ") + "\n" for name in names)
         try:
@@ -32,6 +32,7 @@ class Log:
             pass
 
     def close(self):
+        self.process = None
         os.environ["AGENTFLOW_COUNT"] = self.folder
         try:
             os.close(self.file)

@@ -10,7 +10,7 @@ HERE = os.path.dirname(__file__)
 FOLDER = os.path.dirname(HERE)
 HOOKS = {
     "_pytest.config": "agentflow_pytest",
-    "unittest.main": "agentflow_unittest",
+    "unittest.loader": "agentflow_unittest",
     "tox.tox_env.api": "agentflow_tox",
 }
 
