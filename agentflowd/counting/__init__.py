@@ -4,13 +4,18 @@ from collections.abc import Collection
 from pathlib import Path
 
 from agentflowd.core.facts import Outcomes
-from agentflowd.counting import go, lines, untrusted
+from agentflowd.counting import cargo, go, lines, untrusted
 from agentflowd.counting.hooking import prepare
 from agentflowd.counting.tally import Tally
 
 __all__ = ["prepare", "read"]
 
-_READERS = {".lines": lines.read, ".go": go.read}
+_READERS = {
+    ".lines": lines.read,
+    ".go": go.read,
+    ".cargo": cargo.read_build,
+    ".libtest": cargo.read_program,
+}
 
 
 def read(

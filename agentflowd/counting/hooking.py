@@ -12,7 +12,7 @@ from pathlib import Path
 _HOOKS = Path(__file__).with_name("hooks")
 _PLACES = {".py": "python", ".cjs": "node", ".sh": "shell", ".awk": "shell"}
 # The programs that `shim.sh` stands in front of.
-_SHIMMED = ("go", "python", "python3", "pytest", "uv")
+_SHIMMED = ("cargo", "go", "python", "python3", "pytest", "uv")
 
 
 def prepare(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
@@ -30,6 +30,8 @@ def prepare(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
         # A shim for a missing program would fool `command -v`.
         if any(os.access(f"{place}/{program}", os.X_OK) for place in path.split(":")):
             os.symlink("../shell/shim.sh", f"{folder}/bin/{program}")
+    for program in ("agentflow-libtest", "agentflow-rustdoc"):
+        os.symlink("../shell/libtest.sh", f"{folder}/bin/{program}")
     return {
         "AGENTFLOW_COUNT": str(folder),
         "PATH": f"{folder}/bin:{path}",

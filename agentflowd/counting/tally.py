@@ -16,6 +16,7 @@ WEIGHT: dict[Outcome, int] = {"skipped": 0, "passed": 1, "failed": 2, "broken": 
 _LONGEST_NAME = 1000
 _ADDRESS = re.compile(r"0x[0-9a-f]{9,12}(?![0-9a-f])")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_COLOUR = re.compile(r"\x1b(?:\[[\d;]*m|\(B)|\x0f")
 
 
 class Tally:
@@ -41,6 +42,10 @@ class Tally:
             return None
         named = self.results.items()
         return Outcomes(**{kind: frozenset(n for n, o in named if o == kind) for kind in WEIGHT})
+
+
+def without_colour(text: str) -> str:
+    return _COLOUR.sub("", text)
 
 
 def keep(results: dict[str, Outcome], name: str, outcome: Outcome) -> None:

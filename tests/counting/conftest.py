@@ -19,6 +19,11 @@ HOMES = {
     for name, folder in {"RUSTUP_HOME": ".rustup", "CARGO_HOME": ".cargo"}.items()
 }
 TIMES = re.compile(r"\d+(\.\d+)? ?m?s\b|\(cached\)|duration_ms:? [\d.]+|\d\d:\d\d:\d\d")
+THREADS = re.compile(r"(?<=' )\(\d+\)(?= panicked)")
+
+
+def steady(output):
+    return THREADS.sub("", TIMES.sub("", output))
 
 
 @dataclass
@@ -48,8 +53,8 @@ class Project:
             (self.top / name).write_text(dedent(text).lstrip("\n"))
         self.tracked |= files.keys()
 
-    def run(self, command):
-        folder = Path(tempfile.mkdtemp(dir=self.scratch, prefix="with space "))
+    def run(self, command, prefix="with space "):
+        folder = Path(tempfile.mkdtemp(dir=self.scratch, prefix=prefix))
         done = self._shell(command, self.env | counting.prepare(folder, self.env))
         tests = counting.read(folder, self.top, self.top, self.tracked)
         return Ran(done.returncode, done.stdout + done.stderr, tests)
@@ -58,7 +63,7 @@ class Project:
         """Also shows that the status and the output are those of a run without the hooks."""
         plain = self._shell(command, self.env)
         ran = self.run(command)
-        assert TIMES.sub("", ran.output) == TIMES.sub("", plain.stdout + plain.stderr)
+        assert steady(ran.output) == steady(plain.stdout + plain.stderr)
         assert ran.status == plain.returncode
         return ran
 

@@ -27,9 +27,9 @@ go_form() {
 
 go_output() {
     if [ "$af_form" = quiet ]; then
-        tee -a "$af_log" | LC_ALL=C awk -v packages="$af_packages" -f "$af_folder/shell/go_quiet.awk"
+        logged | LC_ALL=C awk -v packages="$af_packages" -f "$af_folder/shell/go_quiet.awk"
     else
-        tee -a "$af_log"
+        logged
     fi
 }
 
@@ -52,8 +52,8 @@ go_test() {
     unset AGENTFLOW_COUNT
     [ "$af_form" != quiet ] || set -- -v "$@"
     if [ "$af_form" = json ]; then echo json; else echo text; fi >"$af_log"
-    through go_output "$af_real" test ${af_dir:+"-C=$af_dir"} "$@"
-    exit
+    watch 1 go_output "$af_real" test ${af_dir:+"-C=$af_dir"} "$@"
+    leave
 }
 
 go_test "$@"

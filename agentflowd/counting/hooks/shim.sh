@@ -29,22 +29,12 @@ if [ "${AGENTFLOW_SHIM-}" = "$$ $af_real" ]; then
     leave_path
 fi
 
-# Makes an empty log with the suffix $1, and names it in af_log.
-new_log() {
-    af_log=$(mktemp "$af_folder/XXXXXXXX") && mv "$af_log" "$af_log.$1" && af_log=$af_log.$1
-}
-
-# Runs a command with its output piped through the function $1, and gives the command's status.
-through() {
-    af_filter=$1
-    shift
-    { af_status=$({ { "$@" 8>&- 9>&-; echo $? >&8; } | "$af_filter" >&9 8>&-; } 8>&1); } 9>&1
-    return "${af_status:-1}"
-}
-
 if [ "${AGENTFLOW_COUNT-}" = "$af_folder" ]; then
     case $af_name in
-    go) . "$af_folder/shell/$af_name.sh" ;;
+    go | cargo)
+        . "$af_folder/shell/watch.sh"
+        . "$af_folder/shell/$af_name.sh"
+        ;;
     *) # `PYTHONPATH=src pytest` has dropped the hook.
         case :${PYTHONPATH-}: in
         *:"$af_folder"/python:*) ;;
