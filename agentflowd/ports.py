@@ -66,6 +66,11 @@ class Git(Protocol):
     async def restore(self, commit: str, source: str, paths: Sequence[str]) -> str:
         """`commit` again, with `paths` as they are in `source`."""
 
+    async def overlay(
+        self, base: str, source: str, paths: Sequence[str], contents: Mapping[str, bytes]
+    ) -> str:
+        """A child of `base`, for checks alone: `paths` as in `source`, and these contents."""
+
     def diff(self, base: str, commit: str) -> AsyncIterator[bytes]: ...
 
     async def read(self, commit: str, path: str) -> bytes | None: ...

@@ -32,13 +32,18 @@ def do(
         list[str] | None,
         typer.Option(metavar="CMD", help="Passes when it is done. Without one, it is reviewed."),
     ] = None,
+    writes: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="What it may change. Without any, it is reviewed."),
+    ] = None,
+    route: Annotated[str | None, typer.Option(metavar="NAME", help="Default: coding.")] = None,
     yes: Yes = False,
     detach: Detach = False,
 ) -> None:
     """Run one task, after one confirmation. It needs no `init`, and writes no file."""
     defaults = _detected_policy(Checkout.selected())
-    wish = {"task": " ".join(task), "checks": check, "defaults": defaults}
-    plan = calls.fetch("plans/single", wish)["plan"]
+    wish = {"task": " ".join(task), "checks": check, "writes": writes, "route": route}
+    plan = calls.fetch("plans/single", wish | {"defaults": defaults})["plan"]
     source = {"plan": plan, "name": "do", "path": os.environ.get("PATH", ""), "defaults": defaults}
     start_and_follow(obtain_approval(source | {"new": True}, yes=yes), detach=detach, until=None)
 

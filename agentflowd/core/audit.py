@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from agentflowd.core import evidence, graph, lifecycle, requests, rows
+from agentflowd.core import evidence, graph, lifecycle, requests, rows, words
 from agentflowd.core.base import Value
 from agentflowd.core.events import Events
 from agentflowd.core.events.root import Surveyed
@@ -25,6 +25,7 @@ _REMEDIES: dict[Flaw, str] = {
 class TaskAudit(Value):
     id: str
     result: Literal["passed", "failed"] | None
+    proof: words.Word | None
     disposition: str | None
     blocks: bool
     why: str
@@ -149,6 +150,7 @@ def _audit_task(
     return TaskAudit(
         id=task.id,
         result=task.result,
+        proof=words.of_task(root, task),
         disposition=disposition or ("waived" if waived else None),
         blocks=bool(why),
         why=why,

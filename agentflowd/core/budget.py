@@ -2,7 +2,7 @@
 
 import math
 
-from agentflowd.core import attempts, graph, requests, rows
+from agentflowd.core import attempts, graph, requests, review, rows
 from agentflowd.core.base import Refusal
 from agentflowd.core.events import Events
 from agentflowd.core.events.root import BudgetRevised
@@ -32,10 +32,9 @@ def still_needed(root: Root) -> int:
 def forecast(root: Root) -> int:
     """The launches in all, if the open tasks need as many tries as the finished ones did."""
     done = [task for task in root.tasks.values() if task.result == "passed" and task.launches]
-    ideal = sum(1 + _passes(bool(task.verdicts)) for task in done)
-    used = sum(
-        root.launches[name].outcome != "unstarted" for task in done for name in task.launches
-    )
+    ideal = sum(1 + _passes(review.is_planned(task)) for task in done)
+    launches = (root.launches[name] for task in done for name in task.launches)
+    used = sum(launch.outcome != "unstarted" and not launch.on_allowance for launch in launches)
     return root.spent + math.ceil(still_needed(root) * max(1, used / (ideal or 1)))
 
 
@@ -100,12 +99,12 @@ def _require_grounds(decision: Decision, what: str) -> None:
 def _still_needed(root: Root, task: Task) -> int:
     if not root.index.has_worker(task):
         return 0
-    review = _passes(task.planned and rows.is_reviewed(task.spec))
+    passes = _passes(review.is_planned(task))
     match task.stage.name:
         case "waiting" if task.work or not task.chore:
-            return 1 + review
+            return 1 + passes
         case "claiming" | "running" | "native" | "checking":
-            return review
-        case "reviewing":
+            return passes
+        case "reviewing" if passes:
             return REVIEW_PASSES - len(task.verdicts) - len(root.live_launches(task))
     return 0

@@ -1,68 +1,29 @@
 """What the daemon's own runs of a check mean."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
 
-from agentflowd.core import attempts, evidence, requests, review, rows
+from agentflowd.core import attempts, contrast, doubts, evidence, requests, review, rows
 from agentflowd.core.events import Events
+from agentflowd.core.events.proof import Contrasted, EvidenceRecorded
 from agentflowd.core.events.root import BaselineSettled
-from agentflowd.core.events.tasks import Flaked
-from agentflowd.core.facts import CommandRun
+from agentflowd.core.events.tasks import Doubted, Flaked
+from agentflowd.core.records import Counts, Doubt
 from agentflowd.core.rows import PlacedRow
 from agentflowd.core.state import Root, Task
-from agentflowd.core.text import fenced
+from agentflowd.core.trials import Order, Trial
 
-
-@dataclass(frozen=True, slots=True)
-class Order:
-    """A command, and where it runs."""
-
-    command: str
-    runner: str
-    hosted: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Trial:
-    """The runs of one command on one tree."""
-
-    command: str
-    runs: tuple[CommandRun, ...] = ()
-
-    @property
-    def failures(self) -> list[CommandRun]:
-        return [run for run in self.runs if not run.passed]
-
-    @property
-    def passed(self) -> bool:
-        """At once, or twice over after one failure."""
-        return len(self.failures) < 2 and len(self.runs) >= 1 + 2 * len(self.failures)
-
-    @property
-    def flaky(self) -> bool:
-        return self.passed and bool(self.failures)
-
-    @property
-    def settled(self) -> bool:
-        return self.passed or len(self.failures) >= 2
-
-    def then(self, run: CommandRun) -> "Trial":
-        return Trial(self.command, (*self.runs, CommandRun(status=0) if run.passed else run))
-
-    def account(self) -> str:
-        run = self.failures[-1]
-        how = {
-            "exited": f"exited with status {run.status}",
-            "timed-out": "ran out of time",
-            "not-started": "could not be started",
-            "setup-failed": "did not run, because `setup` failed",
-        }[run.ending]
-        output = f" Its output ends:\n\n{fenced(run.output)}" if run.output.strip() else ""
-        return f"`{self.command}` {how}.{output}"
+_MOST_FLAKY_TESTS = 20
 
 
 def order_for(root: Root, row: PlacedRow) -> Order:
-    return Order(row.command, root.runner_of(row.task), row.hosted)
+    # `verify` may have no test to run yet, also where a plan has made a row of it, as `do` does.
+    stands_in = row.command == root.approval.policy.verify and not root.policy.verify
+    is_verify = row.is_verify or stands_in
+    return Order(row.command, root.runner_of(row.task), row.hosted, needs_tests=not is_verify)
+
+
+def verifying(root: Root) -> list[Order]:
+    return [Order(root.policy.verify, root.policy.runner)] if root.policy.verify else []
 
 
 def could_not_run(trial: Trial, changed: Collection[str]) -> bool:
@@ -78,20 +39,28 @@ def could_not_run(trial: Trial, changed: Collection[str]) -> bool:
 
 
 def note_flakes(task: Task, trials: Sequence[Trial]) -> Events:
-    yield from (Flaked(task=task.id, command=trial.command) for trial in trials if trial.flaky)
+    for trial in {trial.command: trial for trial in trials if trial.flaky}.values():
+        tests = sorted(seen.failed) if (seen := trial.failures[0].tests) else []
+        yield Flaked(task=task.id, command=trial.command, tests=tuple(tests[:_MOST_FLAKY_TESTS]))
+
+
+def observed(row: PlacedRow, commit: str, trial: Trial, *, final: bool = False) -> EvidenceRecorded:
+    tests = trial.tests and Counts(**{k: len(v) for k, v in trial.tests if k != "broken"})
+    how = {"passed": trial.passed, "flaky": trial.flaky, "tests": tests}
+    return evidence.observed(row, commit, seen_by="daemon", final=final, **how)
 
 
 def record_passes(root: Root, task: Task, commit: str, trials: Sequence[Trial]) -> Events:
-    flaky = {trial.command for trial in trials if trial.flaky}
+    by_command = {trial.command: trial for trial in trials}
     for row in rows.task_checks(root, task):
-        yield evidence.observed(row, commit, seen_by="daemon", flaky=row.command in flaky)
+        yield observed(row, commit, by_command[row.command])
 
 
 def blame(root: Root, task: Task, trials: Sequence[Trial], *, merged: bool = False) -> Events:
     """Some of these failed. Ask the owner if none could run; else tell the writer."""
     failed = [trial for trial in trials if not trial.passed]
     real = [trial for trial in failed if not could_not_run(trial, task.kept.paths)]
-    accounts = "\n\n".join(trial.account() for trial in (real or failed)[:5])
+    accounts = "\n\n".join(dict.fromkeys(trial.account() for trial in (real or failed)[:5]))
     if not real:
         message = f"A check could not run, so nothing is charged. {accounts}"
         yield from requests.park(root, task, "check-could-not-run", message)
@@ -104,12 +73,31 @@ def blame(root: Root, task: Task, trials: Sequence[Trial], *, merged: bool = Fal
         yield from attempts.send_back(root, task, "check-failed", f"A check failed. {accounts}")
 
 
-def task_checked(root: Root, task: Task, trials: Sequence[Trial]) -> Events:
+def doubts_about(
+    task: Task, trials: Sequence[Trial], without: Mapping[str, Trial], lost: Collection[str]
+) -> tuple[Doubt, ...]:
+    return doubts.found(task, [contrast.of(t, without.get(t.command)) for t in trials], lost)
+
+
+def task_checked(
+    root: Root,
+    task: Task,
+    trials: Sequence[Trial],
+    without: Mapping[str, Trial],
+    lost: Collection[str],
+) -> Events:
+    """`without` has the trials without the work, by command."""
     yield from note_flakes(task, trials)
-    if all(trial.passed for trial in trials):
-        yield from review.open_if_needed(root, task)
-    else:
+    if not all(trial.passed for trial in trials):
         yield from blame(root, task, trials)
+        return
+    by_command = {trial.command: trial for trial in trials}
+    for row in rows.task_checks(root, task):
+        found = contrast.of(by_command[row.command], without.get(row.command))
+        yield Contrasted(row=row.key, contrast=found)
+    if found_doubts := doubts_about(task, trials, without, lost):
+        yield Doubted(task=task.id, doubts=found_doubts)
+    yield from review.open_if_needed(root, task)
 
 
 def baseline_checked(root: Root, trial: Trial) -> Events:

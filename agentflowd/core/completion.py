@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from agentflowd.core import audit, course, evidence, landing, requests, rows
-from agentflowd.core.checks import Trial
+from agentflowd.core import audit, checks, contrast, course, evidence, landing, requests, rows
 from agentflowd.core.events import Events
+from agentflowd.core.events.proof import Contrasted
 from agentflowd.core.events.root import Completed, Halted
-from agentflowd.core.events.tasks import Flaked
 from agentflowd.core.rows import PlacedRow
 from agentflowd.core.stages import Dropped, is_finished
 from agentflowd.core.state import Root, Task
+from agentflowd.core.trials import Trial
 
 
 def awaiting_final_run(root: Root) -> list[PlacedRow]:
@@ -22,17 +22,23 @@ def awaiting_final_run(root: Root) -> list[PlacedRow]:
     ]
 
 
-def final_checked(root: Root, trials: Mapping[str, Trial]) -> Events:
-    """`trials` has the run on the staging tip for each row, by its key."""
+def is_contrasted_last(row: PlacedRow) -> bool:
+    """For a row of the root, the work is the whole root's."""
+    return not row.task and row.row.local and not row.is_verify
+
+
+def final_checked(root: Root, trials: Mapping[str, Trial], without: Mapping[str, Trial]) -> Events:
+    """`trials` has the run on the staging tip by row, and `without` that on the base by command."""
     for row in awaiting_final_run(root):
         trial = trials[row.key]
         ran = trial.passed or trial.failures[-1].ending in ("exited", "timed-out")
+        if trial.passed and not row.with_task:
+            bare = without.get(row.command) if is_contrasted_last(row) else None
+            yield Contrasted(row=row.key, contrast=contrast.of(trial, bare))
         if ran:
-            yield evidence.observed(
-                row, root.tip, seen_by="daemon", final=True, passed=trial.passed, flaky=trial.flaky
-            )
-        if trial.flaky and row.task:
-            yield Flaked(task=row.task, command=trial.command)
+            yield checks.observed(row, root.tip, trial, final=True)
+        if row.task:
+            yield from checks.note_flakes(root.tasks[row.task], [trial])
         if not trial.passed:
             verdict = "fails" if ran else "could not be checked"
             message = f"Row {row.key} {verdict} on the final commit. {trial.account()}"

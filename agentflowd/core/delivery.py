@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from agentflowd.core import chores, evidence, rows
 from agentflowd.core.base import Refusal
-from agentflowd.core.checks import Trial
 from agentflowd.core.events import Events
 from agentflowd.core.events.root import Delivered
 from agentflowd.core.lifecycle import FINISHED
 from agentflowd.core.rows import PlacedRow
 from agentflowd.core.state import Phase, Root
 from agentflowd.core.text import counted
+from agentflowd.core.trials import Trial
 
 
 def check_landable(root: Root, *, partial: bool) -> None:

@@ -55,8 +55,10 @@ writes = ["src/retry.py", "tests/test_retry.py"]
 - `writes` lists files, folders or globs from the top. A change outside them is refused, so
   include the task's tests and docs. Tasks whose `writes` overlap cannot run together. No task
   may change `.agentflow/`.
-- A `check` is run by `sh -c` at the top of a clean checkout, after `setup`. It must fail now,
-  pass once its task is done, and still pass at the end. Use the project's own test runner.
+- A `check` is run by `sh -c` at the top of a clean checkout, after `setup`. It must pass once
+  its task is done, and still pass at the end. Use the project's own test runner.
+- Have each prompt ask for the test that fails first, and name that test's file in `writes`. Work
+  is proven only if a check fails on the base plus the work's tests. Other work costs a review.
 - Leave `check` out only where no command can decide: a reviewer then judges the row.
 - Use `needs` only for a real dependency. Tasks that run together must agree on their
   interfaces, so state those in both prompts.
@@ -139,7 +141,14 @@ def read_answer(answer: bytes) -> Draft:
     return draft.model_copy(update={"plan": unfenced(draft.plan).strip() + "\n"})
 
 
-def single_task(wish: str, checks: Sequence[str], policy: Policy, taken: Collection[str]) -> str:
+def single_task(
+    wish: str,
+    checks: Sequence[str],
+    policy: Policy,
+    taken: Collection[str],
+    writes: Sequence[str] = (),
+    route: str | None = None,
+) -> str:
     """`verify` becomes a row, so it need not pass on the base: a red suite may be the very task."""
     if not (wish := wish.strip()) or not all(map(str.strip, checks)):
         raise Refusal("usage", 'The task or a check is empty: write `do "fix X" --check "CMD"`.')
@@ -149,7 +158,8 @@ def single_task(wish: str, checks: Sequence[str], policy: Policy, taken: Collect
         acceptance.append({"text": "The project's `verify` passes", "check": policy.verify})
     tables = [
         _pairs(id=_free_id(wish, taken), goal=title, verify=""),
-        "[[task]]\n" + _pairs(id="task", title=title, prompt=wish),
+        "[[task]]\n"
+        + _pairs(id="task", title=title, prompt=wish, writes=writes or None, route=route),
         *(f"[[task.acceptance]]\n{_pairs(id=f'A{n}', **r)}" for n, r in enumerate(acceptance, 1)),
     ]
     return "\n".join(tables)
@@ -163,7 +173,8 @@ def _free_id(wish: str, taken: Collection[str]) -> str:
     return next(name for name in names if name not in used)
 
 
-def _pairs(**texts: str) -> str:
+def _pairs(**values: str | Sequence[str] | None) -> str:
     # JSON's strings are TOML's, but for DEL.
-    lines = (f"{key} = {json.dumps(text, ensure_ascii=False)}\n" for key, text in texts.items())
+    given = {key: value for key, value in values.items() if value is not None}
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in given.items())
     return "".join(lines).replace("\x7f", "\\u007f")

@@ -56,6 +56,11 @@ class CommandRun(Value):
         return self.ending == "exited" and self.status == 0
 
     @property
+    def is_empty(self) -> bool:
+        """A test runner ran, and no test passed."""
+        return bool(self.tests and not self.tests.passed)
+
+    @property
     def could_not_execute(self) -> bool:
         """The shell's own statuses for a program that is missing or not executable."""
         return self.ending == "exited" and self.status in (126, 127)

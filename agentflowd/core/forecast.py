@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 
-from agentflowd.core import globs, graph, rows
+from agentflowd.core import doubts, globs, graph, judges, rows
 from agentflowd.core.base import Value
 from agentflowd.core.facts import CommandRun
-from agentflowd.core.plan import Plan
+from agentflowd.core.plan import Plan, TaskSpec
 from agentflowd.core.policy import Policy, Sandbox
 from agentflowd.core.text import counted, one_line, some
 
@@ -62,6 +62,35 @@ def overlaps(plan: Plan, policy: Policy, shape: Shape, done: Collection[str]) ->
                 yield Caution(kind="overlap", message=message, subjects=(first, *others))
 
 
+def reviews(
+    plan: Plan, policy: Policy, runs: Mapping[str, CommandRun], done: Collection[str]
+) -> Iterator[Caution]:
+    """The tasks that will need a review which the plan does not ask for."""
+    for spec in graph.worked(plan.tasks):
+        if spec.id in done or spec.review or not spec.boundary:
+            continue
+        if causes := list(_causes_of_review(spec, runs)):
+            fate = "will be reviewed"
+            if not doubts.can_review(policy, spec):
+                fate = "will land not proven, not reviewed, since no route can review it"
+            message = f"{spec.id} {fate}. To avoid that, {', and '.join(causes)}."
+            yield Caution(kind="needs-review", message=message, subjects=(spec.id,))
+
+
+def _causes_of_review(spec: TaskSpec, runs: Mapping[str, CommandRun]) -> Iterator[str]:
+    if not doubts.names_its_files(spec):
+        yield "name its files and its tests in `writes`"
+    checks = [row.check for row in spec.acceptance if row.check and row.local]
+    if rows.is_reviewed(spec) or not checks:
+        yield "give each of its rows a `check` that fails without the work"
+    elif all(check in runs and runs[check].passed for check in checks) and _bars_tests(spec):
+        yield "let it write a test, since its checks pass on the base"
+
+
+def _bars_tests(spec: TaskSpec) -> bool:
+    return all(globs.is_literal(g) and "." in g and not judges.is_test(g) for g in spec.boundary)
+
+
 def _meetings(claims: list[tuple[str, str]]) -> dict[str, dict[str, None]]:
     """For each widest glob, the tasks that meet there. It is sought only in a glob's ancestors."""
     widest: dict[tuple[str, ...], list[str]] = defaultdict(list)
@@ -109,10 +138,10 @@ def on_base(
         return
     for command, run in runs.items():
         keys = checks[command]
-        if keys and run.passed:
+        if keys and run.passed and not run.is_empty:
             message = (
-                f"{some(keys, 5)}: `{one_line(command)}` already passes on the base, so it cannot "
-                "show that the work was done."
+                f"{some(keys, 5)}: `{one_line(command)}` already passes on the base, so it proves "
+                "nothing unless the work adds a test that fails there."
             )
             yield Caution(kind="already-passes", message=message, subjects=tuple(keys))
         elif not keys and not run.passed:

@@ -1,6 +1,6 @@
 """What becomes of a finished launch. Validating a result and spending its contract are one step."""
 
-from agentflowd.core import attempts, boundary, requests, results, review
+from agentflowd.core import attempts, boundary, judges, requests, results, review
 from agentflowd.core.base import Refusal, Value, digest
 from agentflowd.core.events import Events
 from agentflowd.core.events.launches import LaunchEnded
@@ -58,7 +58,7 @@ def submit(root: Root, task: Task, diff: Diff, report: Report) -> Events:
     if fault := diff_fault(root, task, diff):
         yield from attempts.send_back(root, task, *fault)
     else:
-        judge = boundary.judge_changes(root, task, diff.changes, diff.rewired)
+        judge = judges.unnamed(root, task, diff.changes, diff.rewired)
         yield WorkSubmitted(task=task.id, report=report, judge_changes=judge)
 
 

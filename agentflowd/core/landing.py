@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
-from agentflowd.core import attempts, checks, evidence, globs, requests, rows
-from agentflowd.core.checks import Order, Trial
+from agentflowd.core import attempts, checks, doubts, evidence, globs, requests, review, rows, words
 from agentflowd.core.events import Events
 from agentflowd.core.events.tasks import (
     BatchFailed,
     BatchFormed,
+    Doubted,
     LandingIntended,
     TaskFinished,
     TipMoved,
@@ -16,6 +16,7 @@ from agentflowd.core.records import Landing
 from agentflowd.core.stages import Queued
 from agentflowd.core.state import Root, Task
 from agentflowd.core.text import one_line, plain, some
+from agentflowd.core.trials import Order, Trial
 
 _LARGEST_BATCH = 64
 
@@ -32,18 +33,20 @@ def form_batch(root: Root) -> Events:
 
 def commit_message(root: Root, task: Task) -> str:
     """Only approved words go into history: nothing that a worker wrote."""
-    texts = (row.row.text for row in rows.of_task(root, task))
-    proven = "".join(f"- {one_line(text, 200)}\n" for text in texts if text != task.spec.label)
+    said = (
+        f"- {words.of_landing_row(root, task, row).capitalize()}: {one_line(row.row.text, 200)}\n"
+        for row in rows.of_task(root, task)
+        if row.row.text != task.spec.label
+    )
     trailers = f"Agentflow-Root: {root.id}\nAgentflow-Task: {task.id}\n"
-    return "\n".join(filter(None, (one_line(task.spec.label) + "\n", proven, trailers)))
+    if word := words.of_task(root, task):
+        trailers += f"Agentflow-Proof: {word}\n"
+    return "\n".join(filter(None, (one_line(task.spec.label) + "\n", "".join(said), trailers)))
 
 
 def orders(root: Root, tasks: Sequence[Task], *, changed: bool) -> list[Order]:
-    verify = (
-        [Order(root.policy.verify, root.policy.runner)] if root.policy.verify and changed else []
-    )
     own = (checks.order_for(root, row) for task in tasks for row in rows.task_checks(root, task))
-    return list(dict.fromkeys((*verify, *own)))
+    return [*(checks.verifying(root) if changed else ()), *own]
 
 
 def only_shared(root: Root, paths: Collection[str]) -> bool:
@@ -59,18 +62,27 @@ def conflicted(root: Root, task: Task, conflicts: Collection[str]) -> Events:
 
 
 def integrated(
-    root: Root, landing: Landing, trials: Sequence[Trial], *, only_merged: bool
+    root: Root,
+    landing: Landing,
+    trials: Sequence[Trial],
+    lost: Collection[str],
+    *,
+    only_merged: bool,
 ) -> Events:
     """`only_merged`: what failed here passes on the commit that the writer delivered."""
     tasks = [root.tasks[name] for name in landing.commits]
-    if all(trial.passed for trial in trials):
+    lost = doubts.newly_lost(tasks, lost)
+    if not lost and all(trial.passed for trial in trials):
         yield from checks.note_flakes(tasks[-1], trials)
         for task in tasks:
             yield from checks.record_passes(root, task, landing.head, trials)
         yield LandingIntended(landing=landing)
         return
     yield BatchFailed(tasks=tuple(landing.commits) if len(tasks) > 1 else ())
-    if len(tasks) == 1:
+    if len(tasks) == 1 and lost:
+        yield Doubted(task=tasks[0].id, doubts=(*tasks[0].doubts, doubts.about_lost(lost)))
+        yield from review.open_if_needed(root, tasks[0])
+    elif len(tasks) == 1:
         yield from checks.blame(root, tasks[0], trials, merged=only_merged)
 
 

@@ -82,7 +82,8 @@ def needs_by_runner(plan: Plan, policy: Policy) -> dict[str, tuple[dict[str, Rou
     for spec in graph.worked(plan.tasks):
         routes, tools = needs.setdefault(spec.runner or policy.runner, ({}, set()))
         tools.update(spec.tools)
-        names = [spec.route, *([spec.review_route] if rows.is_reviewed(spec) else [])]
+        may_be_reviewed = spec.boundary or rows.is_reviewed(spec)
+        names = [spec.route, *([spec.review_route] if may_be_reviewed else [])]
         while names:
             if (name := names.pop()) in policy.routes and name not in routes:
                 routes[name] = policy.routes[name]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from agentflowd.core import evidence, lifecycle, rows
+from agentflowd.core import doubts, evidence, lifecycle, words
 from agentflowd.core.base import Refusal
 from agentflowd.core.state import Root
 from agentflowd.core.text import one_line, ticks_for
@@ -37,9 +37,15 @@ def body(root: Root) -> str:
 
 
 def _lines(root: Root) -> Iterator[str]:
-    verdict = "Proven" if root.phase in lifecycle.FINISHED else "**Not yet proven**"
+    verdict = "Complete" if root.phase in lifecycle.FINISHED else "**Not yet complete**"
     yield from (f"Goal: {_text(root.approval.plan.goal, 2000)}", "", f"{verdict} at {root.tip}.")
+    yield f"Rows: {words.summary(words.tally(root))}."
     tasks = root.tasks.values()
+    if doubted := [task for task in tasks if task.landed and task.doubts]:
+        yield from _table("Work that its checks do not prove", "Task", "Standing", "Why")
+    for task in doubted:
+        why = " ".join(doubts.told(root, task, doubt) for doubt in task.doubts)
+        yield _row(_text(task.id), words.of_task(root, task) or "", _text(why, 1000))
     if changed := [(task, path) for task in tasks if task.landed for path in task.judge_changes]:
         yield from _table("Changes to existing tests", "Task", "File")
         yield from (_row(_text(task.id), _text(path)) for task, path in changed)
@@ -51,10 +57,10 @@ def _lines(root: Root) -> Iterator[str]:
             result = "passed" if seen.all_green else "failed"
             yield _row(_text(name), seen.commit[:12], result, " ".join(links))
     yield from _table("Evidence", "Row", "Claim", "Standing", "Seen by", "Lane", "Commit")
-    for row in rows.required(root):
+    for row, word in words.of_rows(root):
         last = evidence.latest(root, row)
         source = (last.seen_by, last.lane, last.commit[:12]) if last else ("", "", "")
-        yield _row(_text(row.key), _text(row.row.text), evidence.standing(root, row), *source)
+        yield _row(_text(row.key), _text(row.row.text), word, *source)
     if decided := [task for task in tasks if task.decision]:
         yield from _table("Closed by a decision", "Task", "Disposition", "Decision")
     for task in decided:
@@ -69,9 +75,9 @@ def _row(*cells: str) -> str:
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
-def _text(words: str, most: int = 200) -> str:
+def _text(text: str, most: int = 200) -> str:
     """Only in a code span does GitHub leave mentions, issue numbers and markup alone."""
-    line = one_line(words, most)
+    line = one_line(text, most)
     if _HARMLESS.fullmatch(line):
         return line
     ticks = ticks_for(line)

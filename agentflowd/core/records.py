@@ -109,6 +109,47 @@ class Report(Value):
     risks: tuple[str, ...] = ()
 
 
+_WITHOUT_THE_WORK = {
+    "fails": "fails without the work",
+    "passes": "passes without the work too",
+    "no-test": "runs no test without the work",
+    "no-verdict": "could not start or finish without the work, which shows nothing",
+    "other-tests": "fails without the work, but the tests that fail there do not run with it",
+    "not-tried": "was not tried without the work",
+}
+
+
+class Contrast(Value):
+    """How a check that passes with the work went without it."""
+
+    finding: Literal["fails", "passes", "no-test", "no-verdict", "other-tests", "not-tried"]
+    tests: Annotated[tuple[str, ...], *IN_BLOB] = ()  # Some that fail there, and pass now.
+    output: Prose = ""
+
+    @property
+    def fails(self) -> bool:
+        return self.finding == "fails"
+
+    def __str__(self) -> str:
+        return _WITHOUT_THE_WORK[self.finding]
+
+
+DoubtKind = Literal["files-unnamed", "nothing-fails", "tests-lost", "tests-changed", "resolution"]
+
+
+class Doubt(Value):
+    """Why passing checks are not enough for some work."""
+
+    kind: DoubtKind
+    subjects: Annotated[tuple[str, ...], *IN_BLOB] = ()  # Tests, or paths.
+
+
+class Counts(Value):
+    passed: int
+    failed: int = 0
+    skipped: int = 0
+
+
 class Evidence(Value):
     """Who saw a row pass or fail, on which commit, in which lane and scope."""
 
@@ -120,6 +161,7 @@ class Evidence(Value):
     scope: Scope
     final: bool = False
     flaky: bool = False
+    tests: Counts | None = None  # None: they were not counted.
     note: Prose = ""
 
     def __str__(self) -> str:

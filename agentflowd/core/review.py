@@ -1,9 +1,9 @@
-"""Two independent passes on one commit. Only two approvals, or the owner, let it through."""
+"""A planned review is two independent passes, and a doubt gets one. All must approve."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
-from agentflowd.core import attempts, evidence, graph, requests, rows
+from agentflowd.core import attempts, doubts, evidence, graph, requests, rows
 from agentflowd.core.events import Events
 from agentflowd.core.events.tasks import ReviewOpened, TaskQueued, VerdictGiven
 from agentflowd.core.facts import MAX_ASKED_CHARS, MAX_HANDED_ON_CHARS, CommandRun
@@ -13,27 +13,29 @@ from agentflowd.core.results import Result
 from agentflowd.core.state import Launch, Root, Task
 from agentflowd.core.text import fenced, fitted, plain, some
 
-AXES: tuple[Axis, ...] = get_args(Axis)
+
+def is_planned(task: Task) -> bool:
+    return task.planned and rows.is_reviewed(task.spec)
+
+
+def axes(task: Task) -> tuple[Axis, ...]:
+    return get_args(Axis) if is_planned(task) else ("specification",)
 
 
 def open_if_needed(root: Root, task: Task) -> Events:
-    route = root.policy.routes.get(task.spec.review_route)
-    can_review = route and "review" in route.roles
-    if (task.planned and rows.is_reviewed(task.spec)) or (task.judge_changes and can_review):
+    if is_planned(task) or (task.doubts and doubts.can_review(root.policy, task.spec)):
         yield ReviewOpened(task=task.id)
-    elif task.judge_changes:
-        message = (
-            "The checks pass, but the work changes tests or test settings that `writes` does not "
-            f"name, and there is no review route: {plain(some(task.judge_changes))}."
-        )
+    elif asked := doubts.for_the_owner(task):
+        told = " ".join(doubts.told(root, task, doubt) for doubt in asked)
+        message = f"The checks pass, but there is no review route to judge this. {told}"
         yield from requests.park(root, task, "tests-changed", message)
     else:
-        yield from let_through(root, task, "review")
+        yield from let_through(root, task, None)
 
 
 def missing_axes(root: Root, task: Task) -> list[Axis]:
     under_way = {launch.axis for launch in root.live_launches(task)}
-    return [axis for axis in AXES if axis not in task.verdicts and axis not in under_way]
+    return [axis for axis in axes(task) if axis not in task.verdicts and axis not in under_way]
 
 
 def record_verdict(root: Root, launch: Launch, result: Result) -> Events:
@@ -62,8 +64,8 @@ def task_objects(root: Root, task: Task, result: Result) -> Events:
     yield from requests.park(root, task, "changes-requested", message.strip())
 
 
-def is_complete(task: Task) -> bool:
-    return len(task.verdicts) == len(AXES)
+def is_complete(root: Root, task: Task) -> bool:
+    return task.verdicts.keys() >= set(axes(task)) and not root.live_launches(task)
 
 
 def reproductions(task: Task) -> list[str]:
@@ -93,7 +95,7 @@ def conclude(root: Root, task: Task, runs: Mapping[str, CommandRun]) -> Events:
         yield from requests.park(root, task, "findings-not-reproduced", message.strip())
 
 
-def let_through(root: Root, task: Task, seen_by: Literal["review", "owner"]) -> Events:
+def let_through(root: Root, task: Task, seen_by: Literal["review", "owner"] | None) -> Events:
     # It may be right, as when later work replaced those lines. No check can tell.
     if task.chore and task.kept.left_as_before and seen_by != "owner":
         left = plain(some(task.kept.left_as_before))
@@ -107,8 +109,8 @@ def let_through(root: Root, task: Task, seen_by: Literal["review", "owner"]) -> 
     for row in rows.of_task(root, task):
         if row.means == "review":
             note = said.get(row.row.id, "")
-            yield evidence.observed(row, task.kept.commit, seen_by=seen_by, note=note)
-    yield TaskQueued(task=task.id)
+            yield evidence.observed(row, task.kept.commit, seen_by=seen_by or "review", note=note)
+    yield TaskQueued(task=task.id, cleared_by=seen_by)
 
 
 def listed(findings: Sequence[Finding], room: int = MAX_HANDED_ON_CHARS) -> str:

@@ -36,6 +36,10 @@ class PlacedRow:
         return self.means == "check" and (self.row.final or not self.with_task)
 
     @property
+    def is_verify(self) -> bool:
+        return self.key == _VERIFY
+
+    @property
     def hosted(self) -> bool:
         return self.row.needed_lane == "hosted-runtime"
 
@@ -64,7 +68,7 @@ def task_checks(root: Root, task: Task) -> list[PlacedRow]:
 def of_landed_work(root: Root) -> list[PlacedRow]:
     """The rows, not waived, that speak for the staging branch of an unfinished root."""
     found = [row for task in root.tasks.values() if task.landed for row in of_task(root, task)]
-    found += [row for row in of_root(root) if row.key == _VERIFY]
+    found += [row for row in of_root(root) if row.is_verify]
     return [row for row in found if row.key not in root.waivers]
 
 

@@ -84,14 +84,15 @@ def _reserve_reviews(root: Root, now: float) -> Events:
         if not axes or free_workers(root) <= 0:
             continue
         route = outages.route_in_use(root, task.spec.review_route)
+        allowed = not review.is_planned(task) and root.reviews_spent < root.review_allowance
         if route not in root.policy.routes:
             message = f"The policy no longer has the route {route!r} for this task's review."
             yield from requests.park(root, task, "review-unavailable", message)
-        elif limit := budget.limit_reached(root, len(axes), now):
+        elif limit := budget.limit_reached(root, 0 if allowed else len(axes), now):
             yield from requests.ask(root, *limit)
         elif not outages.hold_on(root, route):
             for axis in axes:
-                yield _reservation(root, task, route, axis)
+                yield _reservation(root, task, route, axis, on_allowance=allowed)
 
 
 def _claim_ready(root: Root, now: float) -> Events:
@@ -125,7 +126,9 @@ def _claim_ready(root: Root, now: float) -> Events:
             return
 
 
-def _reservation(root: Root, task: Task, route: str, axis: Axis | None) -> LaunchReserved:
+def _reservation(
+    root: Root, task: Task, route: str, axis: Axis | None, *, on_allowance: bool = False
+) -> LaunchReserved:
     return LaunchReserved(
         launch=_next_id(root),
         task=task.id,
@@ -133,6 +136,7 @@ def _reservation(root: Root, task: Task, route: str, axis: Axis | None) -> Launc
         route=route,
         attempt=next_attempt(root, task, axis),
         axis=axis,
+        on_allowance=on_allowance,
     )
 
 

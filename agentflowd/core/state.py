@@ -15,7 +15,9 @@ from agentflowd.core.records import (
     Approval,
     BudgetRevision,
     Chore,
+    Contrast,
     Decision,
+    Doubt,
     Evidence,
     Flaw,
     Grant,
@@ -76,6 +78,7 @@ class Launch:
     route: str
     provider: ProviderName
     model: str | None
+    on_allowance: bool = False  # A review that the daemon demanded, which the cap does not count.
     stage: Literal["reserved", "running", "suspended", "exited", "ended"] = "reserved"
     run: int = 1
     interruptions: int = 0
@@ -109,11 +112,14 @@ class Task:
     work: Work | None = None
     report: Report | None = None
     judge_changes: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    cleared_by: Literal["review", "owner"] | None = None  # Who let the doubted work through.
     verdicts: dict[Axis, Verdict] = field(default_factory=dict)
     review_rounds: int = 0
     feedback: str = ""
     guidance: list[str] = field(default_factory=list)
     flaky: list[str] = field(default_factory=list)
+    flaky_tests: list[str] = field(default_factory=list)
     landed: list[str] = field(default_factory=list)
     result: Literal["passed", "failed"] | None = None  # Kept when a disposition closes the task.
     decision: Decision | None = None
@@ -174,6 +180,7 @@ class Root:
     tasks: dict[str, Task] = field(default_factory=dict)
     launches: dict[str, Launch] = field(default_factory=dict)
     spent: int = 0
+    reviews_spent: int = 0
     spend_usd: float = 0
     session_usage: dict[str, Usage] = field(default_factory=dict)
     budget_revisions: list[BudgetRevision] = field(default_factory=list)
@@ -191,6 +198,7 @@ class Root:
 
     added_rows: list[Row] = field(default_factory=list)
     evidence: dict[str, dict[str, Evidence]] = field(default_factory=dict)  # By row, then commit.
+    contrasts: dict[str, Contrast] = field(default_factory=dict)  # By row.
     waivers: dict[str, Waiver] = field(default_factory=dict)
     gates: dict[str, Watch] = field(default_factory=dict)
 
@@ -221,6 +229,11 @@ class Root:
     @property
     def branch(self) -> str:
         return f"agentflow/{self.id}"
+
+    @property
+    def review_allowance(self) -> int:
+        """Any launch's work may need a review that no plan can foresee."""
+        return self.cap
 
     @property
     def is_reopening(self) -> bool:
@@ -266,6 +279,12 @@ class Root:
     def park(self, task: Task, request: str | None) -> None:
         with self.index.updating(task):
             task.request = request
+
+    def charge(self, launch: Launch, launches: int) -> None:
+        if launch.on_allowance:
+            self.reviews_spent += launches
+        else:
+            self.spent += launches
 
     def next_key(self) -> str:
         self.keys_issued += 1

@@ -143,7 +143,7 @@ def _of_tasks(root: Root) -> Effects:
                 yield effects.Draft(task.id)
             case Checking():
                 yield effects.CheckWork(task.id, task.kept.commit)
-            case Reviewing() if review.is_complete(task):
+            case Reviewing() if review.is_complete(root, task):
                 yield effects.WeighReview(task.id, task.kept.commit)
     if root.batch and _branch_works(root):
         yield effects.Integrate(root.batch, root.tip, root.revision)

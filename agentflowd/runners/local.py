@@ -314,7 +314,7 @@ class LocalRunner:
             base = check.base
             sound = base != check.commit and not await station.fit(self.site, base, base)
             return failed.model_copy(update={"base_sets_up": sound})
-        return await station.shell(self.site, check.command, check.base, check.hosted)
+        return await station.check(self.site, check)
 
 
 async def _save(seated: Seated, ref: str, parents: Sequence[str]) -> str | None:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import anyio
 
+from agentflowd import counting
 from agentflowd.core.base import Refusal
-from agentflowd.core.facts import MAX_OUTPUT_CHARS, CommandRun
-from agentflowd.ports import Site
+from agentflowd.core.facts import MAX_OUTPUT_CHARS, CommandRun, Outcomes
+from agentflowd.ports import Check, Site
 from agentflowd.runners import environment, processes, programs
 from agentflowd.runners.caches import Caches
 from agentflowd.runners.machine import Machine
@@ -55,7 +56,9 @@ class Station:
                 await threaded(self._caches.empty if needs_setup else self._caches.restore)()
         if not needs_setup:
             return None
-        run = await self.shell(site, site.policy.setup or "", base, traced=True)
+        passed = environment.passed_names(site, hosted=False)
+        setup = Program(_shell(site.policy.setup or ""), base, passed, traced=True)
+        run = await self._run(site, setup)
         if run.passed:
             await threaded(self._caches.seal)()
         await self.tree.setup_done(passed=run.passed)
@@ -86,11 +89,17 @@ class Station:
         files.remove(self._litter)
         self._caches.restore()
 
-    async def shell(
-        self, site: Site, command: str, base: str, hosted: bool = False, *, traced: bool = False
-    ) -> CommandRun:
-        passed = environment.passed_names(site, hosted=hosted)
-        program = Program(["/bin/sh", "-c", command], base, passed, traced=traced)
+    async def check(self, site: Site, check: Check) -> CommandRun:
+        """Run it, and learn from its test runners what they did."""
+        folder = self._tmp.with_suffix(".count")  # Apart, since a test may empty TMPDIR.
+        passed = environment.passed_names(site, hosted=check.hosted)
+        hooks = await threaded(_hooked)(folder, environment.inherited(site, passed))
+        program = Program(_shell(check.command), check.base, passed, hooks, writable=[folder])
+        run = await self._run(site, program)
+        tests = await threaded(_counted)(folder, self.tree.path)
+        return run.model_copy(update={"tests": tests})
+
+    async def _run(self, site: Site, program: Program) -> CommandRun:
         sandbox = await self._machine.sandbox(site.policy.sandbox.mode)
         order = await threaded(self.order)(site, sandbox, program)
         record = await self._machine.run(order)
@@ -143,6 +152,23 @@ class Station:
         if not program.traced:
             access.guarded.append(f"{self.tree.path}/.git")
         return access
+
+
+def _shell(command: str) -> list[str]:
+    return ["/bin/sh", "-c", command]
+
+
+def _hooked(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
+    files.remove(folder)
+    folder.mkdir(mode=0o700)
+    return counting.prepare(folder, env)
+
+
+def _counted(folder: Path, worktree: Path) -> Outcomes | None:
+    try:
+        return counting.read(folder, worktree, worktree)
+    finally:
+        files.remove(folder)
 
 
 def _recipe(site: Site) -> Recipe:

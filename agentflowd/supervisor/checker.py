@@ -3,26 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakValueDictionary
 
 import anyio
 
-from agentflowd.core.checks import Order, Trial
 from agentflowd.core.facts import CommandRun
+from agentflowd.core.trials import Order, Trial
 from agentflowd.ports import Check
 from agentflowd.supervisor.together import each
 
 if TYPE_CHECKING:
     from agentflowd.supervisor.context import Context
 
-_REMEMBERED = 512
+_MOST_TRIALS, _MOST_TESTS = 512, 200_000
+
+Key = tuple[str, Order]  # With the tree.
+
+
+class _Known(NamedTuple):
+    trial: Trial
+    interventions: int  # After another of the owner's, the same run may go another way.
+
+    @property
+    def tests(self) -> int:
+        return sum(len(run.tests.passed) for run in self.trial.runs if run.tests)
 
 
 class Checker:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._slots = anyio.CapacityLimiter(1)
-        self._trials: dict[tuple[str, Order, int], Trial] = {}
+        self._known: dict[Key, _Known] = {}
+        self._tests = 0
+        self._turns: WeakValueDictionary[Key, anyio.Lock] = WeakValueDictionary()
 
     async def prove(
         self,
@@ -30,25 +45,39 @@ class Checker:
         base: str,
         orders: Sequence[Order],
         *,
-        tree: str | None = None,
+        afresh: bool = False,
         repeat: bool = True,
+        recall_failure: bool = False,
     ) -> list[Trial]:
-        """Without a `tree` every check runs afresh. Without `repeat` one failure is enough."""
+        """Without `repeat` one failure is enough."""
+        tree = await self._context.git.tree(commit)
 
         async def trial_of(order: Order) -> Trial:
-            key = (tree or "", order, self._context.root.interventions)
-            trial = self._trials.pop(key, Trial(order.command))
-            while not (trial.settled or (trial.runs and not repeat)):
-                trial = trial.then(await self.run(commit, base, order))
-            if tree and (trial.passed or not trial.settled):
-                self._trials[key] = trial
-                if len(self._trials) > _REMEMBERED:
-                    del self._trials[next(iter(self._trials))]
-            return trial
+            async with self._turns.setdefault((tree, order), anyio.Lock(fast_acquire=True)):
+                interventions, trial = self._context.root.interventions, Trial(order.command)
+                known = None if afresh else self._known.get((tree, order))
+                if known and known.interventions == interventions:
+                    has_failed = known.trial.settled and not known.trial.passed
+                    trial = trial if has_failed and not recall_failure else known.trial
+                while not (trial.settled or (trial.runs and not repeat)):
+                    trial = trial.then(await self.run(commit, base, order))
+                self._remember((tree, order), _Known(trial, interventions))
+                return trial
 
         distinct = list(dict.fromkeys(orders))
         trials = dict(zip(distinct, await each(trial_of, distinct), strict=True))
-        return [trials[order] for order in orders]
+        return [replace(trials[order], needs_tests=order.needs_tests) for order in orders]
+
+    async def tests_on(self, commit: str, order: Order, *, afresh: bool = False) -> frozenset[str]:
+        """The tests that the command runs there."""
+        known = None if afresh else self._known.get((await self._context.git.tree(commit), order))
+        if known and known.trial.runs[-1].ending == "exited":
+            trial = known.trial
+        else:
+            [trial] = await self.prove(
+                commit, commit, [order], afresh=afresh, repeat=False, recall_failure=True
+            )
+        return trial.tests.ran if trial.tests else frozenset()
 
     async def run(self, commit: str, base: str, order: Order) -> CommandRun:
         check = Check(commit=commit, base=base, command=order.command, hosted=order.hosted)
@@ -58,6 +87,18 @@ class Checker:
     async def regenerate(self, check: Check, paths: Sequence[str]) -> str | CommandRun:
         async with self._slot():
             return await self._context.runner().regenerate(check, paths)
+
+    def _remember(self, key: Key, known: _Known) -> None:
+        self._forget(key)
+        self._known[key] = known
+        self._tests += known.tests
+        # A few always stay, or a huge suite would run on each base again.
+        while len(self._known) > (8 if self._tests > _MOST_TESTS else _MOST_TRIALS):
+            self._forget(next(iter(self._known)))
+
+    def _forget(self, key: Key) -> None:
+        if known := self._known.pop(key, None):
+            self._tests -= known.tests
 
     def _slot(self) -> anyio.CapacityLimiter:
         self._slots.total_tokens = self._context.root.policy.max_checks

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
-from agentflowd.core import approval, budget, graph, rows
+from agentflowd.core import approval, budget, doubts, graph, rows
 from agentflowd.core.approval import Fate
 from agentflowd.core.globs import EVERYTHING
 from agentflowd.core.plan import Plan, Row, TaskSpec
@@ -24,6 +24,7 @@ class Preview(Spoken):
     path: str
     launchable: int
     cap: int
+    review_allowance: int
     fates: dict[str, Fate]
     allowed: dict[str, list[str]]  # By task: what `retry --allow` added, and goes on holding.
     notes: list[str]
@@ -95,6 +96,7 @@ class Preview(Spoken):
         yield "limits", phrase(policy.limits) or "the defaults"
         frozen = "as frozen earlier" if self.fates else f"{self.launchable} if nothing fails"
         yield "launch cap", f"{self.cap} ({frozen})"
+        yield "reviews", f"up to {self.review_allowance} more, of work that its checks do not prove"
         if policy.limits.spend_usd:
             unpriced = [name for name, route in policy.routes.items() if route.provider != "claude"]
             cap = f"${policy.limits.spend_usd:g}"
@@ -117,6 +119,14 @@ def preview(proposal: Proposal) -> Preview:
     for task in root.tasks.values() if root else ():
         if task.allowed and task.planned and task.id not in allowed:
             notes.append(f"{task.id} loses what `retry --allow` added: {', '.join(task.allowed)}.")
+    writers = (spec for spec in graph.worked(pinned.plan.tasks) if spec.boundary)
+    if not all(doubts.can_review(pinned.policy, spec) for spec in writers):
+        notes.append(
+            "No route can review: add [routes.review]. Without it, a lost test or an unnamed "
+            "change to tests is put to you, and other work that its checks do not prove lands "
+            'marked "not proven, not reviewed".'
+        )
+    cap = root.cap if root else budget.cap_for(pinned.plan, pinned.policy)
     return Preview(
         root=pinned.plan.id,
         digest=pinned.digest,
@@ -127,7 +137,8 @@ def preview(proposal: Proposal) -> Preview:
         target=pinned.target,
         path=pinned.path,
         launchable=budget.launchable(pinned.plan),
-        cap=root.cap if root else budget.cap_for(pinned.plan, pinned.policy),
+        cap=cap,
+        review_allowance=cap,
         fates=approval.fates(root, pinned) if root else {},
         allowed=allowed,
         notes=[*notes, *checkout.notes, *proposal.remarks],

@@ -15,6 +15,8 @@ class BudgetView(View):
     frozen_cap: int
     cap: int
     launches: int
+    reviews: int
+    review_allowance: int
     active: int
     open_tasks: int
     serial_path: int
@@ -45,6 +47,7 @@ class BudgetView(View):
                     f"{self.frozen_cap}, for {self.launchable} launches if nothing fails",
                 ),
                 ("launches", f"{self.launches} of {self.cap}"),
+                ("demanded reviews", f"{self.reviews} of {self.review_allowance}"),
                 ("active now", str(self.active)),
                 ("open tasks", str(self.open_tasks)),
                 ("serial path", str(self.serial_path)),
@@ -74,6 +77,8 @@ def budget_view(root: Root) -> BudgetView:
         frozen_cap=revisions[0].earlier_cap if revisions else root.cap,
         cap=root.cap,
         launches=root.spent,
+        reviews=root.reviews_spent,
+        review_allowance=root.review_allowance,
         active=sum(launch.stage == "running" for launch in root.index.live.values()),
         open_tasks=root.index.open,
         serial_path=budget.serial_path(root),

@@ -5,7 +5,7 @@ from typing import Any
 
 from agentflowd.core.events import Event, launches, proof, root, tasks
 from agentflowd.core.state import Root
-from agentflowd.core.text import one_line
+from agentflowd.core.text import one_line, some
 from agentflowd.store.records import Record
 from agentflowd.views import gates
 from agentflowd.views.base import gist
@@ -69,7 +69,9 @@ def _news(state: Root, record: Record) -> str | None:
         case tasks.SentBack():
             return f"back to its writer: {gist(event.feedback)}"
         case tasks.Flaked():
-            return f"flaky check: {event.command}"
+            return f"flaky: {some(event.tests)}" if event.tests else f"flaky check: {event.command}"
+        case tasks.Doubted():
+            return f"its checks do not prove it ({', '.join(each.kind for each in event.doubts)})"
         case tasks.VerdictGiven() if not any(f.disposition for f in event.verdict.findings):
             says = "approves" if event.verdict.approves else "asks for changes"
             return f"{event.axis} review {says}"

@@ -30,6 +30,7 @@ class Forecast(Spoken):
     critical_path: list[str]
     tried: int
     warnings: list[Caution]
+    reviews: list[Caution]
 
     def lines(self) -> Iterator[str]:
         size = f"{counted(len(self.needs), 'task')} in {counted(len(self.steps), 'step')}"
@@ -38,13 +39,14 @@ class Forecast(Spoken):
         yield f"\n● Critical path: {' → '.join(_shortened(self.critical_path, 12))}"
         if self.tried:
             yield f"Tried {counted(self.tried, 'command')} on the base."
-        if self.warnings:
+        if self.warnings or self.reviews:
             yield ""
         shown: Counter[str] = Counter()
-        for warning in self.warnings:
-            shown[warning.kind] += 1
-            if shown[warning.kind] <= _MOST_LINES:
-                yield f"Warning: {warning.message}"
+        for label, cautions in (("Review", self.reviews), ("Warning", self.warnings)):
+            for caution in cautions:
+                shown[caution.kind] += 1
+                if shown[caution.kind] <= _MOST_LINES:
+                    yield f"{label}: {caution.message}"
         if hidden := sum(max(0, count - _MOST_LINES) for count in shown.values()):
             yield f"… and {hidden} more: see --json"
 
@@ -86,6 +88,7 @@ def forecast(name: str, examined: Examined) -> Forecast:
         critical_path=examined.shape.critical_path,
         tried=examined.tried,
         warnings=examined.cautions,
+        reviews=examined.reviews,
     )
 
 

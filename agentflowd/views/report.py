@@ -6,6 +6,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+from agentflowd.core import doubts, words
 from agentflowd.core.state import Phase, Root, Task
 from agentflowd.core.text import counted, some
 from agentflowd.supervisor.root import Supervisor
@@ -29,11 +30,12 @@ from agentflowd.views.requests import RequestView, open_requests
 from agentflowd.views.why import LaunchLine, launch_line
 
 _TONES: dict[Tone, str] = {
-    "good": "GOAL_COMPLETE LANDED done passed delivered approve",
+    "good": "GOAL_COMPLETE LANDED done proven passed delivered approve",
     "bad": "failed invalid rejected",
-    "warn": "USER_ACTION_REQUIRED PAUSED blocked waived flaky sent changes-requested reviewed,",
+    "warn": "USER_ACTION_REQUIRED PAUSED blocked waived flaky sent changes-requested reviewed not",
     "busy": "RUNNING running checking reviewing landing watching",
 }
+_MOST_LINES = 15
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 
 
@@ -45,7 +47,11 @@ class TaskAccount(BaseModel):
     commits: list[str]  # Empty unless its work is on the staging branch.
     paths: tuple[str, ...]
     changed_tests: tuple[str, ...]
+    proof: words.Word | None
+    doubts: list[str]
+    lost_tests: list[str]
     flaky: list[str]
+    flaky_tests: list[str]
     summary: str
     risks: tuple[str, ...]
 
@@ -89,9 +95,11 @@ class Report(View):
         yield Paragraph([f"As of {written},", Code(self.branch), "is at", tip, "on top of", base])
         for title, section in (
             ("Changes to tests", self._changed_tests()),
+            ("Work that its checks do not prove", self._doubts()),
             ("What waits", self._waiting()),
             ("What landed", self._landed()),
             ("Acceptance", self._acceptance()),
+            ("Without the work", self._failures_without()),
             ("Flaky checks", self._flaky()),
             ("Reviews", self._reviews()),
             ("Sent back", self._setbacks()),
@@ -102,10 +110,10 @@ class Report(View):
                 yield from (Heading(2, title), *parts)
 
     def _row_counts(self) -> dict[str, str]:
-        """A review or a waiver lets a root complete, but must not read as a passed check."""
-        settled = Counter(row.status for row in self.rows if row.proven)
-        proven = settled.pop("passed", 0)
-        weaker = {status.capitalize(): counted(n, "row") for status, n in settled.items()}
+        """A review or a waiver lets a root complete, but must not read as proof."""
+        settled = Counter(row.proof for row in self.rows if row.proven)
+        proven = settled.pop("proven", 0)
+        weaker = {word.capitalize(): counted(n, "row") for word, n in settled.items()}
         return {"Rows proven": f"{proven} of {len(self.rows)}"} | weaker
 
     def _changed_tests(self) -> Iterator[Part]:
@@ -119,6 +127,19 @@ class Report(View):
             return
         yield Paragraph("Read these first: they judge the work, and the plan did not name them.")
         yield Table(["Task", "State", "File"], rows)
+
+    def _doubts(self) -> Iterator[Part]:
+        if doubted := [task for task in self.tasks if task.doubts]:
+            yield Table(
+                ["Task", "Standing", "Why"],
+                [[t.id, _badge(t.proof or t.state), " ".join(t.doubts)] for t in doubted],
+            )
+
+    def _failures_without(self) -> Iterator[Part]:
+        for row in self.rows:
+            if row.proof == "proven" and (found := row.without_the_work) and found.output:
+                yield Heading(3, [row.key, Code(some(found.tests, 3))])
+                yield Verbatim("\n".join(found.output.splitlines()[-_MOST_LINES:]))
 
     def _waiting(self) -> Iterator[Part]:
         for request in self.requests:
@@ -138,9 +159,16 @@ class Report(View):
             yield Paragraph("Nothing has landed.")
             return
         yield Table(
-            ["Task", "Title", "Commit", "Files", "Its writer says"],
+            ["Task", "Title", "Proof", "Commit", "Files", "Its writer says"],
             [
-                [t.id, t.title, [*map(_commit, t.commits)] or t.why, Code(some(t.paths)), t.summary]
+                [
+                    t.id,
+                    t.title,
+                    _badge(t.proof) if t.proof else "",
+                    [*map(_commit, t.commits)] or t.why,
+                    Code(some(t.paths)),
+                    t.summary,
+                ]
                 for t in landed
             ],
         )
@@ -150,9 +178,7 @@ class Report(View):
 
     def _acceptance(self) -> Iterator[Part]:
         if early := sum(row.status == "passed" and not row.proven for row in self.rows):
-            yield Paragraph(
-                f"Passed, but not yet proven on the final commit: {counted(early, 'row')}."
-            )
+            yield Paragraph(f"Yet to be run on the final commit: {counted(early, 'row')}.")
         if self.rows:
             yield Table(
                 ["Row", "Must hold", "Status", "Evidence", "Commit"],
@@ -160,7 +186,7 @@ class Report(View):
                     [
                         row.key,
                         row.text,
-                        _badge(row.status),
+                        _badge(row.proof),
                         _grounds(row),
                         _commit(row.evidence.commit) if row.evidence else "",
                     ]
@@ -178,6 +204,9 @@ class Report(View):
         if found:
             yield Paragraph("Each failed once, and then passed twice on the same commit.")
             yield Table(["Of", "Check"], [[of, Code(check)] for of, check in dict.fromkeys(found)])
+        tests: list[list[Line]] = [[t.id, Code(x)] for t in self.tasks for x in t.flaky_tests]
+        if tests:
+            yield Table(["Of", "Test"], tests)
 
     def _reviews(self) -> Iterator[Part]:
         if not self.reviews:
@@ -299,7 +328,13 @@ def _account(root: Root, task: Task, now: float) -> TaskAccount:
         commits=[] if state == "rejected" else task.landed,
         paths=task.work.paths if task.work else (),
         changed_tests=task.judge_changes,
+        proof=words.of_task(root, task),
+        doubts=[doubts.told(root, task, doubt) for doubt in task.doubts],
+        lost_tests=[
+            x for doubt in task.doubts if doubt.kind == "tests-lost" for x in doubt.subjects
+        ],
         flaky=task.flaky,
+        flaky_tests=task.flaky_tests,
         summary=task.report.summary if task.report else "",
         risks=task.report.risks if task.report else (),
     )
@@ -312,7 +347,9 @@ def _grounds(row: proof.RowView) -> Line:
         return Code(row.check or "")
     if seen.seen_by == "daemon":
         ran = "run again on the final commit" if seen.final else "run by the daemon"
-        return [Code(row.check or ""), ran, *([_badge("flaky")] if seen.flaky else [])]
+        without = f"; it {row.without_the_work}" if row.without_the_work and seen.passed else ""
+        said = f"{ran}; {row.count}{without}"
+        return [Code(row.check or ""), said, *([_badge("flaky")] if seen.flaky else [])]
     return f"seen by {seen.seen_by} ({seen.lane}, {seen.scope}). {seen.note}"
 
 

@@ -9,7 +9,7 @@ import anyio
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-from agentflowd.core import audit, budget, effects, evidence, lifecycle, rows
+from agentflowd.core import audit, budget, effects, evidence, lifecycle, rows, words
 from agentflowd.core.base import Refusal
 from agentflowd.core.fields import TaskClass
 from agentflowd.core.progress import Tally, by_class
@@ -31,7 +31,7 @@ _QUIET = ("done", "pending", "ready", "skipped", "removed", "superseded")
 NEXT_STEP = {
     Phase.APPROVED: "Start it with `agentflowctl start`.",
     Phase.PAUSED: "Go on with `agentflowctl resume`.",
-    Phase.GOAL_COMPLETE: "Proven. `agentflowctl report` shows it, and `land` takes it.",
+    Phase.GOAL_COMPLETE: "Done. `agentflowctl report` shows it, and `land` takes it.",
     Phase.CANCELLED: "Its work is kept. `agentflowctl resume` takes it up; `clean` retires it.",
 }
 
@@ -42,11 +42,19 @@ class TaskLine(TypedDict):
     state: str
     launches: int
     why: str
+    proof: words.Word | None
 
 
 class Budget(BaseModel):
     launches: int = 0
     cap: int = 0
+
+
+class Reviews(BaseModel):
+    """Those that the daemon demanded, which the budget leaves out."""
+
+    launches: int = 0
+    allowance: int = 0
 
 
 class CompletionAudit(BaseModel):
@@ -69,8 +77,10 @@ class RootStatus(BaseModel):
     tasks: list[TaskLine] = []
     requests: list[RequestView] = []
     budget: Budget = Budget()
+    reviews: Reviews = Reviews()
     completion_audit: CompletionAudit = CompletionAudit()
     untested: list[str] = []
+    proof: dict[words.Word, int] = {}  # How many rows each word describes.
     progress: dict[TaskClass, Tally] = {}
     rotation: RotationStatus = RotationStatus()
     native: list[NativeStatus] = []
@@ -82,9 +92,13 @@ class RootStatus(BaseModel):
         progress = (
             f"{done}/{len(self.tasks)} tasks, {self.budget.launches}/{self.budget.cap} launches"
         )
+        if self.reviews.launches:
+            progress += f" + {counted(self.reviews.launches, 'review')}"
         yield f"{self.id}  {self.state}  {progress}  {self.branch}"
         yield from [f"  {one_line(self.goal, 200)}", ""] if self.goal else []
         yield from self._task_lines()
+        if self.proof.keys() - {"untested"}:
+            yield f"  Rows: {words.summary(self.proof)}"
         yield from (f"  ! {one_line(fault, 300)}" for fault in self.faults)
         yield from (f"  · {note}" for note in self.notes)
         if self.requests:
@@ -170,6 +184,8 @@ def _fill(status: RootStatus, supervisor: Supervisor, root: Root, moved: int) ->
     status.seq = 0 if supervisor.problem or supervisor.opening else supervisor.writer.seq
     status.target, status.target_moved = root.approval.target, moved
     status.budget = Budget(launches=root.spent, cap=root.cap)
+    status.reviews = Reviews(launches=root.reviews_spent, allowance=root.review_allowance)
+    status.proof = words.tally(root)
     status.completion_audit = CompletionAudit.model_construct(
         status=audited.status, blocking=audited.blocking, unproven_rows=audited.unproven_rows
     )
@@ -180,6 +196,7 @@ def _fill(status: RootStatus, supervisor: Supervisor, root: Root, moved: int) ->
             "state": tasks.state_of(root, task),
             "launches": sum(root.launches[name].outcome != "unstarted" for name in task.launches),
             "why": tasks.why(root, task, now),
+            "proof": words.of_task(root, task),
         }
         for task in root.tasks.values()
     ]

@@ -1,6 +1,6 @@
 """Where a task stands, in a word and in a sentence."""
 
-from agentflowd.core import outages, schedule
+from agentflowd.core import outages, review, schedule, words
 from agentflowd.core.stages import Dropped, Waiting
 from agentflowd.core.state import Launch, Phase, Root, Task
 from agentflowd.core.text import one_line, some
@@ -37,8 +37,11 @@ def why(root: Root, task: Task, now: float) -> str:
     if task.id in root.gates and task.stage.name in ("watching", "done"):
         return gates.why(root, task)
     if task.stage.name == "done":
-        flaky = ", with a flaky check" if task.flaky else ""
-        return (f"landed as {task.landed[-1][:12]}" if task.landed else "nothing to land") + flaky
+        landed = f"landed as {task.landed[-1][:12]}" if task.landed else "nothing to land"
+        flaky = f"flaky: {some(task.flaky_tests, 3)}" if task.flaky_tests else "with a flaky check"
+        return ", ".join(
+            filter(None, (landed, words.of_task(root, task), flaky * bool(task.flaky)))
+        )
     if root.phase is Phase.CANCELLED:
         return "the root is cancelled"
     if task.stage.name in ("running", "reviewing"):
@@ -76,7 +79,7 @@ def _launches(root: Root, task: Task, now: float) -> str:
         else:
             since = duration(now - launch.started) if launch.started else "starting"
             parts.append(f"{who} on {launch.model or launch.route}, {since}")
-    if parts or len(task.verdicts) > 1:
+    if parts or review.is_complete(root, task):
         return "; ".join(parts) or "the review's findings are being weighed"
     return f"its review {_obstacle(root, task.spec.review_route)}"
 

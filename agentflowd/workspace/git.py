@@ -138,6 +138,18 @@ class Repository:
     def restore(self, commit: str, source: str, paths: Sequence[str]) -> str:
         return objects.restore(self.git, commit, source, paths)
 
+    @threaded
+    def overlay(
+        self, base: str, source: str, paths: Sequence[str], contents: Mapping[str, bytes]
+    ) -> str:
+        changed = {text(c.new.path): c.new for c in objects.differences(self.git, base, source)}
+        taken = [changed[path] for path in paths]
+        for path, content in contents.items():
+            blob = self.git("hash-object", "-w", "--stdin", stdin=content).line
+            taken.append(changed[path]._replace(oid=blob))
+        commit = Commit(objects.tree_with(self.git, base, taken), [base], "The tests alone")
+        return objects.write_commit(self.git, commit, may_land=False)
+
     async def diff(self, base: str, commit: str) -> AsyncIterator[bytes]:
         argv = self.git.argv(*_PLAIN_DIFF, "--patch", "--find-renames", base, commit, "--")
         env = await threaded(replace(self.git, config={"core.quotePath": "false"}).environment)()

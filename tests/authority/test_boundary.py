@@ -1,17 +1,13 @@
-"""Work stays within its boundary, and cannot rewrite its judge."""
+"""Work stays within its boundary."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentflowd.core import boundary, globs
-from agentflowd.core.facts import Change
+from agentflowd.core import globs
 from agentflowd.core.policy import Route
 from agentflowd.core.routes import route_faults
-from tests.proof import driver
 from tests.support.daemon import task
-
-ANYWHERE = {"writes": ["**"], "check": "true"}
 
 
 @pytest.mark.parametrize(
@@ -72,108 +68,6 @@ def test_the_policy_is_never_changed_nor_workflows_unless_named(project, path, w
 
     assert (path in project.staged()) is lands
     assert project.reasons() == ([] if lands else ["same-approach-limit"])
-
-
-JUDGES = {
-    "tests/test_a.py": "assert False\n",
-    "check.sh": "exit 0\n",
-    "pyproject.toml": "[project]\n",
-}
-
-
-@pytest.mark.parametrize(
-    ("work", "writes", "asked"),
-    [
-        ("echo pass > tests/test_a.py", ["**"], True),
-        ("rm tests/test_a.py", ["**/*.py"], True),
-        ("echo > conftest.py", ["**"], True),
-        ("echo true > check.sh", ["**"], True),
-        ("printf '[tool.pytest]\\nx = 1' >> pyproject.toml", ["**"], True),
-        ("echo 'name = \"x\"' >> pyproject.toml", ["**"], False),
-        ("echo pass > tests/test_new.py", ["**"], False),
-        ("echo pass > tests/test_a.py", ["tests"], False),
-    ],
-)
-@pytest.mark.sample("rm tests", "test_new", "pytest")
-def test_changing_tests_that_writes_does_not_name_is_put_to_the_owner(project, work, writes, asked):
-    project.repo.commit(JUDGES)
-
-    project.run(task("a", work, check="sh check.sh", writes=writes))
-
-    assert project.reasons() == ["tests-changed"] * asked
-    if asked:
-        project.post("answer", id="R1", text="approve")
-    assert project.wait()["state"] == "GOAL_COMPLETE"
-
-
-@pytest.mark.parametrize(
-    ("path", "kind", "check", "judges"),
-    [
-        ("scripts/check", "modified", "./scripts/check --all", True),
-        ("ci.sh", "modified", "sh ci.sh", True),
-        ("justfile", "modified", "just test", True),
-        ("GNUmakefile", "added", "make test", True),
-        ("pytest.py", "added", "python -m pytest", True),
-        ("unittest/__main__.py", "added", "python -m unittest", True),
-        ("justfile", "modified", "make test", False),
-        ("Makefile", "added", "make test", False),
-        ("check.sh", "added", "sh check.sh", False),
-        ("social.py", "modified", "python social.py", False),
-    ],
-)
-def test_what_any_tasks_check_runs_is_a_judge(path, kind, check, judges):
-    later = driver.task("b", needs=["a"], acceptance=[driver.row(check=check)])
-    run = driver.Driver(driver.task("a", writes=["**"]), later)
-
-    found = boundary.judge_changes(run.root, run["a"], [Change(path=path, kind=kind)], ())
-
-    assert found == (path,) * judges
-
-
-@pytest.mark.parametrize(
-    ("path", "template", "judges"),
-    [
-        ("setup.cfg", "[tool:pytest]\naddopts = -k %s\n", True),
-        ("setup.cfg", "[metadata]\nname = %s\n[tool:pytest]\naddopts = -q\n", False),
-        ("package.json", '{"scripts": {"test": "npm run unit", "unit": "%s"}}', True),
-        ("package.json", '{"scripts": {"check": "%s"}}', True),
-        ("package.json", '{"scripts": {"test": "jest", "start": "%s"}}', False),
-    ],
-)
-def test_only_the_test_settings_of_a_manifest_are_a_judge(path, template, judges):
-    before, after = (boundary.test_settings(path, (template % word).encode()) for word in "ab")
-
-    assert boundary.is_manifest(Change(path=path, kind="modified"))
-    assert (before != after) is judges
-
-
-@pytest.mark.parametrize(
-    ("path", "content", "judges"),
-    [
-        ("src/pyproject.toml", "[tool.pytest.ini_options]\naddopts = '-k nothing'", True),
-        ("src/pyproject.toml", "[project]\nname = 'part'", False),
-        ("setup.cfg", "[tool:pytest]\naddopts = -k nothing", True),
-        ("setup.cfg", "[metadata]\nname = part", False),
-        ("web/package.json", '{"scripts": {"test": "true"}}', True),
-        ("web/package.json", '{"name": "part"}', False),
-    ],
-)
-def test_a_new_manifest_is_a_judge_if_it_has_test_settings(path, content, judges):
-    before, after = (boundary.test_settings(path, each) for each in (None, content.encode()))
-
-    assert boundary.is_manifest(Change(path=path, kind="added"))
-    assert (before != after) is judges
-
-
-def test_with_a_review_route_such_a_change_is_reviewed(project):
-    project.repo.commit(JUDGES)
-    project.policy(reviewer=True, limits={"launch_multiplier": 3})
-    review = 'signal $AXIS < "$HANDOFF"'
-
-    status = project.run(task("a", "rm tests/test_a.py", review_script=review, **ANYWHERE))
-
-    assert (status["state"], status["budget"]["launches"]) == ("GOAL_COMPLETE", 3)
-    assert "weakened: tests/test_a.py" in project.signalled("standards")
 
 
 @pytest.mark.parametrize(

@@ -43,8 +43,10 @@ def test_a_timeout_goes_back_to_the_writer_with_its_work(project):
 
 
 def counting(project, fails_on):
+    """Counts the runs with the work. Without it, the check fails."""
     count = project.signals / "runs"
-    return f"echo >> {count}; case $(wc -l < {count}) in {fails_on}) exit 1;; esac"
+    fails = f"case $(wc -l < {count}) in {fails_on}) exit 1;; esac"
+    return f"test -f a.txt || exit; echo >> {count}; {fails}"
 
 
 def test_a_check_that_fails_once_then_passes_twice_is_flaky_and_goes_on(project):

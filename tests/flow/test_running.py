@@ -179,7 +179,7 @@ def test_a_review_round_trip_sends_reproduced_findings_to_the_writer(project):
     assert (status["state"], status["budget"]["launches"]) == ("GOAL_COMPLETE", 6)
     feedback = project.signalled("handoff2").partition("## Why this came back")[2]
     assert "It lacks the fix" in feedback and "false alarm" not in feedback
-    assert "reviewed, not tested" in project.ctl("acceptance", "show")
+    assert "a/A1  reviewed" in project.ctl("acceptance", "show")
 
 
 def test_an_empty_task_name_does_not_cancel_the_whole_root(project):

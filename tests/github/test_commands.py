@@ -58,7 +58,7 @@ def test_land_readies_the_gates_draft_with_the_evidence_and_merges_only_on_order
     (pull,) = github.pulls
     assert (pull["draft"], github.tip("main")) == (False, base)
     claim = r"`` Tell @everyone \| fixes #1 <img> `x` ``"
-    assert f"| G1 | {claim} | passed | ci | hosted-runtime | {tip[:12]} |" in pull["body"]
+    assert f"| G1 | {claim} | still passing | ci | hosted-runtime | {tip[:12]} |" in pull["body"]
     assert f"| ci | {github.runs[0]['head_sha'][:12]} | failed |" in pull["body"]
     assert hosted.status()["state"] == "GOAL_COMPLETE"
 

@@ -24,7 +24,6 @@ from agentflowd.core import (
     traversal,
 )
 from agentflowd.core.base import Refusal
-from agentflowd.core.checks import Trial
 from agentflowd.core.events import Event
 from agentflowd.core.events.root import BranchOpened, Notified, Recorded
 from agentflowd.core.events.tasks import ClaimConfirmed
@@ -33,6 +32,7 @@ from agentflowd.core.plan import Plan
 from agentflowd.core.policy import Policy
 from agentflowd.core.records import Approval, Decision, Landing, Work
 from agentflowd.core.results import SCHEMA
+from agentflowd.core.trials import Trial
 from agentflowd.store import snapshots
 
 OWNER = Decision(by="owner", reference="call-7", reason="Agreed")
@@ -60,6 +60,8 @@ class Driver:
     def __init__(self, *tasks, start=True, failing=(), **keys):
         self.now, self.failing, self.ran = 1000.0, set(failing), []
         self.runs = {}  # How a command ends, where that is neither a pass nor a plain failure.
+        self.runs_without = {}  # How it ends without the work, where that is no plain failure.
+        self.lost = set()  # The tests that a task's checks no longer run.
         self.final_passes = set()  # Each is a commit and a command.
         self.listing = audit.own_listing
         self.journal, self._numbers = [], count(1)
@@ -180,6 +182,12 @@ class Driver:
             trial = trial.then(self._run(command))
         return trial
 
+    def _without(self, trials):
+        def run(command):
+            return self.runs_without.get(command) or CommandRun(status=1)
+
+        return {each.command: Trial(each.command, (run(each.command),) * 2) for each in trials}
+
     def _acts_on(self, effect):
         waits = isinstance(effect, effects.Wake | effects.AwaitLogin)
         return not (waits or (isinstance(effect, effects.Run) and not effect.stopping))
@@ -213,7 +221,8 @@ class Driver:
                 return lambda root: chores.drafted(root, task, self.diff(task.id).work, ())
             case effects.CheckWork():
                 trials = [self._trial(each.command) for each in rows.task_checks(root, task)]
-                return lambda root: checks.task_checked(root, task, trials)
+                without = self._without(trials)
+                return lambda root: checks.task_checked(root, task, trials, without, self.lost)
             case effects.WeighReview():
                 runs = {command: self._run(command) for command in review.reproductions(task)}
                 return lambda root: review.conclude(root, task, runs)
@@ -226,7 +235,8 @@ class Driver:
                 trials = {each.key: self._trial(each.command) for each in waiting}
                 passed = (trial.command for trial in trials.values() if trial.passed)
                 self.final_passes |= {(effect.tip, command) for command in passed}
-                return lambda root: completion.final_checked(root, trials)
+                without = self._without(trials.values())
+                return lambda root: completion.final_checked(root, trials, without)
             case effects.Record():
                 return just(Recorded(key=effect.entry.key))
             case effects.Survey():
@@ -241,4 +251,4 @@ class Driver:
         orders = landing.orders(self.root, tasks, changed=head != self.root.tip)
         trials = [self._trial(order.command) for order in orders]
         candidate = Landing(head=head, commits=commits)
-        return lambda root: landing.integrated(root, candidate, trials, only_merged=False)
+        return lambda root: landing.integrated(root, candidate, trials, (), only_merged=False)

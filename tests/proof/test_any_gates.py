@@ -62,7 +62,8 @@ def some_plan(dice):
 
 def step(run, dice, keys):
     chosen, other = dice.choices(list(run.root.tasks.values()), k=2)
-    live, verdict = run.running, dice.choice(["success", "failure", "failure", "cancelled"])
+    live = [(launch.task, launch.axis) for launch in run.root.index.live.values()]
+    verdict = dice.choice(["success", "failure", "failure", "cancelled"])
     moves = [
         lambda: run.do(course.skip, chosen, OWNER),
         lambda: run.do(course.reject, chosen, OWNER, redo=dice.random() < 0.8),
@@ -73,7 +74,7 @@ def step(run, dice, keys):
         lambda: run.revise(*some_plan(dice), **keys),
         *[lambda: run.do(answers.retry, chosen, "", (), "owner")] * 3,
         *[lambda: run.do(lifecycle.start)] * 3,
-        *[lambda: run.finish(dice.choice(live))] * 6 * bool(live),
+        *[lambda: run.finish(*dice.choice(live))] * 6 * bool(live),
         *[lambda: run.report(dice.choice(run.pushed), verdict)] * 6 * bool(run.pushed),
     ]
     with suppress(Refusal):

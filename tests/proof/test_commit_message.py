@@ -1,9 +1,16 @@
 from agentflowd.core import landing
+from agentflowd.core.facts import CommandRun
 from tests.proof.driver import Driver, row, task
 
 
-def test_a_commits_body_does_not_repeat_its_subject():
-    rows = [row("A1", "true", text="Add a"), row("A2", "true")]
-    run = Driver(task("a", title="Add a", acceptance=rows), start=False)
+def test_a_commit_says_how_far_each_row_is_believed_and_does_not_repeat_its_subject():
+    rows = [row("A1", "new", text="Add a"), row("A2", "new"), row("A3", "old")]
+    run = Driver(task("a", title="Add a", acceptance=rows))
+    run.runs_without["old"] = CommandRun(status=0)
 
-    assert landing.commit_message(run.root, run["a"]).startswith("Add a\n\n- A2 holds\n\n")
+    run.finish("a")
+
+    assert landing.commit_message(run.root, run["a"]) == (
+        "Add a\n\n- Proven: A2 holds\n- Still passing: A3 holds\n\n"
+        "Agentflow-Root: goal\nAgentflow-Task: a\nAgentflow-Proof: proven\n"
+    )

@@ -43,7 +43,7 @@ def test_it_gives_the_whole_account_and_workers_text_stays_text(project, tmp_pat
             "a",
             f"echo $ATTEMPT > a.txt; touch conftest.py; {says(summary=f'Did {HOSTILE}')}",
             writes=["a.txt", "*.py"],
-            review_script=f"[ $AXIS$ATTEMPT != standards1 ] || {objection}",
+            review_script=f"[ $ATTEMPT != 1 ] || {objection}",
         ),
         task("b", check=flaky),
         task("c", says(outcome="blocked", question=f"Why {HOSTILE}")),

@@ -50,6 +50,8 @@ class Agent:
         for fault, path in extras.items():
             if path and fate.befalls(fault):
                 files[path] = f"good {signature}"
+        if globs.covers(writes, "tests/test_old") and fate.befalls("test-skip"):
+            files["tests/test_old"] = f"skipped {signature}"
 
     def _put_back_strays(self, writes):
         files, base = self._seat.files, self._machine.repository.files(self._job.base)

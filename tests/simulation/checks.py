@@ -4,11 +4,12 @@ good    passes everything
 wrong   fails the `has` check of its path
 broken  fails `verify`
 clash   passes alone, but two of them fail `verify`
+skipped is a test that `verify` no longer runs
 """
 
 from collections import Counter
 
-from agentflowd.core.facts import CommandRun
+from agentflowd.core.facts import CommandRun, Outcomes
 from tests.simulation.git import MARKER
 
 
@@ -26,6 +27,11 @@ def holds(command, files):
     return command != "false"
 
 
+def tests_in(files):
+    tests = {path: kind_of(text) for path, text in files.items() if path.startswith("tests/")}
+    return frozenset(path for path, kind in tests.items() if kind != "skipped")
+
+
 def run(fate, command, files):
     match fate.first_of("flaky-check", "missing-program", "check-timeout", "failed-setup"):
         case "flaky-check":
@@ -36,4 +42,5 @@ def run(fate, command, files):
             return CommandRun(ending="timed-out")
         case "failed-setup":
             return CommandRun(ending="setup-failed", status=1)
-    return CommandRun(status=0 if holds(command, files) else 1)
+    tests = Outcomes(passed=tests_in(files)) if command == "verify" else None
+    return CommandRun(status=0 if holds(command, files) else 1, tests=tests)

@@ -83,6 +83,9 @@ class Repository:
         taken = {path: text for path, text in self.files(source).items() if path in paths}
         return self.amend(commit, kept | taken)
 
+    def overlay(self, base, source, paths, contents):
+        return self.commit(self.files(self.restore(base, source, paths)), [base])
+
     def amend(self, commit, files):
         return self.commit(files, self.commits[commit].parents, self.commits[commit].message)
 

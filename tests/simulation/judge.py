@@ -110,7 +110,10 @@ class Judge:
     def _after_commit(self):
         root = self.root
         self._most_workers = max(self._most_workers, root.policy.max_workers)
-        spent = sum(launch.outcome != "unstarted" for launch in root.launches.values())
+        begun = [launch for launch in root.launches.values() if launch.outcome != "unstarted"]
+        spent = sum(not launch.on_allowance for launch in begun)
+        reviews = len(begun) - spent
+        self._require(reviews <= root.review_allowance, "more reviews are spent than allowed")
         self._require(spent <= root.cap, f"{spent} launches are spent, and the cap is {root.cap}")
         if root.phase in lifecycle.FINISHED:
             self._require_proof()
@@ -230,6 +233,11 @@ class Judge:
             if commit:
                 self._landed.append(commit)
                 self._task_lands(task, git.changes(git.commits[commit].parents[0], commit))
+        verify, tasks = self._owed_by_landing[0], [root.tasks[t] for t in root.landing.commits]
+        if verify and (git.tree(old), verify) not in self._machine.uncounted:
+            lost = checks.tests_in(git.files(old)) - checks.tests_in(git.files(new))
+            looked_at = any(task.chore or self._is_reviewed(task) for task in tasks)
+            self._require(not lost or looked_at, "a test is lost, and nobody has looked")
         for command in filter(None, self._owed_by_landing):
             passed = (git.tree(new), command) in passes
             self._require(passed, f"work lands, and `{command}` has not passed on it")
@@ -242,17 +250,29 @@ class Judge:
         self._owed_by_landing = [self.root.policy.verify, *own]
 
     def _task_lands(self, task, changes):
-        paths, commit = [change.path for change in changes], task.work.commit
+        paths = [change.path for change in changes]
         if task.chore:
             return
         within = all(globs.covers((*task.writes, *self.root.policy.shared), p) for p in paths)
         self._require(within, f"{task.id} lands a change outside its writes")
         self._require(".agentflow/policy.toml" not in paths, f"{task.id} rewrites the policy")
         unchecked = any(not row.check and not row.lane for row in task.spec.acceptance)
-        if task.spec.review or unchecked or "tests/test_old" in paths:
-            passes = {(commit, "standards"), (commit, "specification")}
-            reviewed = passes <= self._machine.approvals or commit in self._let_through
+        if task.spec.review or unchecked:
+            reviewed = self._is_reviewed(task, "standards") and self._is_reviewed(task)
             self._require(reviewed, f"{task.id} lands without its review")
+        if not self._is_reviewed(task):
+            self._require("**" not in task.writes, f"{task.id} lands, and nobody named its files")
+            self._require(self._could_fail(task), f"{task.id} lands, and no check fails without it")
+
+    def _is_reviewed(self, task, axis="specification"):
+        commit = task.work.commit
+        return (commit, axis) in self._machine.approvals or commit in self._let_through
+
+    def _could_fail(self, task):
+        work = self._git.files(task.work.commit)
+        tests = {path: text for path, text in work.items() if path.startswith("tests/")}
+        without = self._git.files(task.work.base) | tests
+        return any((without, row.check) in self._machine.failures for row in task.spec.acceptance)
 
 
 def _in_order(root):

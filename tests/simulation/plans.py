@@ -7,7 +7,8 @@ from agentflowd.core.records import Approval
 from tests.simulation.hub import WORKFLOW
 
 LOCK_FILE = "lock"
-BASE_FILES = dict.fromkeys(("common/notes", "tests/test_old", LOCK_FILE), "good base\n")
+_TESTS = ("tests/test_old", "tests/test_other")
+BASE_FILES = dict.fromkeys(("common/notes", *_TESTS, LOCK_FILE), "good base\n")
 ROUTES = {
     "coding": {"provider": "claude", "model": "claude-sonnet-5", "effort": "medium"},
     "other": {"provider": "codex", "model": "gpt-6-sol", "effort": "medium"},
@@ -92,7 +93,7 @@ def _random_task(fate, name, earlier):
     found = task(
         name,
         needs=[each["id"] for each in earlier if fate.random() < 0.3],
-        writes=fate.choice(([own], [own], [own], [own, "common"], ["work"], ["**"])),
+        writes=fate.choice(([own], [own], [own, "tests"], [own, "common"], ["work"], ["**"])),
         route=fate.choice(("coding", "coding", "other")),
         review=fate.choice((False, False, False, False, True, "other")),
         approach=fate.choice((None, None, None, "one-way")),
@@ -111,6 +112,8 @@ def _random_task(fate, name, earlier):
             found["acceptance"].append({"id": "A2", "text": "It looks right", "lane": "manual-ui"})
         case 5:
             found["acceptance"][0]["final"] = False
+        case 8:
+            found["acceptance"][0]["check"] = "true"
         case 6 | 7:
             gate = {"workflows": [WORKFLOW], "triage": fate.choice((None, {}))}
             return {"id": name, "needs": found["needs"], "ci": gate}

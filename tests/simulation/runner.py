@@ -41,6 +41,7 @@ class Machine:
         self.troubles = {}  # By provider: what it answers, and until when.
         # What really happened, for the judge to hold the journal against.
         self.results, self.approvals, self.passes = [], set(), set()
+        self.failures, self.uncounted = [], set()
 
     def workers(self):
         return [run.contract for run in self.runs.values() if not run.exit]
@@ -97,8 +98,13 @@ class Machine:
 
     def check(self, check):
         run = checks.run(self.fate, check.command, self.repository.files(check.commit))
+        seen = self.repository.tree(check.commit), check.command
         if run.passed:
-            self.passes.add((self.repository.tree(check.commit), check.command))
+            self.passes.add(seen)
+        if run.status == 1 and run.ending == "exited":
+            self.failures.append((self.repository.files(check.commit), check.command))
+        if not run.tests:
+            self.uncounted.add(seen)
         return run
 
     def regenerate(self, check, paths):

@@ -27,6 +27,7 @@ FAULTS = {
     **dict.fromkeys(("timed-out", "silent", "lost"), 0.08),
     **dict.fromkeys(("no-result", "garbage", "gives-up", "question", "stale-verdict"), 0.1),
     **dict.fromkeys(("no-edit", "wrong", "broken", "trespass", "test-edit", "replay"), 0.25),
+    "test-skip": 1,
     **dict.fromkeys(
         ("clash", "common-edit", "lock-edit", "marker-left", "objection", "failure"), 0.8
     ),

@@ -3,7 +3,8 @@ from collections import Counter
 import anyio
 import pytest
 
-from agentflowd.core import budget, evidence, landing
+from agentflowd.core import budget, checks, contrast, evidence
+from agentflowd.core.records import Contrast
 from agentflowd.supervisor.writer import Writer
 from tests.simulation import plans, story
 from tests.simulation.disk import MemoryDisk
@@ -58,7 +59,15 @@ def test_a_crash_at_any_step_costs_no_launch_and_lands_each_task_once():
 
 
 def land_without_checks(monkeypatch):
-    monkeypatch.setattr(landing, "orders", lambda root, tasks, changed: [])
+    monkeypatch.setattr(checks, "verifying", lambda root: [])
+
+
+def believe_a_check_that_cannot_fail(monkeypatch):
+    monkeypatch.setattr(contrast, "of", lambda real, without: Contrast(finding="fails"))
+
+
+def overlook_lost_tests(monkeypatch):
+    monkeypatch.setattr(contrast, "lost_tests", lambda on_base, trials: set())
 
 
 def ignore_the_cap(monkeypatch):
@@ -91,6 +100,8 @@ def answer_before_the_write(monkeypatch):
     ("break_a_rule", "complaint"),
     [
         (land_without_checks, "work lands, and .* has not passed on it"),
+        (believe_a_check_that_cannot_fail, "no check fails without it"),
+        (overlook_lost_tests, "a test is lost"),
         (ignore_the_cap, "launches are spent, and the cap is"),
         (complete_without_proof, "complete, but"),
         (acknowledge_before_the_sync, "an acknowledged event is lost"),

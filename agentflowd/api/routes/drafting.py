@@ -27,6 +27,8 @@ router = Routes()
 class Wish(Body):
     task: Text
     checks: tuple[Text, ...] = ()
+    writes: tuple[Text, ...] = ()
+    route: Text | None = None
     defaults: str | None = Field(None, description="A policy in TOML, below every other.")
 
 
@@ -45,7 +47,9 @@ async def single_task_plan(roots: AllRoots, repo: str, body: Wish) -> PlanFile:
     checkout = await inspect(repo)
     policy = await to_thread.run_sync(read_policy, checkout.top, body.defaults)
     taken = await _taken(roots, checkout)
-    return PlanFile(plan=drafts.single_task(body.task, body.checks, policy, taken))
+    return PlanFile(
+        plan=drafts.single_task(body.task, body.checks, policy, taken, body.writes, body.route)
+    )
 
 
 @router.post("/plans/draft", responses={200: {"model": Drafted}})

@@ -18,6 +18,7 @@ class LaunchReserved(Event):
     route: str
     attempt: int
     axis: Axis | None = None
+    on_allowance: bool = False
 
     def apply(self, root: Root, at: float) -> None:
         task, route = root.tasks[self.task], root.policy.routes[self.route]
@@ -32,9 +33,10 @@ class LaunchReserved(Event):
             route=self.route,
             provider=route.provider,
             model=route.model,
+            on_allowance=self.on_allowance,
         )
         task.launches.append(self.launch)
-        root.spent += 1
+        root.charge(root.launches[self.launch], 1)
 
 
 class LaunchAuthorised(Event):
@@ -115,7 +117,7 @@ class LaunchEnded(Event):
         launch.stage, launch.ended, launch.grant, launch.exit = "ended", at, None, None
         launch.outcome, launch.result_digest = self.outcome, self.result_digest
         if self.outcome == "unstarted":
-            root.spent -= 1
+            root.charge(launch, -1)
 
 
 class HoldPlaced(Event):

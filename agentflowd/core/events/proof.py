@@ -5,7 +5,7 @@ from typing import Annotated
 from agentflowd.core.base import IN_BLOB
 from agentflowd.core.events import Event
 from agentflowd.core.plan import Row
-from agentflowd.core.records import Decision, Evidence, Waiver
+from agentflowd.core.records import Contrast, Decision, Evidence, Waiver
 from agentflowd.core.state import Root
 
 
@@ -31,6 +31,14 @@ class EvidenceRecorded(Event):
             root.note(self.task, str(seen))
 
 
+class Contrasted(Event):
+    row: str
+    contrast: Contrast
+
+    def apply(self, root: Root, at: float) -> None:
+        root.contrasts[self.row] = self.contrast
+
+
 class RowsReset(Event):
     """These rows, or the work that they were about, changed: nothing is known of them now."""
 
@@ -39,6 +47,7 @@ class RowsReset(Event):
     def apply(self, root: Root, at: float) -> None:
         for row in self.rows:
             root.evidence.pop(row, None)
+            root.contrasts.pop(row, None)
             root.waivers.pop(row, None)
 
 

@@ -6,7 +6,7 @@ from agentflowd.core.base import IN_BLOB, Prose
 from agentflowd.core.events import Event
 from agentflowd.core.fields import Axis
 from agentflowd.core.plan import TaskSpec
-from agentflowd.core.records import Chore, Decision, Landing, Report, Verdict, Work
+from agentflowd.core.records import Chore, Decision, Doubt, Landing, Report, Verdict, Work
 from agentflowd.core.stages import (
     Checking,
     Claiming,
@@ -96,6 +96,7 @@ class WorkSubmitted(Event):
     def apply(self, root: Root, at: float) -> None:
         task = root.tasks[self.task]
         task.report, task.judge_changes, task.verdicts = self.report, self.judge_changes, {}
+        task.doubts, task.cleared_by = (), None
         root.move(task, Checking())
 
 
@@ -169,10 +170,23 @@ class AllowanceEnded(Event):
 class Flaked(Event):
     task: str
     command: Prose
+    tests: Annotated[tuple[str, ...], *IN_BLOB] = ()
 
     def apply(self, root: Root, at: float) -> None:
-        if self.command not in root.tasks[self.task].flaky:
-            root.tasks[self.task].flaky.append(self.command)
+        task = root.tasks[self.task]
+        task.flaky = list(dict.fromkeys((*task.flaky, self.command)))
+        task.flaky_tests = list(dict.fromkeys((*task.flaky_tests, *self.tests)))
+
+
+class Doubted(Event):
+    """All that now speaks against the task's work."""
+
+    task: str
+    doubts: tuple[Doubt, ...]
+
+    def apply(self, root: Root, at: float) -> None:
+        task = root.tasks[self.task]
+        task.doubts, task.cleared_by, task.verdicts = self.doubts, None, {}
 
 
 class ReviewOpened(Event):
@@ -193,8 +207,10 @@ class VerdictGiven(Event):
 
 class TaskQueued(Event):
     task: str
+    cleared_by: Literal["review", "owner"] | None = None
 
     def apply(self, root: Root, at: float) -> None:
+        root.tasks[self.task].cleared_by = self.cleared_by
         root.move(root.tasks[self.task], Queued())
 
 

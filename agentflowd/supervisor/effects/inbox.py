@@ -2,12 +2,13 @@
 
 from functools import partial
 
-from agentflowd.core import boundary, effects, intake
+from agentflowd.core import effects, intake
 from agentflowd.core.intake import Diff
 from agentflowd.core.records import Work
 from agentflowd.core.state import Task
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Git
+from agentflowd.supervisor.comparing import rewired
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.chores import mechanical
 from agentflowd.supervisor.together import both
@@ -37,17 +38,11 @@ async def examine(git: Git, task: Task, work: Work) -> Diff:
     changes, markers = await both(
         partial(git.changes, before, work.commit), partial(git.markers, work.base, work.commit)
     )
-    rewired = [
-        change.path
-        for change in filter(boundary.is_manifest, changes)
-        if boundary.test_settings(change.path, await git.read(before, change.path))
-        != boundary.test_settings(change.path, await git.read(work.commit, change.path))
-    ]
     return Diff(
         work=work.model_copy(update={"paths": tuple(change.path for change in changes)}),
         changes=tuple(changes),
         markers=tuple(markers),
-        rewired=tuple(rewired),
+        rewired=tuple(await rewired(git, before, work.commit, changes)),
         in_submodules=await _written_in_submodules(git, work),
     )
 

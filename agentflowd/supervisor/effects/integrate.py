@@ -1,8 +1,9 @@
 """Builds a batch on the staging tip, one commit per task, and proves the result."""
 
-from agentflowd.core import effects, landing
+from agentflowd.core import checks, effects, landing
 from agentflowd.core.records import Landing
 from agentflowd.core.traversal import Rule
+from agentflowd.supervisor.comparing import lost_tests
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.chores import regenerated
 from agentflowd.supervisor.effects.claims import fence
@@ -27,16 +28,18 @@ async def integrate(context: Context, effect: effects.Integrate) -> Rule:
         head, tree = commits[task.id] or head, merge.tree
     tasks = [root.tasks[name] for name in commits]
     orders = landing.orders(root, tasks, changed=head != effect.tip)
-    trials = await context.checker.prove(
-        head, effect.tip, orders, tree=tree, repeat=len(tasks) == 1
-    )
+    trials = await context.checker.prove(head, effect.tip, orders, repeat=len(tasks) == 1)
     failing = [order for order, trial in zip(orders, trials, strict=True) if not trial.passed]
     merged = False
     if failing and len(tasks) == 1 and (work := tasks[0].kept).base != effect.tip:
-        alone = await context.checker.prove(work.commit, work.base, failing, repeat=False)
+        alone = await context.checker.prove(
+            work.commit, work.base, failing, afresh=True, repeat=False
+        )
         merged = all(trial.passed for trial in alone)
+    compared = checks.verifying(root) if head != effect.tip and not failing else []
+    lost = await lost_tests(context, effect.tip, compared, trials)
     # Once more, since the checks may have taken long.
     if fencing := await fence(context, commits):
         return fencing
     candidate = Landing(head=head, commits=commits)
-    return lambda root: landing.integrated(root, candidate, trials, only_merged=merged)
+    return lambda root: landing.integrated(root, candidate, trials, lost, only_merged=merged)

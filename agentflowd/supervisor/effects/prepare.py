@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 
 from agentflowd.core import audit, effects, preflight
 from agentflowd.core.base import Refusal
-from agentflowd.core.checks import Trial
 from agentflowd.core.events import Events
 from agentflowd.core.facts import CommandRun, SentFile, SkillPin
 from agentflowd.core.preflight import Surroundings
@@ -12,6 +11,7 @@ from agentflowd.core.records import Approval
 from agentflowd.core.stages import is_closed
 from agentflowd.core.state import Launch, Root, Task
 from agentflowd.core.traversal import Rule
+from agentflowd.core.trials import Trial
 from agentflowd.ports import Git, Placement, Runner
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.claims import fence

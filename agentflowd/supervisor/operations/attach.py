@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from agentflowd.core import attached, outages, preflight, schedule
 from agentflowd.core.base import Refusal
-from agentflowd.core.checks import Trial
 from agentflowd.core.facts import CommandRun
 from agentflowd.core.records import Work
+from agentflowd.core.trials import Trial
 from agentflowd.ports import Job, Placement
 from agentflowd.runners.local import ATTACHED, LocalRunner
 from agentflowd.runners.wrapper.order import Order

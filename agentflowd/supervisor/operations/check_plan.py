@@ -27,6 +27,7 @@ class Examined:
     shape: Shape
     tried: int
     cautions: list[Caution]
+    reviews: list[Caution]
 
 
 def root_named(roots: Roots, checkout: Checkout, name: str) -> Root | None:
@@ -52,6 +53,7 @@ async def examine(
             cautions += forecast.on_base(in_force, checks, runs)
         except (Refusal, Unavailable) as error:
             cautions.append(Caution(kind="not-tried", message=f"No check was tried: {error}"))
+    reviews = await to_thread.run_sync(lambda: list(forecast.reviews(plan, policy, runs, done)))
     try:
         async with roots.approving:
             await approve.propose(roots, checkout, plan, policy, path)
@@ -59,7 +61,7 @@ async def examine(
         blockers = str(error).splitlines()
         cautions += (Caution(kind="blocker", message=f"Not approvable yet. {b}") for b in blockers)
     tried = sum(run.ending != "setup-failed" for run in runs.values())
-    return Examined(plan, shape, tried, cautions)
+    return Examined(plan, shape, tried, cautions, reviews)
 
 
 async def _try(

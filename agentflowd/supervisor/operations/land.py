@@ -81,7 +81,7 @@ async def _failures_of_landed_work(supervisor: Supervisor) -> list[str]:
     root = supervisor.root
     checked = delivery.to_recheck(root)
     orders = [checks.order_for(root, row) for row in checked]
-    trials = await supervisor.context.checker.prove(root.tip, root.base, orders)
+    trials = await supervisor.context.checker.prove(root.tip, root.base, orders, afresh=True)
     return delivery.failures(root, checked, trials)
 
 

@@ -1,0 +1,104 @@
+"""Which of a work's changes are changes to tests, and which of those the owner never named."""
+
+import configparser
+import json
+import re
+import tomllib
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from agentflowd.core import globs
+from agentflowd.core.facts import Change
+from agentflowd.core.state import Root, Task
+
+_TESTS = re.compile(
+    r"(^|/)(tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|e2e)(/|$)"
+    r"|(^|/)test[_-][^/]*$|(^|/)tests?\.\w+$|[._-](tests?|spec)\.[^/]+$|[a-z]Tests?\.\w+$"
+)
+_SETTINGS = re.compile(
+    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.rspec"
+    r"|(jest|vitest|playwright|cypress|karma)\.(config|conf|setup)\.\w+|\.mocharc\.\w+"
+    r"|phpunit\.xml(\.dist)?|nextest\.toml)$"
+    r"|^(pytest|unittest)(\.py|/__(init|main)__\.py)$"  # `python -m` would run it instead.
+)
+_MANIFESTS = ("pyproject.toml", "setup.cfg", "package.json")
+_TEST_KEY = re.compile(r"test|check|verify|validate|lint|unit|spec|e2e|coverage|tox|^ci$")
+# A program whose exit status is the command's: its output goes to no pipe or substitution.
+_DECIDING = re.compile(
+    r"(?:^|[;&\n])\s*(?:[\w./= -]*?\b(?:python[\d.]*|(?:ba|z)?sh|node|ruby|perl) +(?:-\w+ +)*)?"
+    r"(?:\./)?([\w.][\w./-]*)(?![^;&\n]*\|)"
+)
+# As rustfmt lays such a module out.
+_RUST_TESTS = re.compile(
+    rb"^#\[cfg\((?:all\()?test\b.*\n(?:#\[.*\n)*(?:pub\S* )?mod \w+"
+    rb"(?:;| \{\r?\n(?>(?:(?!\}).*\n)*)\})\r?\n?",
+    re.MULTILINE,
+)
+
+
+def of_work(
+    changes: Iterable[Change], rewired: Collection[str], checks: Iterable[str]
+) -> list[str]:
+    """The paths that "the base without the work" takes from the work."""
+    scripts = _scripts(checks)
+    paths = (change.path for change in changes)
+    return [path for path in paths if is_test(path) or path in rewired or path in scripts]
+
+
+def unnamed(
+    root: Root, task: Task, changes: Sequence[Change], rewired: Collection[str]
+) -> tuple[str, ...]:
+    """A wide glob covers tests without naming them. A new test weakens none."""
+    naming, scripts = list(filter(is_test, task.writes)), _scripts([root.policy.verify or ""])
+    return tuple(
+        path
+        for change in changes
+        if _SETTINGS.search(path := change.path)
+        or path in rewired
+        or path in scripts
+        or (change.kind != "added" and _TESTS.search(path))
+        if path not in task.writes and not globs.covers(naming, path)
+    )
+
+
+def is_manifest(change: Change) -> bool:
+    """A file that holds test settings among much else. A new one can override those above it."""
+    return change.path.rpartition("/")[2] in _MANIFESTS
+
+
+def settings_in(path: str, content: bytes | None) -> Any:
+    try:
+        if path.endswith(".toml"):
+            tools = tomllib.loads((content or b"").decode("utf-8-sig")).get("tool", {})
+            return [tools.get(name) for name in ("pytest", "coverage", "tox")]
+        if path.endswith(".cfg"):
+            settings = configparser.RawConfigParser()
+            settings.read_string((content or b"").decode("utf-8-sig"))
+            return {name: dict(settings[name]) for name in filter(_TEST_KEY.search, settings)}
+        package = json.loads(content or b"{}")
+        scripts = {k: v for k, v in package.get("scripts", {}).items() if _TEST_KEY.search(k)}
+        return [scripts, *(package.get(name) for name in ("jest", "mocha", "ava", "vitest"))]
+    except (ValueError, AttributeError, RecursionError, configparser.Error):
+        return content
+
+
+def may_hold_tests(change: Change) -> bool:
+    """Rust keeps unit tests in the file that they test."""
+    return change.kind == "modified" and change.path.endswith(".rs") and not is_test(change.path)
+
+
+def with_tests_of(old: bytes, new: bytes) -> bytes | None:
+    """The old source with the new one's test modules. None: those are the same."""
+    tests = _RUST_TESTS.findall(new)
+    if tests == _RUST_TESTS.findall(old):
+        return None
+    return b"\n".join((_RUST_TESTS.sub(b"", old), *tests))
+
+
+def is_test(path: str) -> bool:
+    return bool(_TESTS.search(path) or _SETTINGS.search(path))
+
+
+def _scripts(commands: Iterable[str]) -> set[str]:
+    found = {program for command in commands for program in _DECIDING.findall(command)}
+    return found | ({"GNUmakefile", "makefile", "Makefile"} if "make" in found else set())
