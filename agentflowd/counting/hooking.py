@@ -12,11 +12,13 @@ from pathlib import Path
 _HOOKS = Path(__file__).with_name("hooks")
 _PLACES = {".py": "python", ".cjs": "node", ".sh": "shell", ".awk": "shell"}
 # The programs that `shim.sh` stands in front of.
-_SHIMMED = ("cargo", "go", "python", "python3", "pytest", "uv")
+_SHIMMED = ("cargo", "go", "node", "python", "python3", "pytest", "uv")
 
 
 def prepare(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
     """Fill the empty `folder`, and give the variables to lay over `env`."""
+    if set(str(folder)) & set(':"\\'):
+        return {}  # PATH and NODE_OPTIONS could not name it.
     for place in {"bin", *_PLACES.values()}:
         os.mkdir(f"{folder}/{place}")
     for name, content in _hooks().items():
@@ -36,6 +38,7 @@ def prepare(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
         "AGENTFLOW_COUNT": str(folder),
         "PATH": f"{folder}/bin:{path}",
         "PYTHONPATH": ":".join(filter(None, (f"{folder}/python", env.get("PYTHONPATH")))),
+        "NODE_OPTIONS": f'{env.get("NODE_OPTIONS", "")} --require "{folder}/node/preload.cjs"',
     }
 
 

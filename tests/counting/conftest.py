@@ -45,6 +45,7 @@ class Project:
             "GOCACHE": str(TOOLS / "go-cache"),
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
             "NO_COLOR": "1",
+            "npm_config_update_notifier": "false",
         }
 
     def write(self, files):

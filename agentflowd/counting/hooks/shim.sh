@@ -35,6 +35,7 @@ if [ "${AGENTFLOW_COUNT-}" = "$af_folder" ]; then
         . "$af_folder/shell/watch.sh"
         . "$af_folder/shell/$af_name.sh"
         ;;
+    node) . "$af_folder/shell/node.sh" ;;
     *) # `PYTHONPATH=src pytest` has dropped the hook.
         case :${PYTHONPATH-}: in
         *:"$af_folder"/python:*) ;;
