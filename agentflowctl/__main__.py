@@ -8,17 +8,43 @@ from agentflowctl import client
 
 
 def main() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # The shell closed it.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+    status = 0
+    try:
+        status = _run()
+        sys.stdout.flush()  # At exit, Python would report a failure with a traceback.
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            status = 1
+            _complain(error)
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(status)
+
+
+def _run() -> int:
     try:
         if sys.argv[1:2] == ["status"] and (options := _plain_options(sys.argv[2:])) is not None:
             client.selection.choose(options.get("--root"), options.get("-w"), "--json" in options)
             client.status(line="--line" in options)
         _run_full_parser()
     except client.Finished as finished:
-        sys.exit(finished.status)
+        return finished.status
     except KeyboardInterrupt:
-        sys.exit(130)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 130
+    return 0
+
+
+def _complain(error: OSError) -> None:
+    from contextlib import suppress
+
+    with suppress(OSError):
+        sys.stdout.flush()
+    cause = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
+    with suppress(OSError):
+        print(f"agentflowctl could not read or write: {cause}", file=sys.stderr, flush=True)
 
 
 def _run_full_parser() -> None:

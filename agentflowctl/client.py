@@ -6,6 +6,7 @@ loaded at its start: `socket`, `typing` or `http.client` would each cost more th
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import _socket
 import os
 import sys
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
 NO_DAEMON = 3
+_SECONDS_FOR_A_LINE, _SECONDS_FOR_STATUS = 0.15, 30
 
 
 class Finished(BaseException):
@@ -29,6 +31,10 @@ class Finished(BaseException):
 
 class NoDaemon(Exception):
     pass
+
+
+class NoAnswer(NoDaemon):
+    """The socket is there, but its daemon is stopped or stuck."""
 
 
 class Selection:
@@ -56,6 +62,7 @@ selection = Selection()
 class Reply:
     def __init__(self, connection: _socket.socket) -> None:
         self._file = open(connection.detach(), "rb")  # noqa: SIM115
+        self._loaded: list[bytes] | None = None
         self.headers: dict[str, str] = {}
         status = self._line()
         while line := self._line().strip():
@@ -65,6 +72,9 @@ class Reply:
         self.exit_status = int(self.headers.get("agentflow-exit", not self.ok))
 
     def chunks(self) -> Iterator[bytes]:
+        if self._loaded is not None:
+            yield from self._loaded
+            return
         with self._file:
             if "content-length" in self.headers:
                 yield self._file.read(int(self.headers["content-length"]))
@@ -81,6 +91,10 @@ class Reply:
 
     def discard(self) -> None:
         self._file.close()
+
+    def load(self) -> None:
+        """Read it to its end now."""
+        self._loaded = list(self.chunks())
 
     def show(self) -> None:
         stream = sys.stdout if self.ok or selection.json else sys.stderr
@@ -150,16 +164,43 @@ def send(path: str, query: dict[str, Any], body: bytes | None = None, *, json: b
     return reply
 
 
+def read_within(seconds: float, path: str, *, json: bool) -> Reply:
+    """One deadline for connecting and for the whole reply. Call it from the main thread."""
+
+    def give_up(*_: object) -> None:
+        raise NoAnswer
+
+    _signal.signal(_signal.SIGALRM, give_up)
+    _signal.setitimer(_signal.ITIMER_REAL, seconds)
+    try:
+        reply = send(path, {}, json=json)
+        reply.load()
+        return reply
+    finally:
+        _signal.setitimer(_signal.ITIMER_REAL, 0)
+
+
 def status(*, line: bool) -> NoReturn:
     try:
-        send(
-            "status/line" if line and not selection.json else "status", {}, json=selection.json
-        ).finish()
-    except NoDaemon:
         if line and not selection.json:
-            print("no daemon")
-            raise Finished(NO_DAEMON) from None
+            _status_line()
+        read_within(_SECONDS_FOR_STATUS, "status", json=selection.json).finish()
+    except NoAnswer:
+        message = (
+            f"The daemon with the home {home()} gave no answer in {_SECONDS_FOR_STATUS} s. If it "
+            "was stopped, as by Ctrl-Z, let it go on with `fg` or `kill -CONT`."
+        )
+        fail(message, NO_DAEMON, "no-answer")
+    except NoDaemon:
         no_daemon()
+
+
+def _status_line() -> NoReturn:
+    try:
+        read_within(_SECONDS_FOR_A_LINE, "status/line", json=False).finish()
+    except NoDaemon as silence:
+        print("no answer" if isinstance(silence, NoAnswer) else "no daemon")
+        raise Finished(NO_DAEMON) from None
 
 
 def no_daemon() -> NoReturn:

@@ -20,5 +20,5 @@ def tasks(ctx: typer.Context, incomplete: str) -> list[str]:
 def _status(folder: str | None, root: str | None) -> list[Any]:
     client.selection.repo, client.selection.root = folder, root
     with suppress(client.NoDaemon):
-        return list(client.send("status", {}, json=True).data().get("roots", []))
+        return list(client.read_within(2, "status", json=True).data().get("roots", []))
     return []

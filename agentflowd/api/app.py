@@ -1,11 +1,14 @@
 """The HTTP application: the routes, and what stands in front of them."""
 
 import importlib
+import json
 import pkgutil
+import re
+from contextlib import suppress
 from hmac import compare_digest
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -15,6 +18,7 @@ from agentflowd.api import routes
 from agentflowd.api.replies import Failure, reply
 from agentflowd.core.base import Refusal
 from agentflowd.core.chat import TOKEN_PREFIX
+from agentflowd.core.text import plain
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.roots import Roots
 
@@ -22,10 +26,12 @@ VERSION = version("agentflowd")
 MAX_REQUEST_BYTES = 32 << 20
 # These also take a claim's token, which they compare with that claim's.
 _OPEN_TO_CLAIMS = ("/v1/native/observe", "/v1/native/accept")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def create_app(roots: Roots, owner_key: str) -> FastAPI:
     app = FastAPI(title="agentflowd", version=VERSION, docs_url=None, redoc_url=None)
+    app.router.dependencies.append(Depends(_refuse_surrogates))
     app.state.roots = roots
     for module in pkgutil.iter_modules(routes.__path__):
         app.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
@@ -69,6 +75,18 @@ class _Door:
         return None
 
 
+async def _refuse_surrogates(request: Request) -> None:
+    """JSON can spell half of a character, which no journal, command line or reply can carry."""
+    body = None
+    if request.method != "GET":
+        with suppress(ValueError, RecursionError):  # The route's own validation says what is wrong.
+            body = await request.json()
+    for name, value in body.items() if isinstance(body, dict) else ():
+        if found := _SURROGATE.search(json.dumps([name, value], ensure_ascii=False)):
+            fault = f"U+{ord(found[0]):04X} is a lone surrogate, not a character: send UTF-8 text"
+            raise RequestValidationError([{"loc": ("body", plain(name)), "msg": fault}])
+
+
 async def _explain(request: Request, error: Exception) -> Response:
     match error:
         case Refusal():
@@ -92,4 +110,5 @@ async def _explain(request: Request, error: Exception) -> Response:
 
 def _failure(request: Request, status: int, reason: str, message: str) -> Response:
     exit_status = 2 if reason == "not-proven" else 1
+    message = _SURROGATE.sub("\ufffd", message)  # It may quote a path, or JSON inside a string.
     return reply(request, Failure(error=reason, message=message, exit_status=exit_status), status)

@@ -32,7 +32,7 @@ def test_a_plan_runs_to_completion_and_lands(project):
     project.ctl("land")
 
     assert (project.repo.path / "c.txt").read_text() == "a\nb\n"
-    assert project.ctl("status", "--line") == "goal LANDED 3/3\n"
+    eventually(lambda: project.client("status", "--line").stdout == "goal LANDED 3/3\n")
 
 
 def test_a_worker_that_reports_passed_over_a_failing_check_never_lands(project):
