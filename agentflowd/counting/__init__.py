@@ -4,8 +4,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from agentflowd.core.facts import Outcomes
-from agentflowd.counting import cargo, go, lines, untrusted
-from agentflowd.counting.hooking import prepare
+from agentflowd.counting import cargo, go, junit, lines, maven, reports, untrusted
+from agentflowd.counting.hooking import prepare, prepared_at
 from agentflowd.counting.tally import Tally
 
 __all__ = ["prepare", "read"]
@@ -15,6 +15,7 @@ _READERS = {
     ".go": go.read,
     ".cargo": cargo.read_build,
     ".libtest": cargo.read_program,
+    ".maven": maven.read,
 }
 
 
@@ -24,12 +25,27 @@ def read(
     """What the run that `prepare` was called for tested. None: no known runner ran tests.
 
     Call it when the run's processes have ended, and before the worktree is swept.
-    `tracked` has the commit's paths, of which none is a report of this run.
+    `tracked` has the commit's paths, of which none is a report of this run. It also spares
+    the search for Maven's and Gradle's modules.
     """
     tally = Tally(seen_as, worktree)
+    suffixes = set()
     try:
         for suffix, text in untrusted.logs(folder, _READERS):
             tally.add(_READERS[suffix](text))
+            suffixes.add(suffix)
     except untrusted.TooLarge:
         return None  # A part would read as if the other tests were gone.
+    if (start := prepared_at(folder)) is None:
+        return None
+    # A runner that was heard may have written the same tests to a report of its own.
+    heard = bool(suffixes - {".maven"}) and bool(tally.results)
+    search, allowance = reports.Search(worktree, start), untrusted.Allowance()
+    try:
+        modules = search.modules(tracked, saw_maven=".maven" in suffixes)
+        for module, path in search.reports(modules, jvm_only=heard):
+            if path not in (tracked or ()):
+                tally.add(junit.read(module, allowance.read(worktree / path) or b""))
+    except (untrusted.TooLarge, RecursionError):
+        return None
     return tally.outcomes()

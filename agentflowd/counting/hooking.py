@@ -12,7 +12,7 @@ from pathlib import Path
 _HOOKS = Path(__file__).with_name("hooks")
 _PLACES = {".py": "python", ".cjs": "node", ".sh": "shell", ".awk": "shell"}
 # The programs that `shim.sh` stands in front of.
-_SHIMMED = ("cargo", "go", "node", "python", "python3", "pytest", "uv")
+_SHIMMED = ("cargo", "go", "mvn", "node", "python", "python3", "pytest", "uv")
 
 
 def prepare(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
@@ -40,6 +40,14 @@ def prepare(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
         "PYTHONPATH": ":".join(filter(None, (f"{folder}/python", env.get("PYTHONPATH")))),
         "NODE_OPTIONS": f'{env.get("NODE_OPTIONS", "")} --require "{folder}/node/preload.cjs"',
     }
+
+
+def prepared_at(folder: Path) -> int | None:
+    """By the clock that stamps files, which lags behind the one that tells the time."""
+    try:
+        return os.lstat(folder / "bin").st_mtime_ns
+    except OSError:
+        return None
 
 
 @cache

@@ -58,6 +58,8 @@ class Project:
         folder = Path(tempfile.mkdtemp(dir=self.scratch, prefix=prefix))
         done = self._shell(command, self.env | counting.prepare(folder, self.env))
         tests = counting.read(folder, self.top, self.top, self.tracked)
+        if "report.xml" not in self.tracked:  # The list of tracked paths is optional.
+            assert counting.read(folder, self.top, self.top) == tests
         return Ran(done.returncode, done.stdout + done.stderr, tests)
 
     def run_unchanged(self, command):

@@ -31,7 +31,7 @@ fi
 
 if [ "${AGENTFLOW_COUNT-}" = "$af_folder" ]; then
     case $af_name in
-    go | cargo)
+    go | cargo | mvn)
         . "$af_folder/shell/watch.sh"
         . "$af_folder/shell/$af_name.sh"
         ;;
