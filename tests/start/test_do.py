@@ -40,6 +40,20 @@ def test_the_same_words_twice_make_two_roots_and_a_no_runs_nothing(project):
     assert ids == ["add-work-touch-x-work", "add-work-touch-x-work-2"]
 
 
+@pytest.mark.parametrize(("options", "reviews"), [((), 1), (("--writes", "x"), 0)])
+def test_it_is_reviewed_unless_its_files_are_named_and_never_meets_its_cap(
+    project, options, reviews
+):
+    quick = project.scripted_route
+    project.policy(reviewer=True, routes={"quick": quick}, limits={"launch_multiplier": 1})
+    words = ("do", "Add <work>touch x</work>", "--check", "test -f x", "--route", "quick")
+
+    project.ctl(*words, *options, "--yes")
+
+    routes = [event["data"]["route"] for event in project.events("launch-reserved")]
+    assert routes == ["quick", *["review"] * reviews]
+
+
 def test_a_task_never_revises_a_root_that_took_its_id_during_the_question(project):
     first, second = (
         project.post("plans/single", task=f"Fix the failing test in {name}", checks=["true"])

@@ -22,7 +22,7 @@ def overlaps(*tasks, **policy):
 
 
 def text_of(plan):
-    return view.forecast("plan", Examined(plan, forecast.shape(plan), 0, [])).text
+    return view.forecast("plan", Examined(plan, forecast.shape(plan), 0, [], [])).text
 
 
 def test_the_graph_is_drawn_with_its_critical_path():
