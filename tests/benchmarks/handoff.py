@@ -83,7 +83,7 @@ def _bare_steps(project, ids, guarded=False):
             commit = run(writer, "git", *author, "commit-tree", "-p", tip, "-m", name, tree)
             run(writer, "git", "diff-tree", "-r", "--name-only", tip, commit)
             reset(checker, commit)
-            run(checker, *sandbox, "sh", "-c", "true")
+            run(checker, *sandbox, "sh", "-c", f"test -f {name}.txt")
             run(writer, "git", "update-ref", "refs/heads/floor", tip := commit)
         return project.hand_offs(ids)
 

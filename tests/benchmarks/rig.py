@@ -23,7 +23,8 @@ FOR_EVER = "sleep 3600"
 
 
 def task(name, *, check="true", **fields):
-    row = {"id": "A1", "text": "It holds", "check": check}
+    """Its check fails without the work, so it is proven."""
+    row = {"id": "A1", "text": "It holds", "check": f"{check}; test -f {name}.txt"}
     return {"id": name, "prompt": "Work", "writes": [f"{name}.txt"], "acceptance": [row]} | fields
 
 
