@@ -43,6 +43,10 @@ class Home:
     def root_state(self, key: str) -> Path:
         return self.roots / key
 
+    def rescue_mark(self, key: str) -> Path:
+        """There once the root has rescued work. Until then, `status` need not ask git for any."""
+        return self.root_state(key) / "rescued"
+
     def root_work(self, key: str) -> Path:
         return self.work / "roots" / key
 
@@ -53,6 +57,11 @@ class Home:
 def root_key(git_dir: str, root_id: str) -> str:
     """A root's folder name: two repositories may each have a root with one id."""
     return f"{root_id}-{digest(os.fsencode(git_dir))[-10:]}"
+
+
+def rescue_refs(root_id: str) -> str:
+    """The folder of refs for what was in a worktree whose launch the journal no longer has."""
+    return f"refs/agentflow/{root_id}/uncollected"
 
 
 def user_config() -> Path:

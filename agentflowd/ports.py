@@ -7,7 +7,7 @@ later may do.
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Any, Protocol
 
-from agentflowd.core.base import Value
+from agentflowd.core.base import Refusal, Value
 from agentflowd.core.facts import (
     Bench,
     Change,
@@ -28,6 +28,13 @@ PANES = ("tmux", "herdr")  # The runners that are the local one, with something 
 
 class Unavailable(Exception):
     """No answer, or a partial one. It proves nothing either way."""
+
+
+class Pruned(Refusal):
+    """A commit that had no ref yet is gone, or part of it is. Making it again mends that."""
+
+    def __init__(self, commit: str) -> None:
+        super().__init__("git-failed", f"Commit {commit[:12]} is not whole in the repository.")
 
 
 class Clock(Protocol):
@@ -53,6 +60,14 @@ class Git(Protocol):
         """Compare and swap, durably. With `old` None the ref must not exist."""
 
     async def changes(self, base: str, commit: str) -> list[Change]: ...
+
+    async def links(self, commit: str) -> dict[str, str]:
+        """Its symbolic links, with their targets."""
+
+    async def parents(self, commit: str) -> list[str]: ...
+
+    async def last_gc(self) -> float:
+        """When the owner's `git gc` was last at work. It may prune a commit that has no ref yet."""
 
     async def markers(self, base: str, commit: str) -> list[str]:
         """The paths to which `commit` adds conflict markers."""
@@ -89,6 +104,7 @@ class Site(Value):
     """What a runner knows of a root. A new approval makes a new one."""
 
     key: str
+    root: str = "root"  # Its id.
     git_dir: str
     checkout: str
     base: str  # The approved commit: a `command` route's program is taken from it.
@@ -151,7 +167,10 @@ class Runner(Protocol):
         """End this run's processes, or make sure that it never starts."""
 
     async def collect(self, launch: str, ref: str, parents: Sequence[str]) -> Delivery:
-        """Commit the launch's worktree to `ref`, with these parents, and read its inbox."""
+        """Commit the launch's worktree to `ref`, with these parents, and read its inbox.
+
+        Ignored new files make one more commit on top, unless the contract's `writes` names them.
+        """
 
     def retain(self, launches: Collection[str]) -> None:
         """Free the worktree and slot of every other launch. Cheap: called on each transition."""

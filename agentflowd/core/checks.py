@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from agentflowd.core import attempts, contrast, doubts, evidence, requests, review, rows
+from agentflowd.core import attempts, contrast, doubts, evidence, left_out, requests, review, rows
 from agentflowd.core.events import Events
 from agentflowd.core.events.proof import Contrasted, EvidenceRecorded
 from agentflowd.core.events.root import BaselineSettled
@@ -59,8 +59,10 @@ def record_passes(root: Root, task: Task, commit: str, trials: Sequence[Trial]) 
 def blame(root: Root, task: Task, trials: Sequence[Trial], *, merged: bool = False) -> Events:
     """Some of these failed. Ask the owner if none could run; else tell the writer."""
     failed = [trial for trial in trials if not trial.passed]
-    real = [trial for trial in failed if not could_not_run(trial, task.kept.paths)]
+    written = (*task.kept.paths, *task.kept.ignored)
+    real = [trial for trial in failed if not could_not_run(trial, written)]
     accounts = "\n\n".join(dict.fromkeys(trial.account() for trial in (real or failed)[:5]))
+    accounts = left_out.added_to(accounts, task.kept)
     if not real:
         message = f"A check could not run, so nothing is charged. {accounts}"
         yield from requests.park(root, task, "check-could-not-run", message)

@@ -19,6 +19,7 @@ class Change(Value):
 
     path: str
     kind: Literal["added", "modified", "deleted"]
+    is_link: bool = False  # Before or after.
 
 
 class Merge(Value):

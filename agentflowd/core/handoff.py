@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from agentflowd.core import doubts, review, rows
+from agentflowd.core import doubts, left_out, review, rows
 from agentflowd.core.facts import MAX_HANDED_ON_CHARS, SkillPin
 from agentflowd.core.fields import Axis
 from agentflowd.core.globs import EVERYTHING
@@ -146,6 +146,8 @@ def _assignment(root: Root, task: Task, git: str) -> Iterator[str]:
     if task.feedback:
         yield "## Why this came back"
         yield task.feedback
+    if (ignored := left_out.for_writer(task.work)) not in task.feedback:
+        yield ignored
 
 
 def _review(root: Root, task: Task, axis: Axis) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """What becomes of a finished launch. Validating a result and spending its contract are one step."""
 
-from agentflowd.core import attempts, boundary, judges, requests, results, review
+from agentflowd.core import attempts, boundary, judges, left_out, requests, results, review
 from agentflowd.core.base import Refusal, Value, digest
 from agentflowd.core.events import Events
 from agentflowd.core.events.launches import LaunchEnded
@@ -19,7 +19,8 @@ class Diff(Value):
     changes: tuple[Change, ...] = ()
     markers: tuple[str, ...] = ()
     rewired: tuple[str, ...] = ()  # Manifests whose test settings changed.
-    in_submodules: tuple[str, ...] = ()  # Files that were written, and that no commit can hold.
+    in_submodules: tuple[str, ...] = ()  # Written or deleted there, which no commit can hold.
+    leaving_links: tuple[tuple[str, str], ...] = ()  # Each with its target.
 
 
 def consume(root: Root, launch: Launch, delivery: Delivery, diff: Diff | None) -> Events:
@@ -74,10 +75,18 @@ def diff_fault(root: Root, task: Task, diff: Diff) -> tuple[Setback, str] | None
             f"task can change. Those edits are set aside in {diff.work.ref}.submodules. Do without "
             "them, or answer `blocked` and say what the submodule needs."
         )
+    if diff.leaving_links:
+        shown = plain(some([f"{path} -> {target}" for path, target in diff.leaving_links]))
+        return "link-leaves-repository", (
+            f"These symbolic links are absolute or lead out of the repository's files, so they "
+            f"would not work in another clone: {shown}. Make each relative and keep it inside, or "
+            "remove it."
+        )
     if diff.markers:
         return "conflict-markers", f"Conflict markers are left in {plain(some(diff.markers))}."
     if is_empty(task, diff):
-        return "empty-diff", "The result says `completed`, but no file was changed."
+        feedback = "The result says `completed`, but no file was changed."
+        return "empty-diff", left_out.added_to(feedback, diff.work)
     return None
 
 

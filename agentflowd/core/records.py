@@ -66,6 +66,8 @@ class Work(Value):
     paths: Annotated[tuple[str, ...], *IN_BLOB] = ()
     # Of a merge or a revert: the paths that it should change, and that the agent left as in `base`.
     left_as_before: Annotated[tuple[str, ...], *IN_BLOB] = ()
+    # New files that git ignores. They are on `ref`, in a child of `commit`.
+    ignored: Annotated[tuple[str, ...], *IN_BLOB] = ()
 
 
 ChoreKind = Literal["merge", "revert"]

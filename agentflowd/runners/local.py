@@ -14,7 +14,7 @@ import anyio
 from agentflowd.core.base import Refusal
 from agentflowd.core.facts import Bench, CommandRun, Delivery, Exit
 from agentflowd.core.policy import Route
-from agentflowd.places import Home
+from agentflowd.places import Home, rescue_refs
 from agentflowd.ports import Check, Job, Placement, Site, Unavailable
 from agentflowd.providers import provider
 from agentflowd.runners import environment, logs, preflight, processes, programs, watching
@@ -293,10 +293,18 @@ class LocalRunner:
         async with seated.busy:
             if seated in self._leaving:
                 if not await threaded(seated.launch.saved.exists)():
-                    ref = f"refs/agentflow/{self.site.key}/uncollected/{seated.launch.state.name}"
-                    await _save(seated, ref, [seated.start])
+                    await self._rescue(seated)
                 self._leaving.remove(seated)
                 self._workers.release(seated.station)
+
+    async def _rescue(self, seated: Seated) -> None:
+        git, ref = self._repository, f"{rescue_refs(self.site.root)}/{seated.launch.state.name}"
+        if not (commit := await _save(seated, ref, [seated.start])):
+            return
+        if await git.changes(seated.start, commit):
+            await threaded(self._home.rescue_mark(self.site.key).touch)()
+        else:
+            await git.run("update-ref", "-d", ref, commit)
 
     @asynccontextmanager
     async def _checker(self) -> AsyncIterator[Station]:
@@ -324,7 +332,8 @@ async def _save(seated: Seated, ref: str, parents: Sequence[str]) -> str | None:
         for number in await threaded(logs.numbered)(seated.launch.state):
             await _run_of(seated, number).stop()
     if seated.quiet or await threaded(seated.launch.has_begun)():
-        commit = await seated.station.tree.save(ref, parents)
+        writes = (await threaded(seated.launch.terms)()).get("writes", ())
+        commit = await seated.station.tree.save(ref, parents, writes)
         await threaded(seated.launch.saved.touch)()
     seated.saved = True
     return commit

@@ -16,7 +16,7 @@ from agentflowd.graphs.beads.graph import BeadsGraph
 from agentflowd.graphs.plan_file import PlanFileGraph
 from agentflowd.host.awake import KeepAwake
 from agentflowd.host.notify import notify
-from agentflowd.places import Home
+from agentflowd.places import Home, rescue_refs
 from agentflowd.ports import PANES, Clock, Graph, Runner, Site
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine
@@ -61,6 +61,11 @@ class RealWorld:
 
     def git(self, git_dir: str) -> Repository:
         return Repository(git_dir)
+
+    async def rescued(self, identity: Identity) -> list[str]:
+        if not self.home.rescue_mark(identity.key).exists():
+            return []
+        return list(await self.git(identity.git_dir).refs(rescue_refs(identity.id)))
 
     def graph(self, root: Callable[[], Root]) -> Graph:
         if root().approval.source:

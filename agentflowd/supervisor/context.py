@@ -54,6 +54,7 @@ class Context:
 def site_of(approval: Approval) -> Site:
     return Site(
         key=root_key(approval.git_dir, approval.plan.id),
+        root=approval.plan.id,
         git_dir=approval.git_dir,
         checkout=approval.checkout,
         base=approval.base,

@@ -1,5 +1,7 @@
 """The traversal loop: starts each effect that is due, and commits what comes of it."""
 
+from functools import partial
+
 import anyio
 import structlog
 from anyio.abc import TaskGroup
@@ -15,6 +17,9 @@ from agentflowd.supervisor.signal import Signal
 from agentflowd.supervisor.writer import Writer
 
 log = structlog.get_logger()
+
+_TRIES_BESIDE_GC = 20
+_FILE_TIMES_LAG = 0.02
 
 
 def backoff(failures: int) -> float:
@@ -85,11 +90,22 @@ class Loop:
         return True
 
     async def _perform(self, effect: Effect) -> Rule:
-        try:
-            return await PERFORMERS[type(effect)](self._context, effect)
-        except Refusal as refusal:
-            message = refusal.message
-            return lambda root: traversal.refused(root, effect, message)
+        for _ in range(_TRIES_BESIDE_GC):
+            began = self._context.clock.now()
+            try:
+                return await PERFORMERS[type(effect)](self._context, effect)
+            except Refusal as refusal:
+                message = refusal.message
+                if not await self._may_blame_gc(refusal, began):
+                    return partial(traversal.refused, effect=effect, message=message)
+            if not self._is_due(effect):
+                break
+        raise Unavailable(f"`git gc` is at work in the repository. {message}")
+
+    async def _may_blame_gc(self, refusal: Refusal, since: float) -> bool:
+        """What a gc pruned is made again by doing the same again."""
+        is_gits = refusal.reason == "git-failed"
+        return is_gits and await self._context.git.last_gc() > since - _FILE_TIMES_LAG
 
     def _is_due(self, effect: Effect) -> bool:
         return not self._writer.failure and effect in self._writer.due

@@ -35,6 +35,9 @@ class World(Protocol):
 
     def git(self, git_dir: str) -> Git: ...
 
+    async def rescued(self, identity: Identity) -> list[str]:
+        """The root's refs with work that belongs to no launch on record."""
+
     def graph(self, root: Callable[[], Root]) -> Graph: ...
 
     def runner(self, name: str, site: Site) -> Runner: ...

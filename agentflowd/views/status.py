@@ -9,7 +9,7 @@ import anyio
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-from agentflowd.core import audit, budget, effects, evidence, lifecycle, rows, words
+from agentflowd.core import audit, budget, effects, evidence, left_out, lifecycle, rows, words
 from agentflowd.core.base import Refusal
 from agentflowd.core.fields import TaskClass
 from agentflowd.core.progress import Tally, by_class
@@ -84,6 +84,7 @@ class RootStatus(BaseModel):
     progress: dict[TaskClass, Tally] = {}
     rotation: RotationStatus = RotationStatus()
     native: list[NativeStatus] = []
+    rescued: list[str] = []  # Refs with work that belongs to no launch on record.
     notes: list[str] = []
     faults: list[str] = []
 
@@ -159,7 +160,7 @@ def graph_answers(supervisor: Supervisor) -> bool:
 
 
 async def root_status(supervisor: Supervisor, *, name_root: bool) -> RootStatus:
-    moved = await _target_moved(supervisor)
+    moved, rescued = await _target_moved(supervisor), await _rescued(supervisor)
     problem, identity = supervisor.problem, supervisor.identity
     status = RootStatus(
         id=identity.id,
@@ -168,6 +169,7 @@ async def root_status(supervisor: Supervisor, *, name_root: bool) -> RootStatus:
         branch=f"agentflow/{identity.id}",
         requests=open_requests(supervisor, name_root=name_root),
         faults=[f"Retrying {fault}" for fault in supervisor.faults.values()],
+        rescued=rescued,
     )
     if problem and not isinstance(problem, Refusal):
         status.faults.append(f"Nothing can be recorded, so nothing moves; retrying: {problem}")
@@ -217,6 +219,9 @@ def _notes(root: Root, status: RootStatus) -> Iterator[str]:
         yield f"{status.target} has moved by {ahead}; `agentflowctl sync` merges and re-checks."
     if root.phase is Phase.RUNNING and (forecast := budget.forecast(root)) > root.cap:
         yield f"At this rate it takes {forecast} launches: see `agentflowctl budget status`."
+    if status.rescued:
+        yield f"Work that no launch handed in is kept, for `git show`: {some(status.rescued)}"
+    yield from map(left_out.for_owner, filter(left_out.may_be_missed, root.tasks.values()))
     yield from map(str, status.native)
     if status.rotation.recommended:
         yield str(status.rotation)
@@ -233,6 +238,12 @@ def waits(root: Root) -> Iterator[str]:
         yield f"Route {route} is stopped; its fallback {fallback} is in use."
     if root.until and root.phase is Phase.RUNNING:
         yield f"Nothing new starts after {clock_time(root.until)}."
+
+
+async def _rescued(supervisor: Supervisor) -> list[str]:
+    with suppress(Refusal, Unavailable, OSError):
+        return await supervisor.world.rescued(supervisor.identity)
+    return []
 
 
 async def _target_moved(supervisor: Supervisor) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
+from agentflowd.core import left_out
 from agentflowd.core.stages import Waiting, releases_dependants
 from agentflowd.core.state import Launch, Root, Task
 from agentflowd.core.text import one_line
@@ -46,6 +47,7 @@ class Why(View):
     requests: list[RequestView]
     launches: list[LaunchLine]
     last_failure: str
+    left_out: str  # New files that git ignores, and where they are kept.
 
     def lines(self) -> Iterator[str]:
         yield f"{self.task} is {self.state}: {self.why}"
@@ -61,6 +63,8 @@ class Why(View):
                 yield line
                 if launch.activity:
                     yield f"      {launch.activity}"
+        if self.left_out:
+            yield f"\n{self.left_out}"
         asked = "".join(request.message for request in self.requests)
         if self.last_failure and self.last_failure not in asked and self.state != "done":
             yield f"\nWhy it last went back to its writer:\n{block(self.last_failure)}"
@@ -91,6 +95,7 @@ def explain(supervisor: Supervisor, name: str, *, name_root: bool) -> Why:
         ],
         launches=[launch_line(supervisor, each, now) for each in launches if each.started],
         last_failure=task.feedback,
+        left_out=left_out.for_owner(task),
     )
 
 

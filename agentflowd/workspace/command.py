@@ -12,6 +12,7 @@ import functools
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Callable, Collection, Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -31,7 +32,10 @@ _ALWAYS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
     "core.fsync": "objects,pack-metadata,reference",
-    "core.fsyncMethod": "fsync",
+    "core.fsyncMethod": "batch",
+    # A gc holds these locks for moments.
+    "core.filesRefLockTimeout": "1000",
+    "core.packedRefsTimeout": "5000",
     "core.safecrlf": "false",
     "gc.auto": "0",
     "maintenance.auto": "false",
@@ -133,6 +137,7 @@ class Settings:
     """A repository's configuration, read again whenever one of its files changes."""
 
     def __init__(self, git_dir: str) -> None:
+        self.opened = time.time()
         self._git_dir = git_dir
         self._known: tuple[dict[str, object], dict[str, str]] | None = None
 

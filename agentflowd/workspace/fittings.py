@@ -41,7 +41,8 @@ class Tracked:
 class Fittings:
     recipe: str = ""  # The digest of what they were made from. Empty: they are to be made.
     made: dict[str, str] = field(default_factory=dict)
-    submodules: list[str] = field(default_factory=list)
+    copied: list[str] = field(default_factory=list)  # From the owner's checkout.
+    submodules: list[str] = field(default_factory=list)  # Also those that were left empty.
     # Top folders that a run once changed, as builds do. These are kept in spare from then on.
     volatile: list[str] = field(default_factory=list)
     inputs: Inputs | None = None  # What `setup` made them from. None: that is not known.
@@ -55,9 +56,11 @@ class Fittings:
                 return False
             if not known:
                 self.made[path] = signature(status)
+                if path in tracked.files:
+                    self.submodules.append(path)
             return True
 
-        self.made = {}
+        self.made, self.submodules = {}, []
         files.walk(top, visit)
         files.remove(spare)
         for path in self.made if self.volatile else ():

@@ -9,7 +9,7 @@ from typing import Literal
 import anyio
 
 from agentflowd.core.facts import Change, Merge, SentFile, SkillPin
-from agentflowd.workspace import branches, lfs, objects, packages
+from agentflowd.workspace import branches, lfs, objects, packages, pruning
 from agentflowd.workspace.command import Git, Output, failure, fields, text, threaded
 from agentflowd.workspace.objects import Commit
 
@@ -87,9 +87,25 @@ class Repository:
     @threaded
     def changes(self, base: str, commit: str) -> list[Change]:
         return [
-            Change(path=text(change.new.path), kind=_KINDS.get(change.status, "modified"))
+            Change(
+                path=text(change.new.path),
+                kind=_KINDS.get(change.status, "modified"),
+                is_link=objects.SYMLINK in (change.old_mode, change.new.mode),
+            )
             for change in objects.differences(self.git, base, commit)
         ]
+
+    @threaded
+    def links(self, commit: str) -> dict[str, str]:
+        return objects.links(self.git, commit)
+
+    async def parents(self, commit: str) -> list[str]:
+        known = objects.recall(commit) or await threaded(objects.read_commit)(self.git, commit)
+        return known.parents
+
+    @threaded
+    def last_gc(self) -> float:
+        return pruning.last_gc(self.git)
 
     @threaded
     def markers(self, base: str, commit: str) -> list[str]:

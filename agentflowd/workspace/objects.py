@@ -1,17 +1,19 @@
 """Reads and writes git's objects and refs. Everything here blocks."""
 
+import io
 import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from agentflowd.core import globs
-from agentflowd.workspace import files
-from agentflowd.workspace.command import WHOLE_TREE, Git, fields, text
+from agentflowd.ports import Pruned
+from agentflowd.workspace import files, pruning
+from agentflowd.workspace.command import WHOLE_TREE, Git, failure, fields, text
 
 GITLINK = "160000"
 SYMLINK = "120000"
@@ -80,6 +82,19 @@ def read(git: Git, commit: str, path: str) -> bytes | None:
     return None
 
 
+def links(git: Git, commit: str) -> dict[str, str]:
+    """The commit's symbolic links, with their targets."""
+    found = [entry for entry in entries(git, commit) if entry.mode == SYMLINK]
+    asked = "".join(f"{entry.oid}\n" for entry in found).encode()
+    answers = io.BytesIO(git("cat-file", "--batch=%(objectsize)", stdin=asked).stdout)
+    targets = {}
+    for entry in found:
+        if not (size := answers.readline().strip()).isdigit():
+            raise Pruned(commit)
+        targets[text(entry.path)] = text(answers.read(int(size) + 1)[:-1])
+    return targets
+
+
 def differences(git: Git, old: str, new: str) -> list[Difference]:
     before, after = recall(old), recall(new)
     trees = (before.tree, after.tree) if before and after else None
@@ -132,11 +147,17 @@ def _identity(git: Git) -> dict[str, str]:
 
 
 def write_ref(git: Git, ref: str, new: str, *expected: str) -> None:
-    git("update-ref", "--no-deref", "-m", "agentflowd", "--", ref, new, *expected)
+    with pruning.sheltered(git, new):
+        done = git(
+            "update-ref", "--no-deref", "-m", "agentflowd", "--", ref, new, *expected, ok=(0, 128)
+        )
+    if done.status:
+        is_whole = resolve(git, new, "tree")
+        raise failure("update-ref", done.status, done.stderr) if is_whole else Pruned(new)
     # Git syncs the ref's content but not the rename that publishes it.
     top = Path(git.git_dir)
     for folder in (top / "reftable", *(top / parent for parent in Path(ref).parents[:-1])):
-        if folder.is_dir():
+        with suppress(FileNotFoundError, NotADirectoryError):  # A gc may have packed the ref.
             files.sync(folder)
 
 

@@ -6,45 +6,73 @@ It stages in a copy of the index, so that the real one always says what was chec
 import os
 import shutil
 import stat
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from agentflowd.core.base import Refusal
-from agentflowd.workspace import files
+from agentflowd.workspace import files, ignored, objects, spelling, submodules
 from agentflowd.workspace.command import Git, fields
 from agentflowd.workspace.fittings import Fittings, is_bytecode, signature
 
 DRAFT_INDEX = "draft-index"
+_WORTH_A_PACK = 100  # As for a fetch: fewer objects are written one by one.
 
 
-def snapshot(git: Git, fittings: Fittings) -> str:
+class Snapshot(NamedTuple):
+    tree: str
+    with_ignored: str | None  # The same with the ignored new files, if any is worth keeping.
+
+
+def snapshot(git: Git, fittings: Fittings, writes: Collection[str] = ()) -> Snapshot:
+    """A file that `writes` names exactly is taken even if git ignores it."""
     draft = _empty_draft(git)
     try:
         # With its time, by which git knows which entries are too recent to trust.
         shutil.copy2(git.index, draft.index)
-        return _stage(draft, fittings)
+        return _stage(draft, fittings, writes)
     except (Refusal, FileNotFoundError, PermissionError):
         _clear_obstacles(Path(git.work_tree), fittings)
         _empty_draft(git)("read-tree", "HEAD")
-        return _stage(draft, fittings)
+        return _stage(draft, fittings, writes)
 
 
-def submodule_edits(git: Git, fittings: Fittings) -> str | None:
-    """A tree of just the files that were written inside submodules, which no snapshot holds."""
-    if not fittings.submodules:
+def submodule_edits(
+    git: Git, fittings: Fittings, store: Git, commit: str
+) -> tuple[str, str] | None:
+    """Two trees that differ by what was done inside submodules, which no snapshot holds.
+
+    The first has each deleted file, empty. The second has the files that were written.
+    """
+    top = Path(git.work_tree)
+    # One that is gone altogether is a change like any other.
+    inside = [path for path in fittings.submodules if stat.S_ISDIR(_mode(top, path))]
+    if not inside:
         return None
-    draft = _empty_draft(git)
-    inside = (f":(literal){path}" for path in fittings.submodules)
-    listed = fields(draft("ls-files", "-z", "--others", "--exclude-standard", "--", *inside).stdout)
-    edited = [
-        raw
-        for raw in listed
-        if not (path := os.fsdecode(raw)).endswith("/")
-        and not is_bytecode(path)
-        and fittings.made.get(path) != signature(Path(git.work_tree, path).lstat())
+    draft, prefixes = _empty_draft(git), tuple(f"{path}/" for path in inside)
+    specs = (f":(literal){path}" for path in inside)
+    listed = fields(draft("ls-files", "-z", "--others", "--exclude-standard", "--", *specs).stdout)
+    written = [
+        path
+        for path in map(os.fsdecode, listed)
+        if not (path.endswith("/") or is_bytecode(path) or path in fittings.made)
     ]
-    return _write_tree(draft, gone=[], present=edited) if edited else None
+    touched = [p for p in fittings.made if p.startswith(prefixes) and _is_touched(top, p, fittings)]
+    originals = submodules.contents(store, commit) if touched else {}
+    deleted = {path for path in touched if path in originals and not _is_file(top, path)}
+    written += [path for path in touched if path in originals and path not in deleted]
+    if not (written or deleted):
+        return None
+    staged = objects.entries(git, _write_tree(draft, (), written))
+    same = [path for e in staged if originals.get(path := os.fsdecode(e.path)) == (e.mode, e.oid)]
+    if len(same) == len(staged) and not deleted:
+        return None
+    after = _write_tree(draft, same, ())
+    empty = git("hash-object", "-w", "--stdin").line
+    blanks = (objects.Entry("100644", empty, os.fsencode(path)) for path in deleted)
+    return objects.tree_with(store, _empty_draft(git)("write-tree").line, blanks), after
 
 
 def _empty_draft(git: Git) -> Git:
@@ -53,29 +81,71 @@ def _empty_draft(git: Git) -> Git:
     return replace(git, index=str(index))
 
 
-def _stage(git: Git, fittings: Fittings) -> str:
+def _stage(git: Git, fittings: Fittings, writes: Collection[str]) -> Snapshot:
+    top = Path(git.work_tree)
+    gone, present, hidden = set[str](), set[str](), set[str]()
+    for state, path in _status(git):
+        if state == "D":
+            gone.add(path)
+        elif state == "!" or (state == "?" and fittings.covers(path)):
+            hidden.add(path)
+        elif state != " ":
+            if stat.S_ISDIR((top / path).lstat().st_mode):
+                raise Refusal("nested-repository", f"{top}/{path} is a repository")
+            present.add(path)
+    old, new = spelling.respelled(git)
+    present = (present - old) | new.difference(fittings.made)
+    present |= {path for path in writes if _is_deliverable(top, path, fittings, hidden)}
+    tree = _write_tree(git, gone | old, present)
+    aside = ignored.worth_keeping(top, hidden, fittings.made, writes) - present
+    whole = _write_tree(git, (), aside) if aside else tree
+    return Snapshot(tree, whole if whole != tree else None)
+
+
+def _status(git: Git) -> Iterator[tuple[str, str]]:
     # With "dirty", git starts no process in a submodule, where a worker could configure it.
     options = ("--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty")
-    status = git("status", *options)
+    status = git("status", *options, "--ignored=matching")
     if "Permission denied" in status.stderr:
         raise Refusal("unreadable-work", f"Could not read {git.work_tree}: {status.stderr}")
-    gone, present = [], []
-    for entry in fields(status.stdout):
-        state, raw = entry[1:2], entry[3:]
-        path = os.fsdecode(raw).removesuffix("/")
-        if state == b"D":
-            gone.append(raw)
-        elif state != b" " and (state != b"?" or not fittings.covers(path)):
-            if stat.S_ISDIR(Path(git.work_tree, path).lstat().st_mode):
-                raise Refusal("nested-repository", f"{git.work_tree}/{path} is a repository")
-            present.append(raw)
-    return _write_tree(git, gone, present)
+    for entry in map(os.fsdecode, fields(status.stdout)):
+        yield entry[1], entry[3:].removesuffix("/")
 
 
-def _write_tree(git: Git, gone: Sequence[bytes], present: Sequence[bytes]) -> str:
+def _is_deliverable(top: Path, path: str, fittings: Fittings, hidden: set[str]) -> bool:
+    return (
+        not hidden.isdisjoint((path, *map(str, Path(path).parents)))
+        and path not in fittings.copied
+        and _is_file(top, path)
+        and _is_touched(top, path, fittings)
+    )
+
+
+def _is_touched(top: Path, path: str, fittings: Fittings) -> bool:
+    with suppress(OSError):
+        return fittings.made.get(path) != signature((top / path).lstat())
+    return True
+
+
+def _is_file(top: Path, path: str) -> bool:
+    return stat.S_IFMT(_mode(top, path)) in (stat.S_IFREG, stat.S_IFLNK)
+
+
+def _mode(top: Path, path: str) -> int:
+    """0 for what is missing, or behind a link."""
+    with suppress(OSError):
+        return (top / path).lstat().st_mode if files.is_direct(top, path) else 0
+    return 0
+
+
+def _write_tree(git: Git, gone: Collection[str], present: Collection[str]) -> str:
+    if len(present) >= _WORTH_A_PACK:
+        # Git streams "big" files into one pack, where it would make and sync a file for each.
+        git = replace(git, config={**git.config, "core.bigFileThreshold": "1"})
     for option, paths in (("--force-remove", gone), ("--add", present)):
         if paths:
-            git("update-index", option, "--replace", "-z", "--stdin", stdin=b"\0".join(paths))
+            listed = os.fsencode("\0".join(sorted(paths)))
+            git("update-index", option, "--replace", "-z", "--stdin", stdin=listed)
     return git("write-tree").line
 
 

@@ -46,6 +46,16 @@ def _clones(git: Git, name: str) -> list[Git]:
     return [Git.for_objects(str(folder)) for folder in folders if (folder / "HEAD").is_file()]
 
 
+def contents(git: Git, commit: str) -> dict[str, tuple[str, str]]:
+    """The mode and hash of each file in the commit's submodules, by its path from the top."""
+    return {
+        f"{submodule.path}/{os.fsdecode(path)}": (mode, oid)
+        for submodule in find(git, commit)
+        for mode, oid, path in objects.entries(submodule.git, submodule.commit)
+        if mode != objects.GITLINK
+    }
+
+
 def unpack(git: Git, commit: str, folder: Path) -> None:
     """Write a commit's files into a folder that is then no repository."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -53,9 +63,7 @@ def unpack(git: Git, commit: str, folder: Path) -> None:
         scratch("checkout-index", "--all", "--force")
 
 
-def fill(git: Git, commit: str, top: Path) -> list[str]:
-    """Unpack the submodules of a commit that is checked out at `top`, and give their paths."""
-    found = list(find(git, commit)) if (top / ".gitmodules").exists() else []
-    for submodule in found:
+def fill(git: Git, commit: str, top: Path) -> None:
+    """Unpack the submodules of a commit that is checked out at `top`."""
+    for submodule in list(find(git, commit)) if (top / ".gitmodules").exists() else ():
         unpack(submodule.git, submodule.commit, top / submodule.path)
-    return [submodule.path for submodule in found]

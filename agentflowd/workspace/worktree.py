@@ -3,17 +3,20 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentflowd.core.base import Refusal, digest
-from agentflowd.workspace import files, inputs, lfs, objects, staging, submodules
+from agentflowd.workspace import files, inputs, lfs, objects, pruning, staging, submodules
 from agentflowd.workspace.branches import POOLED
 from agentflowd.workspace.command import WHOLE_TREE, Git, fields, threaded
 from agentflowd.workspace.fittings import Fittings, Tracked, signature
 from agentflowd.workspace.objects import Commit, Difference
+
+_RECORD = ("locked", "commondir", "HEAD", "gitdir")
+_IGNORED = "New files that git ignores\n\nThey are no part of the work, which is the parent."
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Worktree:
         """Make it exactly this commit. True: run `setup` in it now, then call `setup_done`."""
         copies = files_to_copy(recipe)
         wanted = digest(json.dumps([recipe.setup, recipe.seen_as, copies]))
-        with self._exclusive(commit) as git:
+        with pruning.sheltered(self._objects, commit), self._exclusive(commit) as git:
             changes = self._changes(git, commit)
             self._scrub(git)
             fitted = self._fittings.recipe == wanted and not self._outdated_by(changes, recipe)
@@ -57,8 +60,8 @@ class Worktree:
             _reset(git, commit)
             if fitted:
                 return False
-            filled = submodules.fill(self._objects, commit, self.path)
-            self._awaiting_setup = replace(self._fittings, recipe=wanted, submodules=filled)
+            submodules.fill(self._objects, commit, self.path)
+            self._awaiting_setup = replace(self._fittings, recipe=wanted, copied=list(copies))
             for path in copies:
                 if files.is_direct(self.path, path) and not os.path.lexists(self.path / path):
                     (self.path / path).parent.mkdir(parents=True, exist_ok=True)
@@ -96,24 +99,29 @@ class Worktree:
                 self._scrub(self._git(lock))
 
     @threaded
-    def save(self, ref: str, parents: Sequence[str], message: str = "Work of one launch") -> str:
-        """Commit the files to `ref`. Saving the same files again gives the same commit."""
-        parents = list(dict.fromkeys(parents))
+    def save(self, ref: str, parents: Sequence[str], writes: Collection[str] = ()) -> str:
+        """Commit the files to `ref`. Saving the same files again gives the same commit.
+
+        Ignored new files that `writes` does not name make one more commit, on top of the work.
+        """
+        parents, message = list(dict.fromkeys(parents)), "Work of one launch"
         if not self.path.is_dir():
             # A worktree that is gone is no work, and no deletion of every file either.
-            nothing = Commit(f"{parents[0]}^{{tree}}", parents, message)
-            return objects.resolve(self._objects, ref) or self._publish(ref, nothing)
+            nothing = [(f"{parents[0]}^{{tree}}", message)]
+            return objects.resolve(self._objects, ref) or self._publish(ref, parents, nothing)
         with self._exclusive(parents[0]) as git:
-            tree = self._snapshot(git, parents[0])
-            if edits := staging.submodule_edits(git, self._fittings):
-                self._publish(f"{ref}.submodules", Commit(edits, [], "Edits inside submodules"))
-            return self._publish(ref, Commit(tree, parents, message))
+            tree, with_ignored = self._snapshot(git, parents[0], writes)
+            if edits := staging.submodule_edits(git, self._fittings, self._objects, parents[0]):
+                titles = ("Stand-ins for the deleted files", "Edits inside submodules")
+                self._publish(f"{ref}.submodules", [], list(zip(edits, titles, strict=True)))
+            aside = [(with_ignored, _IGNORED)] if with_ignored else []
+            return self._publish(ref, parents, [(tree, message), *aside])
 
     @threaded
     def amend(self, commit: str, paths: Sequence[str]) -> str:
         """`commit`, which is checked out here, again with `paths` as they now are."""
         with self._exclusive(commit) as git:
-            return objects.restore(self._objects, commit, self._snapshot(git, commit), paths)
+            return objects.restore(self._objects, commit, self._snapshot(git, commit).tree, paths)
 
     @threaded
     def remove(self) -> None:
@@ -156,7 +164,9 @@ class Worktree:
         )
 
     def _is_registered(self) -> bool:
-        return (self._admin / "locked").exists() and (self._admin / "HEAD").stat().st_size > 0
+        with suppress(FileNotFoundError):  # A gc may prune a record while it is being written.
+            return all((self._admin / name).stat().st_size for name in _RECORD)
+        return False
 
     def _register(self, head: str) -> None:
         """Write git's record of a linked worktree, as gitrepository-layout(5) describes it.
@@ -170,6 +180,7 @@ class Worktree:
         files.remove(self._admin)
         self._admin.parent.mkdir(exist_ok=True)
         self._admin.mkdir()
+        (self._admin / "locked").write_text("agentflowd: `agentflowctl clean` removes it\n")
         self.scrubbed = False
         # A torn record would make the owner's own `git fetch` and `git gc` fail.
         files.write_durably(self._admin / "commondir", b"../..\n")
@@ -178,7 +189,6 @@ class Worktree:
             (self._admin / "reftable").mkdir()
             replace(self._objects, git_dir=str(self._admin))("update-ref", "HEAD", head)
         files.write_durably(self._admin / "gitdir", link + b"\n")
-        (self._admin / "locked").write_text("agentflowd: `agentflowctl clean` removes it\n")
 
     def _changes(self, git: Git, commit: str) -> list[Difference]:
         """From the commit that is checked out. Where that is not enough, it starts from nothing."""
@@ -231,21 +241,33 @@ class Worktree:
         files.write_durably(self._notes / "fittings", json.dumps(vars(fittings)).encode())
         self._loaded = fittings
 
-    def _snapshot(self, git: Git, start: str) -> str:
-        tree = staging.snapshot(git, self._fittings)
-        lfs.sync(self._objects, start, tree)
-        return tree
+    def _snapshot(self, git: Git, start: str, writes: Collection[str] = ()) -> staging.Snapshot:
+        found = staging.snapshot(git, self._fittings, writes)
+        lfs.sync(self._objects, start, found.with_ignored or found.tree)
+        return found
 
-    def _publish(self, ref: str, work: Commit) -> str:
-        commit = objects.write_commit(self._objects, work, may_land=False)
+    def _publish(self, ref: str, parents: list[str], layers: Sequence[tuple[str, str]]) -> str:
+        """Each layer is a tree and a message, and the child of the one before."""
+        above = parents
+        for tree, message in layers:
+            commit = objects.write_commit(
+                self._objects, Commit(tree, above, message), may_land=False
+            )
+            above = [commit]
         with suppress(Refusal):  # The ref is new, unless this is a repeat.
             objects.write_ref(self._objects, ref, commit, "")
             return commit
         earlier = objects.resolve(self._objects, ref)
-        if earlier and objects.read_commit(self._objects, earlier)[:2] == work[:2]:
+        if earlier and self._holds(earlier, parents, [tree for tree, _ in layers]):
             return earlier
         objects.write_ref(self._objects, ref, commit)
         return commit
+
+    def _holds(self, commit: str, parents: list[str], trees: list[str]) -> bool:
+        tree, above, _ = objects.read_commit(self._objects, commit)
+        if tree != trees[-1] or len(trees) == 1:
+            return (tree, above) == (trees[-1], parents)
+        return len(above) == 1 and self._holds(above[0], parents, trees[:-1])
 
 
 def _reset(git: Git, commit: str) -> None:

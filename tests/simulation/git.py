@@ -66,6 +66,9 @@ class Repository:
             if old.get(path) != new.get(path)
         ]
 
+    def parents(self, commit):
+        return list(self.commits[commit].parents)
+
     def markers(self, base, commit):
         old, new = self.files(base), self.files(commit)
         return [p for p in sorted(new) if new[p].count(MARKER) > old.get(p, "").count(MARKER)]

@@ -202,6 +202,9 @@ class World:
     def git(self, git_dir):
         return Git(self._simulation.repository, self._life)
 
+    async def rescued(self, identity):
+        return []
+
     def graph(self, root):
         if tracker := self._simulation.tracker:
             return Graph(tracker, self._life, root)

@@ -191,7 +191,7 @@ async def test_git_is_told_to_sync_whatever_the_owner_set(repo, repository):
     settings = await repository.run("config", "--get-regexp", "^core.fsync")
     assert settings.line.split("\n")[-2:] == [
         "core.fsync objects,pack-metadata,reference",
-        "core.fsyncmethod fsync",
+        "core.fsyncmethod batch",
     ]
 
 

@@ -26,6 +26,7 @@ Setback = Literal[
     "check-failed",
     "outside-writes",
     "conflict-markers",
+    "link-leaves-repository",
     "no-result",
     "empty-diff",
     "worker-failed",

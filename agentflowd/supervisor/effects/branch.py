@@ -5,6 +5,7 @@ from agentflowd.core.base import Refusal
 from agentflowd.core.events.root import BranchOpened
 from agentflowd.core.events.tasks import TipMoved
 from agentflowd.core.traversal import Rule, just
+from agentflowd.ports import Pruned
 from agentflowd.supervisor.context import Context
 
 
@@ -19,6 +20,8 @@ async def advance(context: Context, effect: effects.Advance) -> Rule:
     try:
         await context.git.move(context.root.ref, effect.head, effect.tip)
         tip, landed = effect.head, True
+    except Pruned:
+        tip, landed = context.root.tip, False  # So the batch is built again.
     except Refusal:
         tip = await current_tip(context, effect.tip)
         if tip == effect.tip != effect.head:

@@ -1,8 +1,10 @@
 """The inbox consumer: saves a finished worker's worktree, and reads its result."""
 
+from collections.abc import Sequence
 from functools import partial
 
-from agentflowd.core import effects, intake
+from agentflowd.core import effects, intake, links
+from agentflowd.core.facts import Change
 from agentflowd.core.intake import Diff
 from agentflowd.core.records import Work
 from agentflowd.core.state import Task
@@ -27,6 +29,7 @@ async def collect(context: Context, effect: effects.Collect) -> Rule:
 
 
 async def examine(git: Git, task: Task, work: Work) -> Diff:
+    work = await _without_ignored(git, work)
     # In a merge or a revert, only what differs from git's own attempt is the worker's doing.
     before = work.base
     if task.chore:
@@ -44,10 +47,28 @@ async def examine(git: Git, task: Task, work: Work) -> Diff:
         markers=tuple(markers),
         rewired=tuple(await rewired(git, before, work.commit, changes)),
         in_submodules=await _written_in_submodules(git, work),
+        leaving_links=await _leaving_links(git, before, work.commit, changes),
     )
 
 
+async def _without_ignored(git: Git, saved: Work) -> Work:
+    """A saved commit that is no child of the base holds ignored files, on top of the work."""
+    if saved.commit == saved.base or saved.base in (parents := await git.parents(saved.commit)):
+        return saved
+    ignored = tuple(change.path for change in await git.changes(parents[0], saved.commit))
+    return saved.model_copy(update={"commit": parents[0], "ignored": ignored})
+
+
+async def _leaving_links(
+    git: Git, before: str, after: str, changes: Sequence[Change]
+) -> tuple[tuple[str, str], ...]:
+    if not any(change.is_link for change in changes):
+        return ()
+    found = await both(partial(git.links, before), partial(git.links, after))
+    return tuple(links.newly_leaving(*found).items())
+
+
 async def _written_in_submodules(git: Git, work: Work) -> tuple[str, ...]:
-    aside = await git.resolve(f"{work.ref}.submodules")  # Its tree holds those files alone.
-    changes = await git.changes(work.commit, aside) if aside else ()
-    return tuple(change.path for change in changes if change.kind != "deleted")
+    aside = await git.resolve(f"{work.ref}.submodules")
+    changes = await git.changes(f"{aside}^", aside) if aside else ()
+    return tuple(change.path for change in changes)
