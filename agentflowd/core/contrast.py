@@ -5,7 +5,7 @@
 
 from collections.abc import Iterable
 
-from agentflowd.core.facts import CommandRun
+from agentflowd.core.facts import CommandRun, Outcomes
 from agentflowd.core.records import Contrast
 from agentflowd.core.text import abridged
 from agentflowd.core.trials import Trial
@@ -40,9 +40,29 @@ def may_be_a_flake(without: Trial) -> bool:
     return has_failed and not (run.tests and run.tests.broken)
 
 
-def lost_tests(on_base: Iterable[frozenset[str]], trials: Iterable[Trial]) -> set[str]:
-    """Those that ran on the base, and are now gone or skipped."""
-    return set[str]().union(*on_base).difference(*(t.tests.ran for t in trials if t.tests))
+def lost_tests(on_base: Iterable[Outcomes], trials: Iterable[Trial]) -> set[str]:
+    """Those that ran on the base, and are now gone or skipped. The trials have passed."""
+    before, now = _joined(on_base), _joined(trial.tests for trial in trials)
+    with_cases = {name.partition("[")[0] for name in now.passed}  # Newly parametrised.
+    unheeded = before.passed & now.failed - before.failed
+    gone = before.ran - now.ran - with_cases
+    return {*gone, *(f"{name} (it fails, yet the command passes)" for name in unheeded)}
+
+
+def never_run(on_base: Iterable[Outcomes], trials: Iterable[Trial]) -> set[str]:
+    """New tests, if all are skipped. Their imports alone make a check fail without the work."""
+    before, now = _joined(on_base), _joined(trial.tests for trial in trials)
+    new = now.skipped - now.ran - before.skipped - before.ran
+    return set() if now.passed - before.passed else {f"{name} (new, and skipped)" for name in new}
+
+
+def _joined(several: Iterable[Outcomes | None]) -> Outcomes:
+    known = list(filter(None, several))
+    return Outcomes.model_construct(
+        passed=frozenset[str]().union(*(each.passed for each in known)),
+        failed=frozenset[str]().union(*(each.failed for each in known)),
+        skipped=frozenset[str]().union(*(each.skipped for each in known)),
+    )
 
 
 def _has_ended(run: CommandRun) -> bool:

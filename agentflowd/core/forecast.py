@@ -83,6 +83,10 @@ def _causes_of_review(spec: TaskSpec, runs: Mapping[str, CommandRun]) -> Iterato
     checks = [row.check for row in spec.acceptance if row.check and row.local]
     if rows.is_reviewed(spec) or not checks:
         yield "give each of its rows a `check` that fails without the work"
+    elif all(judges.is_test(glob) for glob in spec.boundary):
+        yield "merge it with the task whose code makes its tests pass"
+    elif all(judges.decides(check, spec.boundary) for check in checks):
+        yield "give it a check other than the script that it writes"
     elif all(check in runs and runs[check].passed for check in checks) and _bars_tests(spec):
         yield "let it write a test, since its checks pass on the base"
 

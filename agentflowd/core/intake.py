@@ -18,7 +18,7 @@ class Diff(Value):
     work: Work
     changes: tuple[Change, ...] = ()
     markers: tuple[str, ...] = ()
-    rewired: tuple[str, ...] = ()  # Manifests whose test settings changed.
+    rewired: tuple[str, ...] = ()  # Manifests and sources whose part about tests changed.
     in_submodules: tuple[str, ...] = ()  # Written or deleted there, which no commit can hold.
     leaving_links: tuple[tuple[str, str], ...] = ()  # Each with its target.
 

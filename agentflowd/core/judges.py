@@ -2,17 +2,19 @@
 
 import configparser
 import json
+import posixpath
 import re
 import tomllib
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from agentflowd.core import globs
+from agentflowd.core import globs, rows
 from agentflowd.core.facts import Change
 from agentflowd.core.state import Root, Task
 
 _TESTS = re.compile(
     r"(^|/)(tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|e2e)(/|$)"
+    r"|(^|/)(__)?fixtures(__)?/|\.(snap|golden)$"
     r"|(^|/)test[_-][^/]*$|(^|/)tests?\.\w+$|[._-](tests?|spec)\.[^/]+$|[a-z]Tests?\.\w+$"
 )
 _SETTINGS = re.compile(
@@ -25,9 +27,12 @@ _MANIFESTS = ("pyproject.toml", "setup.cfg", "package.json")
 _TEST_KEY = re.compile(r"test|check|verify|validate|lint|unit|spec|e2e|coverage|tox|^ci$")
 # A program whose exit status is the command's: its output goes to no pipe or substitution.
 _DECIDING = re.compile(
-    r"(?:^|[;&\n])\s*(?:[\w./= -]*?\b(?:python[\d.]*|(?:ba|z)?sh|node|ruby|perl) +(?:-\w+ +)*)?"
-    r"(?:\./)?([\w.][\w./-]*)(?![^;&\n]*\|)"
+    r"(?:^|[;&\n]|(?<!\$)\()\s*(?:\w+=\S* +)*"
+    r"(?:[\w./= -]*?\b(?:python[\d.]*|(?:ba|z)?sh|node|tsx|ruby|perl|uv run) +((?:-\w+ +)*))?"
+    r"[\"']?([\w.][\w./-]*)(?!(?:[^;&|\n]|(?<=>)&)*\|(?!\|))"
 )
+_FOLDERS = re.compile(r"(?:\bcd +|\bmake\b[^;&|\n]* -C *)[\"']?([\w./-]+)")
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 # As rustfmt lays such a module out.
 _RUST_TESTS = re.compile(
     rb"^#\[cfg\((?:all\()?test\b.*\n(?:#\[.*\n)*(?:pub\S* )?mod \w+"
@@ -41,7 +46,7 @@ def of_work(
 ) -> list[str]:
     """The paths that "the base without the work" takes from the work."""
     scripts = _scripts(checks)
-    paths = (change.path for change in changes)
+    paths = (change.path for change in changes if not may_hold_tests(change))
     return [path for path in paths if is_test(path) or path in rewired or path in scripts]
 
 
@@ -50,13 +55,15 @@ def unnamed(
 ) -> tuple[str, ...]:
     """A wide glob covers tests without naming them. A new test weakens none."""
     naming, scripts = list(filter(is_test, task.writes)), _scripts([root.policy.verify or ""])
+    judging = (*rows.of_task(root, task), *rows.of_root(root))
+    of_rows = _scripts(placed.command for placed in judging if placed.means == "check")
     return tuple(
         path
         for change in changes
         if _SETTINGS.search(path := change.path)
         or path in rewired
         or path in scripts
-        or (change.kind != "added" and _TESTS.search(path))
+        or (change.kind != "added" and (_TESTS.search(path) or path in of_rows))
         if path not in task.writes and not globs.covers(naming, path)
     )
 
@@ -95,10 +102,36 @@ def with_tests_of(old: bytes, new: bytes) -> bytes | None:
     return b"\n".join((_RUST_TESTS.sub(b"", old), *tests))
 
 
+def rewrites_tests(old: bytes, new: bytes) -> bool:
+    """Whether a line of the old source's test modules is changed or gone, imports aside."""
+    before, after = (
+        (line.strip() for line in b"".join(_RUST_TESTS.findall(source)).splitlines())
+        for source in (old, new)
+    )
+    return not all(line in after for line in before if line and not line.startswith(b"use "))
+
+
 def is_test(path: str) -> bool:
     return bool(_TESTS.search(path) or _SETTINGS.search(path))
 
 
+def decides(command: str, writes: Collection[str]) -> bool:
+    """The work can be nothing but tests, and the script whose exit status is the command's."""
+    scripts = _scripts([command])
+    return all(path in scripts or is_test(path) for path in writes)
+
+
 def _scripts(commands: Iterable[str]) -> set[str]:
-    found = {program for command in commands for program in _DECIDING.findall(command)}
-    return found | ({"GNUmakefile", "makefile", "Makefile"} if "make" in found else set())
+    return {
+        posixpath.normpath(posixpath.join(folder, path))
+        for command in commands
+        for flags, program in _DECIDING.findall(command)
+        for path in _files_of(program, is_module="-m" in flags.split())
+        for folder in ("", *_FOLDERS.findall(command))
+    }
+
+
+def _files_of(program: str, *, is_module: bool) -> Sequence[str]:
+    if is_module:
+        return [program.replace(".", "/") + ending for ending in (".py", "/__main__.py")]
+    return _MAKEFILES if program == "make" else [program]

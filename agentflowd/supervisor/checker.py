@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 import anyio
 
-from agentflowd.core.facts import CommandRun
+from agentflowd.core.facts import CommandRun, Outcomes
 from agentflowd.core.trials import Order, Trial
 from agentflowd.ports import Check
 from agentflowd.supervisor.together import each
@@ -68,8 +68,8 @@ class Checker:
         trials = dict(zip(distinct, await each(trial_of, distinct), strict=True))
         return [replace(trials[order], needs_tests=order.needs_tests) for order in orders]
 
-    async def tests_on(self, commit: str, order: Order, *, afresh: bool = False) -> frozenset[str]:
-        """The tests that the command runs there."""
+    async def tests_on(self, commit: str, order: Order, *, afresh: bool = False) -> Outcomes:
+        """What the command's tests do there."""
         known = None if afresh else self._known.get((await self._context.git.tree(commit), order))
         if known and known.trial.runs[-1].ending == "exited":
             trial = known.trial
@@ -77,7 +77,7 @@ class Checker:
             [trial] = await self.prove(
                 commit, commit, [order], afresh=afresh, repeat=False, recall_failure=True
             )
-        return trial.tests.ran if trial.tests else frozenset()
+        return trial.tests or Outcomes()
 
     async def run(self, commit: str, base: str, order: Order) -> CommandRun:
         check = Check(commit=commit, base=base, command=order.command, hosted=order.hosted)

@@ -27,7 +27,8 @@ async def beside(
 
     async def without_the_work() -> dict[str, Trial]:
         with scope:
-            bare = await _with_tests_alone(context.git, base, commit, orders)
+            changes = await context.git.changes(base, commit)
+            bare = await _with_tests(context.git, base, commit, changes, orders)
             trials = await each(partial(_try_without, context, bare, base), orders)
             return {trial.command: trial for trial in trials}
         return {}
@@ -43,23 +44,50 @@ async def lost_tests(
     known = await each(tests_on, orders)
     if not (lost := contrast.lost_tests(known, trials)):
         return lost
-    suspect = [order for order, tests in zip(orders, known, strict=True) if tests & lost]
+    pairs = zip(orders, known, strict=True)
+    suspect = [order for order, tests in pairs if contrast.lost_tests([tests], trials)]
     again = await each(partial(tests_on, afresh=True), suspect)
-    return lost.intersection(contrast.lost_tests(again, trials)) if all(again) else lost
+    return lost & contrast.lost_tests(again, trials) if all(x.ran for x in again) else lost
+
+
+async def unseen_losses(
+    context: Context, base: str, commit: str, orders: Sequence[Order], trials: Sequence[Trial]
+) -> set[str]:
+    """A base whose tests fail or do not load hides some, so its tests are run on the work."""
+    git, checker = context.git, context.checker
+    counted = [order for order, trial in zip(orders, trials, strict=True) if trial.tests]
+    known = dict(zip(counted, await each(partial(checker.tests_on, base), counted), strict=True))
+    lost = contrast.never_run(known.values(), trials)
+    if not (partly := [o for o, t in known.items() if t.failed or t.broken or not t.passed]):
+        return lost
+    edits = [change for change in await git.changes(commit, base) if change.kind != "deleted"]
+    if (as_given := await _with_tests(git, commit, base, edits, orders)) == commit:
+        return lost
+    for order in partly:
+        lost |= known[order].broken & (await checker.tests_on(as_given, order)).broken
+    return lost | await lost_tests(context, as_given, partly, trials)
 
 
 async def rewired(git: Git, base: str, commit: str, changes: Sequence[Change]) -> list[str]:
-    """The manifests whose test settings differ."""
-    return [
-        change.path
-        for change in filter(judges.is_manifest, changes)
-        if judges.settings_in(change.path, await git.read(base, change.path))
-        != judges.settings_in(change.path, await git.read(commit, change.path))
-    ]
+    """The manifests whose test settings differ, and the sources whose own tests were rewritten."""
+
+    async def is_rewired(change: Change) -> bool:
+        old, new = await git.read(base, change.path), await git.read(commit, change.path)
+        if judges.is_manifest(change):
+            return bool(
+                judges.settings_in(change.path, old) != judges.settings_in(change.path, new)
+            )
+        return judges.rewrites_tests(old or b"", new or b"")
+
+    mixed = (each for each in changes if judges.is_manifest(each) or judges.may_hold_tests(each))
+    return [change.path for change in mixed if await is_rewired(change)]
 
 
-async def _with_tests_alone(git: Git, base: str, commit: str, orders: Sequence[Order]) -> str:
-    changes, commands = await git.changes(base, commit), (order.command for order in orders)
+async def _with_tests(
+    git: Git, base: str, commit: str, changes: Sequence[Change], orders: Sequence[Order]
+) -> str:
+    """`base` with those of these changes, on the way to `commit`, that are changes to tests."""
+    commands = (order.command for order in orders)
     paths = judges.of_work(changes, await rewired(git, base, commit, changes), commands)
     grafts = {}
     for path in (change.path for change in filter(judges.may_hold_tests, changes)):

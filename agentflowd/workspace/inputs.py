@@ -70,9 +70,11 @@ def with_clones(inputs: Inputs, top: Path, files: Collection[str], made: Iterabl
 
 def _was_read(path: Path) -> bool:
     try:
-        return os.lstat(path).st_atime_ns != _LONG_AGO
+        status = os.lstat(path)
     except OSError:
         return True
+    # Archivers do not open an empty file.
+    return status.st_atime_ns != _LONG_AGO or (stat.S_ISREG(status.st_mode) and not status.st_size)
 
 
 def _keeps_access_times(top: Path) -> bool:

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from agentflowd.core import contrast
 from agentflowd.core.facts import CommandRun, Outcomes
+from agentflowd.core.trials import Trial
 from tests.proof import driver
 from tests.support.daemon import task
 from tests.support.tools import system_tool
@@ -57,6 +59,16 @@ def test_no_check_sees_a_build_of_other_sources(project):
     assert (status["state"], project.staged("calc.txt")) == ("USER_ACTION_REQUIRED", "good")
 
 
+def test_setup_runs_again_when_an_empty_file_that_it_packed_is_filled(project):
+    project.repo.commit({"src/calc.txt": "", ".gitignore": "built.tar\n"})
+    project.policy(setup="tar cf built.tar src")
+    check = "tar xOf built.tar | grep -q good"
+
+    status = project.run(task("a", "echo good > src/calc.txt", check=check, writes=["src"]))
+
+    assert status["proof"] == {"proven": 1}
+
+
 def test_with_no_reviewer_approval_says_so_and_every_view_marks_the_work(project):
     marked = "not proven, not reviewed"
 
@@ -88,7 +100,13 @@ def test_a_flake_is_named_by_its_test(project):
 
 def test_plan_check_says_which_tasks_will_be_reviewed_and_how_to_avoid_it(project):
     project.policy(reviewer=True)
-    plan = project.plan(task("a"), task("b", writes=None, needs=["a"]), task("c", check="true"))
+    plan = project.plan(
+        task("a"),
+        task("b", writes=None, needs=["a"]),
+        task("c", check="true"),
+        task("d", writes=["tests"]),
+        task("e", check="sh e.txt"),
+    )
 
     said = [line for line in project.ctl("plan", "check", plan).splitlines() if "Review:" in line]
 
@@ -96,6 +114,10 @@ def test_plan_check_says_which_tasks_will_be_reviewed_and_how_to_avoid_it(projec
         "Review: b will be reviewed. To avoid that, name its files and its tests in `writes`.",
         "Review: c will be reviewed. To avoid that, let it write a test, since its checks pass on "
         "the base.",
+        "Review: d will be reviewed. To avoid that, merge it with the task whose code makes its "
+        "tests pass.",
+        "Review: e will be reviewed. To avoid that, give it a check other than the script that it "
+        "writes.",
     ]
 
 
@@ -136,6 +158,22 @@ def test_only_a_real_failure_without_the_work_proves(without, finding):
 
     assert run.root.contrasts["a/A1"].finding == finding
     assert (run.phase == "GOAL_COMPLETE") is (finding == "fails")
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "lost"),
+    [
+        (outcomes(passed="t"), outcomes(passed="t[1] t[2]"), []),
+        (outcomes(passed="t[1] t[2]"), outcomes(passed="t[1]"), ["t[2]"]),
+        (outcomes(passed="t"), outcomes(passed="u", skipped="t[1]"), ["t"]),
+        (outcomes(failed="t"), outcomes(passed="u", failed="t"), []),
+        (outcomes(passed="t"), outcomes(failed="t"), ["t (it fails, yet the command passes)"]),
+    ],
+)
+def test_which_tests_count_as_lost(before, now, lost):
+    trial = Trial("check", (CommandRun(status=0, tests=now),))
+
+    assert contrast.lost_tests([before], [trial]) == set(lost)
 
 
 def test_with_no_reviewer_a_lost_test_is_put_to_the_owner():

@@ -93,3 +93,33 @@ def test_a_test_that_only_verify_loses_is_found_too(project, language, deliver):
 
     assert (status["state"], cost(status)) == ("GOAL_COMPLETE", (1, 1))
     assert "1 test no longer runs" in project.signalled("review")
+
+
+def suite(names, *tests):
+    head = f"import unittest\nfrom calc import {names}\nclass Calc(unittest.TestCase):\n"
+    return head + "".join(f"    {test}\n" for test in tests)
+
+
+CALC = "def add(a, b): return a - b\n"
+STUB, MUL = CALC + "mul = None\n", CALC + "def mul(a, b): return a * b\n"
+OLD, NEW = "def test_zero(_): assert add(2, 0) == 2", "def test_mul(_): assert mul(2, 3) == 6"
+MORE, LATER = "def test_one(_): assert mul(2, 1) == 2", "@unittest.skip('later')"
+CHANGES = {
+    "new but skipped": (("add", OLD), STUB, ("add, mul", OLD, LATER, NEW), "test_mul (new, and"),
+    "given and dropped": (("add, mul", OLD, NEW), STUB, ("add, mul", OLD), "test_mul"),
+    "given and never loaded": (("mul, div", NEW), MUL, ("mul", NEW), "test_calc.py"),
+    "given and added to": (("mul", NEW), MUL, ("mul", NEW, MORE), None),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.sample("new but", "dropped", "added to")
+def test_a_file_that_does_not_load_on_the_base_hides_no_test(project, change):
+    before, source, after, lost = CHANGES[change]
+    project.repo.commit({"calc.py": CALC, "test_calc.py": suite(*before)})
+    files = {"calc.py": source, "test_calc.py": suite(*after)}
+
+    status = project.run(task("a", put(files), check="python3 -m unittest", writes=[*files]))
+
+    assert project.reasons() == ["tests-changed"] * bool(lost)
+    assert lost in status["requests"][0]["message"] if lost else status["proof"] == {"proven": 1}

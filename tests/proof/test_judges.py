@@ -53,6 +53,18 @@ def test_with_no_reviewer_an_unnamed_change_to_tests_goes_to_the_owner(
         ("src/a.spec.ts", "deleted", "npm test", True),
         ("pkg/a_test.go", "added", "go test ./...", False),
         ("cli.py", "modified", "python cli.py --help | grep -q usage", False),
+        ("cli.py", "modified", 'test "$(python cli.py)" = 5', False),
+        ("gate.py", "modified", 'python "gate.py" || exit 1', True),
+        ("cli.py", "modified", "python cli.py --bad 2>&1 | grep -q usage", False),
+        ("gate.py", "modified", "uv run gate.py", True),
+        ("gate", "modified", "CI=1 ./gate", True),
+        ("ci/gate.sh", "modified", "(cd ci && sh gate.sh)", True),
+        ("ci/Makefile", "modified", "make -s -C ci", True),
+        ("tools/gate.py", "modified", "python -m tools.gate", True),
+        ("tools/gate/__main__.py", "modified", "python -m tools.gate", True),
+        ("app/fixtures/sum.txt", "modified", "pytest", True),
+        ("app/fixtures.py", "modified", "pytest", False),
+        ("src/snapshots/sum.snap", "modified", "cargo test", True),
     ],
 )
 def test_a_wide_glob_does_not_name_a_test(path, kind, verify, is_unnamed):
@@ -61,6 +73,17 @@ def test_a_wide_glob_does_not_name_a_test(path, kind, verify, is_unnamed):
     found = judges.unnamed(run.root, run["a"], [Change(path=path, kind=kind)], ())
 
     assert found == (path,) * is_unnamed
+
+
+@pytest.mark.parametrize("script", ["tools/own.sh", "tools/goal.sh"])
+@pytest.mark.parametrize("kind", ["modified", "added"])
+def test_a_wide_glob_does_not_name_the_script_of_a_row(script, kind):
+    work = driver.task("a", writes=["tools"], acceptance=[driver.row(check="sh tools/own.sh")])
+    run = driver.Driver(work, acceptance=[driver.row("G1", "sh tools/goal.sh")])
+
+    found = judges.unnamed(run.root, run["a"], [Change(path=script, kind=kind)], ())
+
+    assert found == (script,) * (kind == "modified")
 
 
 @pytest.mark.parametrize(
@@ -105,3 +128,14 @@ def test_rust_s_test_modules_are_put_on_the_old_source():
 
     assert grafted.split() == source("old", "two").split()
     assert judges.with_tests_of(source("old", "one"), source("new", "one")) is None
+
+
+@pytest.mark.parametrize(("edit", "asked"), [("s/five/six/", True), ("/five/a six", False)])
+def test_a_wide_glob_does_not_name_rust_s_test_modules(project, edit, asked):
+    project.repo.commit({"src/lib.rs": "old\n#[cfg(test)]\nmod tests {\n    five\n}\n"})
+    work = f"sed -i -e s/old/new/ -e '{edit}' src/lib.rs"
+
+    status = project.run(task("a", work, check="grep -q new src/lib.rs", writes=["src"]))
+
+    assert project.reasons() == ["tests-changed"] * asked
+    assert asked or status["proof"] == {"proven": 1}

@@ -7,7 +7,7 @@ from agentflowd.core.events.tasks import TipMoved
 from agentflowd.core.facts import CommandRun
 from agentflowd.core.traversal import Rule, just
 from agentflowd.core.trials import Order, Trial
-from agentflowd.supervisor.comparing import beside, lost_tests
+from agentflowd.supervisor.comparing import beside, lost_tests, unseen_losses
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.branch import current_tip
 from agentflowd.supervisor.together import each
@@ -29,6 +29,7 @@ async def check_work(context: Context, effect: effects.CheckWork) -> Rule:
         trials = await context.checker.prove(effect.commit, base, orders)
         if is_weighed and all(trial.passed for trial in trials):
             lost.update(await lost_tests(context, base, orders, trials))
+            lost.update(await unseen_losses(context, base, effect.commit, orders, trials))
         return trials
 
     trials, without = await beside(context, real, base, effect.commit, orders if is_weighed else [])
@@ -41,7 +42,7 @@ async def check_work(context: Context, effect: effects.CheckWork) -> Rule:
 async def _lost_from_verify(context: Context, base: str, commit: str) -> set[str]:
     """The landing queue would find them too, but only after the review that should hear of them."""
     orders = checks.verifying(context.root)
-    if not (orders and await context.checker.tests_on(base, orders[0])):
+    if not (orders and (await context.checker.tests_on(base, orders[0])).ran):
         return set()
     trials = await context.checker.prove(commit, base, orders, repeat=False)
     return await lost_tests(context, base, orders, trials) if trials[0].passed else set()
