@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
+from zlib import crc32
 
 from agentflowd.core.facts import Outcomes
 
@@ -35,13 +36,21 @@ class Tally:
         self._seen = True
         for raw, outcome in results.items():
             name = _ADDRESS.sub("0x…", self._top.sub("", raw))
-            keep(self.results, _UNPRINTABLE.sub(" ", name)[:_LONGEST_NAME] or ".", outcome)
+            keep(self.results, _printable(name) or ".", outcome)
 
     def outcomes(self) -> Outcomes | None:
         if not self._seen:
             return None
         named = self.results.items()
         return Outcomes(**{kind: frozenset(n for n, o in named if o == kind) for kind in WEIGHT})
+
+
+def _printable(name: str) -> str:
+    """Names that differ still differ."""
+    name = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], name)
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[: _LONGEST_NAME - 9]}…{crc32(name.encode()):08x}"
 
 
 def without_colour(text: str) -> str:

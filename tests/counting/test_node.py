@@ -16,6 +16,8 @@ describe("group", () => {
 });
 test("outer", async (t) => { await t.test("inner", () => {}) });
 """
+# The option's name depends on the version.
+PERMISSION = "$(node --help | grep -Eo -m1 '^  --(experimental-)?permission')"
 FILE = "test/a.test.js"
 GROUP = f"{FILE}::group > "
 COUNTED = Outcomes(
@@ -73,7 +75,7 @@ def test_finding_no_file_is_an_empty_run(project):
     assert project.run("mkdir empty; cd empty; node --test").tests == Outcomes()
 
 
-@pytest.mark.parametrize("options", ["", "--no-warnings --experimental-permission"])
+@pytest.mark.parametrize("options", ["", f"--no-warnings {PERMISSION}"], ids=["plain", "confined"])
 def test_another_program_is_left_alone(project, options):
     ran = project.run_unchanged(f"node {options} -e 'console.log(1)'")
     assert ran.tests is None
@@ -84,3 +86,11 @@ def test_a_runner_that_a_test_starts_is_not_counted(project):
     env = "const { NODE_TEST_CONTEXT, ...env } = process.env;"
     project.write({"outer.js": f'{HEAD}{env} test("outer", () => {{ {start} }})'})
     assert project.run("node --test outer.js").tests == Outcomes(passed={"outer.js::outer"})
+
+
+def test_names_that_are_hard_to_print_stay_apart(project):
+    ends = '["\\0", "\\t", "\\n", " ", "x".repeat(2000) + 1, "x".repeat(2000) + 2]'
+    project.write({FILE: f'{HEAD}for (const end of {ends}) test("a" + end, () => {{}})'})
+    names = project.run("node --test").tests.passed
+    assert len(names) == 6
+    assert all(name.isprintable() and len(name) <= 1000 for name in names)

@@ -32,7 +32,7 @@ function openLog() {
   delete process.env.AGENTFLOW_COUNT;
   if (options) process.env.NODE_OPTIONS = options;
   else delete process.env.NODE_OPTIONS;
-  const say = (word, name) => writeSync(file, `${word}\t${name.replace(/\n/g, " ")}\n`);
+  const say = (word, name) => writeSync(file, `${word}\t${name.replace(/\n/g, "\\n")}\n`);
   // Tests may share a name, and one of them must be missed when it goes.
   const namer = () => {
     const seen = new Map();
