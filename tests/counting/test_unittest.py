@@ -1,6 +1,7 @@
 import pytest
 
 from agentflowd.core.facts import Outcomes
+from tests.support.tools import scratch_tool
 
 SUITE = """
     import unittest
@@ -100,3 +101,10 @@ def test_a_runner_that_a_test_starts_is_not_counted(project):
 def test_pytest_gives_the_same_name_and_counts_it_once(project):
     project.write({FILE: one_class("def test_a(_): pass")})
     assert project.run("pytest").tests == Outcomes(passed={f"{A}a"})
+
+
+@pytest.mark.thorough
+def test_it_is_counted_behind_tox(project):
+    settings = "[tox]\nno_package = true\n[testenv]\ncommands = python -m unittest tests.test_a"
+    project.write({FILE: SUITE, "tox.ini": settings})
+    assert project.run(f"{scratch_tool('tox')} -e py").tests == COUNTED
