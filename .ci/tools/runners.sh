@@ -23,6 +23,5 @@ ln -sf "$TOOLS/gradle/bin/gradle" "$TOOLS/bin/gradle"
 if [ ! -x "$TOOLS/bin/tox" ]; then
     python3 -m venv "$TOOLS/tox"
     "$TOOLS/tox/bin/pip" install --quiet tox==4.71.1
-4.71.1
     ln -sf "$TOOLS/tox/bin/tox" "$TOOLS/bin/tox"
 fi
