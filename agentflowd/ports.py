@@ -21,6 +21,7 @@ from agentflowd.core.facts import (
     SkillPin,
 )
 from agentflowd.core.fields import Role
+from agentflowd.core.history import Logged
 from agentflowd.core.policy import Policy, Route
 
 PANES = ("tmux", "herdr")  # The runners that are the local one, with something to look at.
@@ -56,6 +57,35 @@ class Git(Protocol):
     async def count(self, base: str, commit: str) -> int:
         """How many commits `commit` has that `base` lacks."""
 
+    async def missing(self, commits: Sequence[str]) -> list[str]:
+        """Those that the repository does not have."""
+
+    async def refs(self, prefix: str) -> dict[str, str]:
+        """The refs of that name, folder or glob, each with its commit."""
+
+    async def merge_base(self, one: str, other: str) -> str | None: ...
+
+    async def fork_point(self, ref: str, commit: str) -> str | None:
+        """The newest ancestor of `commit` at which `ref` once was, if its reflog tells."""
+
+    async def log(self, commit: str, without: Sequence[str]) -> list[Logged]:
+        """The history of `commit` that is in none of the others', oldest first, without merges."""
+
+    async def same_patch(self, commit: str, other: str) -> set[str]:
+        """The commits of the first whose very change is also a commit of the other."""
+
+    async def replay(
+        self, commits: Sequence[Logged], onto: str, result: str, rest: str
+    ) -> list[str]:
+        """Make the commits again on `onto`. Gives the head after each, and then the last head.
+
+        That one has the tree of `result`: a path in conflict is taken from there, and what else
+        differs makes one more commit, with the message `rest`. An empty commit is left out.
+        """
+
+    async def sign_off(self, wanted: bool) -> str:
+        """The committer's trailer, if it is wanted here or by git's configuration."""
+
     async def move(self, ref: str, new: str, old: str | None) -> None:
         """Compare and swap, durably. With `old` None the ref must not exist."""
 
@@ -72,7 +102,9 @@ class Git(Protocol):
     async def markers(self, base: str, commit: str) -> list[str]:
         """The paths to which `commit` adds conflict markers."""
 
-    async def combine(self, tip: str, work: str, message: str, parents: Sequence[str]) -> Merge:
+    async def combine(
+        self, tip: str, work: str, message: str, parents: Sequence[str], base: str | None = None
+    ) -> Merge:
         """The three-way merge of two commits, as a new commit with exactly these parents."""
 
     async def revert(self, tip: str, landed: str, message: str) -> Merge:
@@ -96,8 +128,11 @@ class Git(Protocol):
     async def skill(self, commit: str, name: str) -> tuple[SkillPin, list[SentFile]]:
         """A skill's whole package. Refuses a missing, escaping, cyclic or symlinked reference."""
 
-    async def fast_forward(self, branch: str, commit: str) -> None:
-        """Move an owner's branch, and its checkout if it has one. Never over uncommitted work."""
+    async def target(self, branch: str | None, checkout: str) -> str | None:
+        """The branch's ref, under its new name if it was renamed. For None, the checkout's."""
+
+    async def fast_forward(self, ref: str, new: str, old: str, dry_run: bool = False) -> None:
+        """Move an owner's ref from `old`, with its checkout. Never over uncommitted work."""
 
 
 class Site(Value):

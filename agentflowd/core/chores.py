@@ -2,13 +2,20 @@
 
 from collections.abc import Collection, Sequence
 
-from agentflowd.core import lifecycle
+from agentflowd.core import attempts, lifecycle, requests
 from agentflowd.core.base import Refusal
 from agentflowd.core.events import Events
-from agentflowd.core.events.tasks import SentBack, TaskAdded, TaskQueued, WorkKept, WorkWithdrawn
+from agentflowd.core.events.tasks import (
+    SentBack,
+    TaskAdded,
+    TaskDropped,
+    TaskQueued,
+    WorkKept,
+    WorkWithdrawn,
+)
 from agentflowd.core.plan import TaskSpec
-from agentflowd.core.records import Chore, ChoreKind, Work
-from agentflowd.core.stages import Closing, is_closed
+from agentflowd.core.records import Chore, ChoreKind, Decision, Work
+from agentflowd.core.stages import Closing, is_closed, is_finished
 from agentflowd.core.state import Phase, Root, Task
 from agentflowd.core.text import plain, some
 
@@ -34,16 +41,32 @@ def withdraw(root: Root, tasks: Sequence[Task]) -> Events:
     yield from (WorkWithdrawn(task=task.id) for task in tasks)
 
 
-def sync(root: Root, target: str, commit: str) -> Events:
-    """Merge the target branch into staging, unless that is already under way."""
+def sync(root: Root, target: str, commit: str, fork: str | None = None) -> Events:
+    """Replay the root's commits on the target branch, unless that is already under way."""
     lifecycle.refuse_if_cancelled(root)
     if root.phase is Phase.LANDED:
         raise Refusal("landed", f"{root.id} has landed: there is nothing left to keep in step")
-    chore = Chore(kind="merge", source=commit)
-    if not any(t.chore == chore and not is_closed(t.stage) for t in root.tasks.values()):
+    chore = Chore(kind="merge", source=commit, fork=fork)
+    if not any(task.chore == chore for task in unfinished(root, "merge")):
+        yield from abandon_syncs(root)
         yield from lifecycle.make_room(root)
-        spec = _spec(root, "sync", f"Merge {target} into {root.branch}")
+        spec = _spec(root, "sync", sync_title(target))
         yield TaskAdded(task=spec.id, spec=spec, chore=chore)
+
+
+def sync_title(target: str) -> str:
+    return f"Adapt the work to {target}"
+
+
+def abandon_syncs(root: Root) -> Events:
+    """They are for a commit that the target branch has left, and may bring back what it lost."""
+    outdated = [task for task in unfinished(root, "merge") if not is_finished(task.stage)]
+    attempts.refuse_while_landing(root, *(task.id for task in outdated))
+    for task in outdated:
+        yield from requests.close_about(root, task)
+        yield from attempts.stop(root, task)
+        decision = Decision(by="agentflowd", reason="the target branch has moved again")
+        yield TaskDropped(task=task.id, disposition="skipped", decision=decision)
 
 
 def unfinished(root: Root, kind: ChoreKind) -> list[Task]:

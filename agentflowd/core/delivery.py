@@ -1,14 +1,17 @@
 """When the staging branch may go to the owner's branch, and what is then still unproven."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from agentflowd.core import chores, evidence, rows
+from agentflowd.core import checks, chores, evidence, lifecycle, rows
 from agentflowd.core.base import Refusal
 from agentflowd.core.events import Events
-from agentflowd.core.events.root import Delivered
+from agentflowd.core.events.root import Delivered, Retargeted, TakenIn
+from agentflowd.core.events.tasks import LandingIntended, TipMoved
 from agentflowd.core.lifecycle import FINISHED
+from agentflowd.core.records import Landing
 from agentflowd.core.rows import PlacedRow
-from agentflowd.core.state import Phase, Root
+from agentflowd.core.state import Phase, Root, Task
 from agentflowd.core.text import counted
 from agentflowd.core.trials import Trial
 
@@ -29,36 +32,76 @@ def check_not_empty(root: Root) -> None:
         raise Refusal("not-proven", f"No task has landed on {root.branch} yet.")
 
 
-def check_synced(root: Root, *, behind: int, merged: bool, partial: bool) -> None:
-    """After `land` has tried to merge the target branch into staging."""
-    if behind:
+def check_synced(root: Root, target: str, *, partial: bool) -> None:
+    """After `land` has had the staging branch brought up to date."""
+    if chores.unfinished(root, "merge"):
         raise Refusal(
             "not-proven",
-            f"{root.approval.target} has moved, and merging it into {root.branch} is not done: "
+            f"{target} has moved, and replaying {root.branch} on it is not done: "
             "see `agentflowctl status`.",
         )
-    if merged and root.phase is Phase.RUNNING and not partial:
+    if root.phase is Phase.RUNNING and not partial:
         raise Refusal(
             "not-proven",
-            f"{root.approval.target} had moved and is now merged in, and CI has yet to pass on "
-            "that commit: `agentflowctl wait`, then land again.",
+            f"{root.branch} is up to date again, and CI has yet to pass on that commit: "
+            "`agentflowctl wait`, then land again.",
         )
     check_landable(root, partial=partial)
 
 
-def landed_commits(root: Root) -> set[str]:
-    return {commit for task in root.tasks.values() for commit in task.landed}
+def checks_suffice(root: Root) -> bool:
+    """Whether the daemon alone can prove another final commit, with no word from CI or a person."""
+    own = (row for row in rows.of_root(root) if row.key not in root.waivers)
+    return root.phase not in FINISHED or (
+        not root.gates and all(row.needs_final_run for row in own)
+    )
 
 
-def check_rechecked(root: Root, landed: set[str], failures: Sequence[str]) -> None:
-    """For an unfinished root. `landed` is what it had landed before its rows were checked."""
-    if failures:
-        raise Refusal("not-proven", "\n\n".join(failures[:5]))
-    if not landed <= landed_commits(root):
-        raise Refusal("not-proven", "Work was rejected while it was being checked: land again.")
+def take_in(root: Root, known: str, staged: str) -> Events:
+    """The owner has moved the staging branch on from `known`."""
+    if staged != known == root.tip and not root.landing:
+        yield from lifecycle.make_room(root)
+        yield TipMoved(commit=staged)
+        yield TakenIn()
+
+
+def retarget(root: Root, branch: str | None) -> Events:
+    if branch and branch != root.target:
+        yield Retargeted(branch=branch)
+
+
+def resolutions(root: Root) -> list[Task]:
+    """The staged work in which an agent finished what git could not, that the owner has to see."""
+    return [
+        task
+        for task in root.tasks.values()
+        if task.work and task.result == "passed" and task.work.commit not in root.accepted
+        if (task.work.resolves and task.landed) or (task.chore and (task.launches or task.doubts))
+    ]
+
+
+class Standing(NamedTuple):
+    """What `land` took for granted when it began its checks."""
+
+    finished_at: float | None
+    tip: str
+    landed: frozenset[str]
+
+    @classmethod
+    def of(cls, root: Root) -> "Standing":
+        landed = frozenset(commit for task in root.tasks.values() for commit in task.landed)
+        return cls(root.finished_at, root.tip, landed)
+
+    def check(self, root: Root) -> None:
+        now = Standing.of(root)
+        if now != self if self.finished_at else not self.landed <= now.landed:
+            raise Refusal("not-proven", f"{root.id} changed while it was checked: land again.")
 
 
 def to_recheck(root: Root) -> list[PlacedRow]:
+    if root.phase in FINISHED:
+        owed = (row for row in rows.required(root) if row.key not in root.waivers)
+        return [row for row in owed if row.needs_final_run]
     return [row for row in rows.of_landed_work(root) if row.needs_final_run and row.row.local]
 
 
@@ -79,10 +122,22 @@ def untested(root: Root) -> list[str]:
     return [row.key for row in others if not evidence.is_proven(root, row)]
 
 
-def deliver(root: Root, commit: str, target: str) -> Events:
-    whole = root.phase in FINISHED and commit == root.tip
-    if root.phase is not Phase.LANDED:
-        yield Delivered(commit=commit, target=target, partial=not whole)
+def follow(root: Root, landing: Landing, seen: Iterable[tuple[PlacedRow, Trial]]) -> Events:
+    """A finished root's staging branch goes to the commit that `land` has proven."""
+    if root.phase in FINISHED and not root.landing:
+        for row, trial in seen:
+            yield checks.observed(row, landing.head, trial, final=True)
+        yield LandingIntended(landing=landing)
+
+
+def deliver(
+    root: Root, tip: str, target: str, commit: str | None = None, accepted: Sequence[str] = ()
+) -> Events:
+    """The target has the work that was staged at `tip`: as `commit`, if not as it is."""
+    whole = root.phase in FINISHED and tip == root.tip
+    yield Delivered(
+        commit=commit or tip, target=target, partial=not whole, accepted=tuple(accepted)
+    )
 
 
 def unlanded(root: Root) -> list[str]:

@@ -4,7 +4,8 @@
 2. One of its checks fails without it, and passes with it.
 3. No test that ran on the base is gone or skipped, and none changed that `writes` does not name.
 
-Each that it misses is a doubt. So is an agent's hand in a merge or a revert.
+Each that it misses is a doubt. So is an agent's hand in a merge, a revert, or a conflict
+with the owner's commits.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -83,7 +84,7 @@ def told(root: Root, task: Task, doubt: Doubt) -> str:
 
 
 def _found(task: Task, contrasts: Sequence[Contrast], lost: Collection[str]) -> Iterator[Doubt]:
-    if task.chore:
+    if task.chore or task.kept.resolves:
         yield Doubt(kind="resolution")
     if is_weighed(task):
         if not names_its_files(task.spec) or EVERYTHING in task.allowed:

@@ -2,8 +2,20 @@
 
 from collections.abc import Collection, Sequence
 
-from agentflowd.core import attempts, checks, doubts, evidence, globs, requests, review, rows, words
+from agentflowd.core import (
+    attempts,
+    checks,
+    doubts,
+    evidence,
+    globs,
+    history,
+    requests,
+    review,
+    rows,
+    words,
+)
 from agentflowd.core.events import Events
+from agentflowd.core.events.root import Replayed
 from agentflowd.core.events.tasks import (
     BatchFailed,
     BatchFormed,
@@ -38,10 +50,11 @@ def commit_message(root: Root, task: Task) -> str:
         for row in rows.of_task(root, task)
         if row.row.text != task.spec.label
     )
-    trailers = f"Agentflow-Root: {root.id}\nAgentflow-Task: {task.id}\n"
+    trailers = history.trailers(root, task.id)
     if word := words.of_task(root, task):
         trailers += f"Agentflow-Proof: {word}\n"
-    return "\n".join(filter(None, (one_line(task.spec.label) + "\n", "".join(said), trailers)))
+    subject = history.subject(task.spec.label) + "\n"
+    return "\n".join(filter(None, (subject, "".join(said), trailers)))
 
 
 def orders(root: Root, tasks: Sequence[Task], *, changed: bool) -> list[Order]:
@@ -89,8 +102,11 @@ def integrated(
 def advanced(root: Root, tip: str, *, landed: bool) -> Events:
     """The branch is at `tip`. If someone else moved it first, the batch is built again on that."""
     landing = root.landing
-    yield TipMoved(commit=tip)
+    # A finished root keeps its proven tip: the next `land` checks what else is on the branch.
+    yield TipMoved(commit=tip if landed or not root.finished_at else root.tip)
     if landing and landed:
+        if landing.replay:
+            yield Replayed(replay=landing.replay)
         for name, commit in landing.commits.items():
             yield from finish(root, root.tasks[name], commit)
 
@@ -98,7 +114,8 @@ def advanced(root: Root, tip: str, *, landed: bool) -> Events:
 def failed(root: Root, error: str) -> Events:
     yield TipMoved(commit=root.tip)
     message = f"{root.branch} cannot be moved. All work is kept, and nothing new starts. {error}"
-    yield from requests.ask(root, "landing-failed", message)
+    if not root.finished_at:  # Else it was only to follow what `land` put on the owner's branch.
+        yield from requests.ask(root, "landing-failed", message)
 
 
 def finish(root: Root, task: Task, commit: str | None) -> Events:

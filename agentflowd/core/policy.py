@@ -80,6 +80,7 @@ class Policy(Value):
         (), description="Lanes, beyond the local ones, in which a check counts as evidence."
     )
     remote: Line = "origin"
+    signoff: bool = Field(False, description="Ends each commit with the committer's Signed-off-by.")
     routes: dict[Identifier, Route] = Field(default_factory=dict)
     permissions: Permissions = Permissions()
     sandbox: Sandbox = Sandbox()

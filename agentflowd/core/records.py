@@ -57,6 +57,14 @@ class Grant(Value):
     hosted: bool
 
 
+class Clash(Value):
+    """A task's earlier work, in conflict with what the owner has committed since its base."""
+
+    work: str
+    base: str
+    tip: str
+
+
 class Work(Value):
     """A kept commit. Its first parent is `base`, so the two differ by the task's whole work."""
 
@@ -68,6 +76,7 @@ class Work(Value):
     left_as_before: Annotated[tuple[str, ...], *IN_BLOB] = ()
     # New files that git ignores. They are on `ref`, in a child of `commit`.
     ignored: Annotated[tuple[str, ...], *IN_BLOB] = ()
+    resolves: Clash | None = None
 
 
 ChoreKind = Literal["merge", "revert"]
@@ -78,6 +87,7 @@ class Chore(Value):
 
     kind: ChoreKind
     source: str
+    fork: str | None = None  # Of a merge: the commit that the root's own commits build on.
 
 
 class Finding(Value):
@@ -255,11 +265,20 @@ class Hold(Value):
     until: float | None  # None: until its request is closed.
 
 
+class Replay(Value):
+    """The root's commits, made again on a commit of the owner's branch."""
+
+    former: str  # The staging branch before.
+    onto: str
+    copies: Annotated[dict[str, str], *IN_BLOB] = Field(default_factory=dict)
+
+
 class Landing(Value):
     """A checked commit that the staging branch is about to move to."""
 
     head: str
     commits: dict[str, str | None]  # By task. None: the tip had its work already.
+    replay: Replay | None = None  # With one, the head replaces the branch's history.
 
 
 Flaw = Literal["unapproved", "awaited", "changed", "closed-by-hand", "reopened-by-hand"]

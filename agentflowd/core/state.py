@@ -194,6 +194,9 @@ class Root:
     batch: tuple[str, ...] = ()
     suspects: tuple[str, ...] = ()  # Together these fail; the queue is bisecting them.
     landing: Landing | None = None
+    copies: dict[str, str] = field(default_factory=dict)  # What replays have made of each commit.
+    retargeted: str | None = None
+    accepted: list[str] = field(default_factory=list)  # The resolutions that the owner has landed.
     staged: list[str] = field(default_factory=list)  # Every task's commit, oldest first.
 
     added_rows: list[Row] = field(default_factory=list)
@@ -243,6 +246,14 @@ class Root:
     @property
     def ref(self) -> str:
         return f"refs/heads/{self.branch}"
+
+    @property
+    def target(self) -> str | None:
+        return self.retargeted or self.approval.target
+
+    def as_staged(self, commit: str) -> str:
+        """A landed commit as the staging branch has it now."""
+        return self.copies.get(commit, commit)
 
     def kept_ref(self, task: str, attempt: str) -> str:
         return f"refs/agentflow/{self.id}/{task}/{attempt}"

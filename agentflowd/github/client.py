@@ -117,8 +117,9 @@ class GitHub:
         if errors := read(replies.GraphReply, content).errors:
             raise Refusal("github-refused", f"{pull.url} stays a draft: {errors[0].message}")
 
-    async def merge(self, pull: Pull, head: str) -> None:
-        order = {"sha": head, "merge_method": (await self._settings()).merge_method}
+    async def merge(self, pull: Pull, head: str, *, squash: bool = False) -> None:
+        method = "squash" if squash else (await self._settings()).merge_method
+        order = {"sha": head, "merge_method": method}
         url = f"{self._url}/pulls/{pull.number}/merge"
         try:
             read(replies.MergeReply, await self._session.write("PUT", url, order))

@@ -38,7 +38,7 @@ class Forge(Protocol):
 
     async def ready(self, pull: Pull) -> None: ...
 
-    async def merge(self, pull: Pull, head: str) -> None:
+    async def merge(self, pull: Pull, head: str, *, squash: bool = False) -> None:
         """Merge, unless the pull request's head is no longer `head`."""
 
     async def aclose(self) -> None: ...
@@ -49,8 +49,8 @@ class Upstream(Protocol):
 
     async def tip(self, branch: str) -> str | None: ...
 
-    async def push(self, commit: str, branch: str) -> None:
-        """Make the branch hold the commit, never by force."""
+    async def push(self, commit: str, branch: str, replacing: str | None = None) -> None:
+        """Make the branch hold the commit. No history is lost but that of `replacing`."""
 
 
 class Hub(Protocol):

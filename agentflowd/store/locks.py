@@ -2,11 +2,17 @@
 
 import fcntl
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from agentflowd.core.base import Refusal
-from agentflowd.places import Home, root_key
+from agentflowd.places import Home
+from agentflowd.store.shelf import Identity
+
+
+class LeaseLost(OSError):
+    pass
 
 
 def try_lock(path: Path) -> BinaryIO | None:
@@ -22,17 +28,18 @@ def try_lock(path: Path) -> BinaryIO | None:
 class RootLock:
     """Lives in the repository, so that daemons with different homes meet at it."""
 
-    def __init__(self, home: Home, git_dir: str, root_id: str) -> None:
-        self._home, self._id, self._key = home, root_id, root_key(git_dir, root_id)
-        self._path = Path(git_dir, "agentflow", f"{root_id}.lock")
+    def __init__(self, home: Home, identity: Identity) -> None:
+        self._home, self._id, self._key = home, identity.id, identity.key
+        self._path = Path(identity.git_dir, "agentflow", f"{identity.id}.lock")
         self._file: BinaryIO | None = None
 
     def acquire(self, *, take_over: bool = False) -> None:
         if not self._path.parent.parent.is_dir():
             raise Refusal(
                 "no-repository",
-                f"The repository {self._path.parent.parent} is gone. Put it back and run "
-                "`agentflowctl recheck`, or retire the root with `agentflowctl clean`.",
+                f"The repository {self._path.parent.parent} is gone. If it has moved, run "
+                "`agentflowctl status` in its new place. Else put it back, or retire the root with "
+                "`agentflowctl clean`.",
             )
         self._path.parent.mkdir(exist_ok=True)
         self._file = self._file or try_lock(self._path)
@@ -55,10 +62,12 @@ class RootLock:
         return Home(Path(os.fsdecode(named))) if named else None
 
     def check(self) -> None:
-        """A lock on a file that was deleted or replaced keeps nobody out."""
-        if not self._file or not os.fstat(self._file.fileno()).st_nlink:
-            self.release()
-            raise OSError(f"the lease {self._path} was lost")
+        """A lock on a file that was deleted, replaced or moved away keeps nobody out."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if self._file and os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
+                return
+        self.release()
+        raise LeaseLost(f"the lease {self._path} was lost")
 
     def release(self) -> None:
         if self._file:

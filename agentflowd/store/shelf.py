@@ -13,10 +13,13 @@ from agentflowd.store import files
 class Identity(Value):
     id: str
     git_dir: str
+    # Once the repository has moved. The folders keep their name, since workers may be in them.
+    folder: str | None = None
+    checkout: str | None = None
 
     @cached_property
     def key(self) -> str:
-        return root_key(self.git_dir, self.id)
+        return self.folder or root_key(self.git_dir, self.id)
 
 
 def identities(home: Home) -> Iterator[Identity]:
@@ -26,7 +29,8 @@ def identities(home: Home) -> Iterator[Identity]:
 
 
 def enrol(home: Home, identity: Identity) -> None:
-    files.replace(home.root_state(identity.key) / "root.json", identity.model_dump_json().encode())
+    content = identity.model_dump_json(exclude_none=True).encode()
+    files.replace(home.root_state(identity.key) / "root.json", content)
 
 
 def retire(home: Home, identity: Identity) -> None:

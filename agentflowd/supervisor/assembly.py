@@ -57,7 +57,7 @@ class RealWorld:
         return DiskLedger(self.home.root_state(identity.key))
 
     def lock(self, identity: Identity) -> RootLock:
-        return RootLock(self.home, identity.git_dir, identity.id)
+        return RootLock(self.home, identity)
 
     def git(self, git_dir: str) -> Repository:
         return Repository(git_dir)

@@ -11,7 +11,8 @@ from agentflowd.supervisor.world import World
 
 
 class Context:
-    def __init__(self, world: World, root: Root) -> None:
+    def __init__(self, world: World, root: Root, key: str) -> None:
+        self._key = key
         self.world, self.clock, self.root = world, world.clock, root
         self.git = world.git(root.approval.git_dir)
         self.next_heartbeat = 0.0
@@ -30,12 +31,12 @@ class Context:
         if name in PANES:  # One root has one set of worktrees, whatever shows its launches.
             return self.world.with_panes(self.runner("local"), name)
         if name not in self._runners:
-            runner = self.world.runner(name, site_of(approval))
+            runner = self.world.runner(name, site_of(approval, self._key))
             runner.retain(self.root.index.live.keys())
             self._runners[name] = runner, approval
         runner, sited = self._runners[name]
         if sited is not approval:
-            runner.site = site_of(approval)
+            runner.site = site_of(approval, self._key)
             self._runners[name] = runner, approval
         return runner
 
@@ -51,9 +52,9 @@ class Context:
             await runner.aclose()
 
 
-def site_of(approval: Approval) -> Site:
+def site_of(approval: Approval, key: str | None = None) -> Site:
     return Site(
-        key=root_key(approval.git_dir, approval.plan.id),
+        key=key or root_key(approval.git_dir, approval.plan.id),
         root=approval.plan.id,
         git_dir=approval.git_dir,
         checkout=approval.checkout,

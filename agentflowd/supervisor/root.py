@@ -7,16 +7,18 @@ from contextlib import suppress
 import anyio
 import structlog
 
-from agentflowd.core import lease
+from agentflowd.core import lease, whereabouts
 from agentflowd.core.base import Refusal, digest
 from agentflowd.core.effects import Effect
 from agentflowd.core.events import Event, Events
-from agentflowd.core.events.root import Approved
+from agentflowd.core.events.root import Approved, Relocated
 from agentflowd.core.facts import Node
 from agentflowd.core.lease import Resume
 from agentflowd.core.state import Phase, Root
 from agentflowd.core.traversal import Rule
+from agentflowd.graphs.beads.source import moved_source
 from agentflowd.ports import Unavailable
+from agentflowd.store.locks import LeaseLost
 from agentflowd.store.records import Record
 from agentflowd.store.shelf import Identity
 from agentflowd.supervisor.context import Context
@@ -37,6 +39,7 @@ class Supervisor:
         self.opening = True
         # What the owner's last audit listed, after how many entries for the graph.
         self.listed: tuple[int, list[Node] | None] = 0, None
+        self.finishing = anyio.Lock(fast_acquire=True)  # `sync`, `land` and `clean` take turns.
         self._founding = founding
         self._ledger, self._lock = world.ledger(identity), world.lock(identity)
         self._serving: tuple[Writer, Context, Loop] | None = None
@@ -76,6 +79,9 @@ class Supervisor:
         working = any(e.is_work and e not in self.faults for e in self.writer.due)
         return self.phase is not Phase.RUNNING and not (working or self.writer.failure)
 
+    def stopped_by(self, *reasons: str) -> bool:
+        return isinstance(self.problem, Refusal) and self.problem.reason in reasons
+
     async def run(self) -> None:
         failures = 0
         with self._scope:
@@ -109,10 +115,31 @@ class Supervisor:
         await self.until(lambda: not self.opening)  # One under way has read its orders already.
         self._take_over, openings = self._take_over or take_over, self._openings
         if self._serving:
-            self.writer.abandon(Unavailable("the root is being taken over"))
+            self.writer.abandon(Unavailable("the root is being taken over, or opened again"))
         self._nudge.set()
         await self.until(lambda: self._openings > openings and not self.opening)
         self._served()
+
+    async def look_for_repository(self) -> None:
+        """There is a repository at the root's path, but it may be another than before."""
+        try:
+            if self._serving:
+                self._lock.check()
+            if not (self.stopped_by("no-repository") or isinstance(self.problem, LeaseLost)):
+                return
+        except LeaseLost:
+            pass
+        with suppress(Refusal, Unavailable):
+            await self.reopen()
+
+    async def has_its_work(self) -> bool:
+        """The owner may have deleted the staging branch, and pruned its commits."""
+        if not (self._serving and await self.context.git.missing([self.root.tip])):
+            return not self.stopped_by("work-gone")
+        if self.phase is not Phase.LANDED:
+            with suppress(Refusal):
+                await self.reopen()
+        return False
 
     async def command(self, rule: Rule) -> list[Event]:
         """Commit a rule for the owner, once the branch is not in the very act of moving."""
@@ -159,7 +186,7 @@ class Supervisor:
         take_over, self._take_over, self.opening = self._take_over, False, True
         self._openings += 1
         writer = await self._open(take_over)
-        context = Context(self.world, writer.root)
+        context = Context(self.world, writer.root, self.identity.key)
         self._serving = writer, context, Loop(context, writer, self.changed)
         self.problem, self.opening = None, False
         self._wake()
@@ -188,6 +215,7 @@ class Supervisor:
         except Refusal:
             if not take_over:
                 raise
+        lost = [] if founding else await self._lost_work(root)
         continuity = self.world.unique()[:8] if founding or take_over else None
         resume = lease.successor(root, self.world.controller, self.world.unique(), continuity)
         # Both proofs are kept, so that a crash before the commit locks nobody out.
@@ -197,6 +225,7 @@ class Supervisor:
             if founding:
                 yield founding
             yield from lease.take(root, resume)
+            yield from whereabouts.settle(root, self._relocation(root), lost)
 
         writer = Writer(root, seq, self._ledger, self._lock, self.world.clock, self._wake)
         try:
@@ -206,6 +235,24 @@ class Supervisor:
             raise writer.failure or error from None
         self.known = root
         return writer
+
+    def _relocation(self, root: Root) -> Relocated | None:
+        old, new = root.approval, self.identity
+        if not new.checkout or new.git_dir == old.git_dir:
+            return None
+        source = old.source and moved_source(old.source, old.checkout, new.checkout)
+        return Relocated(git_dir=new.git_dir, checkout=new.checkout, source=source)
+
+    async def _lost_work(self, root: Root) -> list[str]:
+        """A new clone has no staging branch, and may lack any of the commits."""
+        git = self.world.git(self.identity.git_dir)
+        lost = await git.missing(whereabouts.needed(root))
+        if root.tip in lost and root.phase is not Phase.LANDED:
+            raise whereabouts.gone(root)
+        if root.branch_open and root.phase is not Phase.LANDED and not await git.resolve(root.ref):
+            with suppress(Refusal):
+                await git.move(root.ref, root.tip, None)
+        return lost
 
     async def _proven_resume(self, root: Root) -> Resume:
         kept = await self._ledger.resumes()

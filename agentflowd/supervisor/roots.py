@@ -1,7 +1,7 @@
 """All the roots of one daemon, and which of them a command means."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import anyio
 from anyio.abc import TaskGroup
@@ -11,12 +11,13 @@ from agentflowd.core.base import Refusal
 from agentflowd.core.events.root import Approved
 from agentflowd.core.text import some
 from agentflowd.host import memory
+from agentflowd.places import root_key
 from agentflowd.store import shelf
 from agentflowd.store.shelf import Identity
 from agentflowd.supervisor.assembly import RealWorld
 from agentflowd.supervisor.full_disk import run_watched
 from agentflowd.supervisor.root import Supervisor
-from agentflowd.workspace.checkout import locate
+from agentflowd.workspace.discovery import Location, discover, is_repository
 
 
 class Roots:
@@ -24,6 +25,7 @@ class Roots:
         self.world, self._tasks = world, tasks
         self.all: dict[str, Supervisor] = {}
         self.approving = anyio.Lock()
+        self._following = anyio.Lock(fast_acquire=True)
 
     async def open(self, identity: Identity, founding: Approved | None = None) -> Supervisor:
         supervisor = Supervisor(self.world, identity, founding)
@@ -47,9 +49,50 @@ class Roots:
                 if identity.key not in self.all:
                     tasks.start_soon(self.open, identity)
 
+    def find(self, git_dir: str, name: str) -> Supervisor | None:
+        named = (each for each in self.all.values() if each.identity.id == name)
+        return next((each for each in named if each.identity.git_dir == git_dir), None)
+
+    def new_identity(self, git_dir: str, name: str) -> Identity:
+        """A root that has moved away from this path keeps the folders that it had."""
+        identity = Identity(id=name, git_dir=git_dir)
+        if identity.key in self.all and not self.find(git_dir, name):
+            return Identity(id=name, git_dir=git_dir, folder=root_key(self.world.unique(), name))
+        return identity
+
+    async def follow(self, folder: str) -> str | None:
+        """The folder's repository, with the roots that were moved or cloned along with it."""
+        if not (place := discover(folder)):
+            return None
+        async with self._following:
+            for supervisor in list(self.all.values()):
+                if supervisor.identity.git_dir == place.common:
+                    await supervisor.look_for_repository()
+                elif identity := await self._moved(supervisor, place):
+                    await supervisor.stop()
+                    shelf.enrol(self.world.home, identity)
+                    await self.open(identity)
+        return place.common
+
+    async def _moved(self, supervisor: Supervisor, place: Location) -> Identity | None:
+        """Its lock file and its work are here, and its work is no longer where it was."""
+        old, world = supervisor.identity, self.world
+        new = Identity(id=old.id, git_dir=place.common, folder=old.key, checkout=place.top)
+        if world.lock(new).named_home() != world.home or self.find(place.common, old.id):
+            return None
+        with suppress(Refusal):
+            root = supervisor.known or (await world.ledger(old).load())[0]
+            if root and not await self._has(old, root.tip) and await self._has(new, root.tip):
+                return new
+        return None
+
+    async def _has(self, identity: Identity, commit: str) -> bool:
+        git_dir = identity.git_dir
+        return is_repository(git_dir) and not await self.world.git(git_dir).missing([commit])
+
     async def matching(self, folder: str | None, name: str | None) -> list[Supervisor]:
         """Oldest first. Outside a repository, every root matches."""
-        git_dir = await locate(folder) if folder else None
+        git_dir = await self.follow(folder) if folder else None
         here = [s for s in self.all.values() if git_dir in (None, s.identity.git_dir)]
         found = [s for s in here if name in (None, s.identity.id)]
         if name and not found:

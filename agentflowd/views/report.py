@@ -325,7 +325,7 @@ def _account(root: Root, task: Task, now: float) -> TaskAccount:
         title=task.spec.label,
         state=state,
         why=tasks.why(root, task, now),
-        commits=[] if state == "rejected" else task.landed,
+        commits=[] if state == "rejected" else [root.as_staged(c) for c in task.landed],
         paths=task.work.paths if task.work else (),
         changed_tests=task.judge_changes,
         proof=words.of_task(root, task),

@@ -16,8 +16,8 @@ from agentflowd.core.progress import Tally, by_class
 from agentflowd.core.state import Phase, Root
 from agentflowd.core.text import counted, one_line, some
 from agentflowd.ports import Unavailable
-from agentflowd.supervisor.operations.land import commits_behind
 from agentflowd.supervisor.operations.survey import last_listing
+from agentflowd.supervisor.operations.sync import commits_behind
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import tasks
 from agentflowd.views.base import NOT_PROVEN, View, clock_time, table
@@ -184,7 +184,7 @@ def _fill(status: RootStatus, supervisor: Supervisor, root: Root, moved: int) ->
     audited = audit.audit(root, graph_answers=graph_answers(supervisor), listing=listing)
     status.goal, status.epoch, status.tip = root.approval.plan.goal, root.epoch, root.tip
     status.seq = 0 if supervisor.problem or supervisor.opening else supervisor.writer.seq
-    status.target, status.target_moved = root.approval.target, moved
+    status.target, status.target_moved = root.target, moved
     status.budget = Budget(launches=root.spent, cap=root.cap)
     status.reviews = Reviews(launches=root.reviews_spent, allowance=root.review_allowance)
     status.proof = words.tally(root)
@@ -216,7 +216,7 @@ def _notes(root: Root, status: RootStatus) -> Iterator[str]:
         yield f"Untested, until CI or you give evidence: {some(status.untested)}"
     if status.target_moved:
         ahead = counted(status.target_moved, "commit")
-        yield f"{status.target} has moved by {ahead}; `agentflowctl sync` merges and re-checks."
+        yield f"{status.target} has moved by {ahead}; `land` replays the work on it and re-checks."
     if root.phase is Phase.RUNNING and (forecast := budget.forecast(root)) > root.cap:
         yield f"At this rate it takes {forecast} launches: see `agentflowctl budget status`."
     if status.rescued:

@@ -37,7 +37,8 @@ def why(root: Root, task: Task, now: float) -> str:
     if task.id in root.gates and task.stage.name in ("watching", "done"):
         return gates.why(root, task)
     if task.stage.name == "done":
-        landed = f"landed as {task.landed[-1][:12]}" if task.landed else "nothing to land"
+        commit = root.as_staged(task.landed[-1]) if task.landed else None
+        landed = f"landed as {commit[:12]}" if commit else "nothing to land"
         flaky = f"flaky: {some(task.flaky_tests, 3)}" if task.flaky_tests else "with a flaky check"
         return ", ".join(
             filter(None, (landed, words.of_task(root, task), flaky * bool(task.flaky)))

@@ -2,17 +2,22 @@
 
 import os
 import re
+import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from agentflowd.core.base import Refusal
-from agentflowd.workspace import objects
+from agentflowd.core.text import some
+from agentflowd.workspace import files, objects
 from agentflowd.workspace.command import Git, fields, text
 from agentflowd.workspace.discovery import discover
 
 POOLED = "agentflow-"  # Starts the names under which git knows our own worktrees.
+_MAIN_HEAD = "main-worktree/HEAD"
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 
 def contains(git: Git, commit: str, ancestor: str) -> bool:
@@ -36,34 +41,101 @@ def delete(git: Git, refs: Mapping[str, str]) -> None:
     git("update-ref", "--no-deref", "--stdin", stdin=orders.encode())
 
 
-def fast_forward(git: Git, branch: str, commit: str) -> None:
-    name = branch.removeprefix("refs/heads/")
-    ref = f"refs/heads/{name}"
-    old = objects.resolve(git, ref)
-    if old is None:
-        raise Refusal("no-branch", f"The branch {name} is gone: create it again")
-    if contains(git, old, commit):
-        return
-    if not contains(git, commit, old):
+def named(git: Git, branch: str) -> str | None:
+    """The branch's ref, also after `git branch -m`, which takes the reflog along."""
+    ref = f"refs/heads/{branch}"
+    if not git("show-ref", "--verify", "-q", "--", ref, ok=(0, 1, 128)).status:
+        return ref
+    search = ("-g", "--branches", "-F", f"--grep-reflog=renamed {ref} to ", "--format=%gD")
+    renamings = git("log", "--no-show-signature", *search, "--date=unix").line.split("\n")
+    latest = max(filter(None, renamings), key=lambda line: line.rpartition("@")[2], default=None)
+    name = latest and latest.rpartition("@")[0]
+    return name and f"refs/heads/{name.removeprefix('refs/heads/')}"
+
+
+def current(git: Git, top: str) -> str | None:
+    """The checkout's branch, or else its detached HEAD by the name that every worktree knows."""
+    found = discover(top)
+    if not found or found.common != git.git_dir:
+        return None
+    if ref := replace(git, git_dir=found.own)("symbolic-ref", "-q", "HEAD", ok=(0, 1)).line:
+        return ref
+    return _MAIN_HEAD if found.own == found.common else f"worktrees/{Path(found.own).name}/HEAD"
+
+
+def detached(git: Git) -> dict[str, str]:
+    linked = (f for f in Path(git.git_dir).glob("worktrees/*") if not _is_pooled(f))
+    heads = {_MAIN_HEAD: Path(git.git_dir)} | {f"worktrees/{f.name}/HEAD": f for f in linked}
+    return {
+        name: commit
+        for name, folder in heads.items()
+        if not _content(folder / "HEAD").startswith("ref: ")
+        and (commit := objects.resolve(git, name))
+    }
+
+
+def fast_forward(git: Git, ref: str, new: str, old: str, *, dry_run: bool) -> None:
+    name, turns = ref.removeprefix("refs/heads/"), Path(git.git_dir, "agentflow")
+    turns.mkdir(exist_ok=True)
+    with files.locked(turns / "landing"):
+        if objects.resolve(git, ref) != old:
+            raise Refusal("target-moved", f"{name} has moved meanwhile: land again.")
+        holder = _holder(git, ref)
+        checkout = holder and _checkout(git, holder)
+        if checkout:
+            _try_in(checkout, ref, new, old)
+        if dry_run:
+            return
+        if not checkout:
+            objects.write_ref(git, ref, new, old)
+            return
+        options = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures")
+        plainly = replace(checkout, config={f"branch.{name}.mergeOptions": ""})
+        plainly("merge", "-q", *options, new, env={"GIT_REFLOG_ACTION": "agentflowctl land"})
+
+
+def _holder(git: Git, ref: str) -> Path | None:
+    if ref.startswith("refs/"):
+        return next(_holders(git, ref), None)
+    return Path(git.git_dir) if ref == _MAIN_HEAD else Path(git.git_dir, ref).parent
+
+
+def _try_in(checkout: Git, ref: str, new: str, old: str) -> None:
+    """Refuse as `git merge` would, which changes the files before it finds the branch locked."""
+    head = checkout("symbolic-ref", "-q", "HEAD", ok=(0, 1)).line
+    under_way = _UNDER_WAY if head else (*_UNDER_WAY, "BISECT_START")
+    if head != (ref if ref.startswith("refs/") else "") or any(
+        Path(checkout.git_dir, mark).exists() for mark in under_way
+    ):
         raise Refusal(
-            "not-fast-forward", f"{name} has commits that the work lacks: run `agentflowctl sync`"
+            "branch-busy",
+            f"{checkout.work_tree} is being merged, rebased or bisected: finish that first",
         )
-    holder = next(_holders(git, ref), None)
-    if holder is None:
-        objects.write_ref(git, ref, commit, old)
-        return
-    checkout = _checkout(git, holder)
-    if checkout("symbolic-ref", "-q", "HEAD", ok=(0, 1)).line != ref:
-        raise Refusal("branch-busy", f"{name} is being rebased or bisected: finish that first")
-    if changed := uncommitted(checkout, untracked=False):
+    checkout("update-ref", "--stdin", stdin=f"verify HEAD {old}\n".encode())
+    with tempfile.TemporaryDirectory(prefix="agentflow-") as folder:
+        trial = replace(checkout, index=f"{folder}/index", config={"core.splitIndex": "false"})
+        with suppress(FileNotFoundError):
+            shutil.copy2(checkout.index, trial.index)
+        trial("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
+        tried = trial("read-tree", "-n", "-m", "-u", old, new, ok=(0, 128))
+    if tried.status:
+        touched = {text(change.new.path) for change in objects.differences(checkout, old, new)}
+        mine = [path for path in uncommitted(checkout, untracked=True) if path in touched]
         raise Refusal(
             "uncommitted-changes",
-            f"{checkout.work_tree} has uncommitted changes ({', '.join(changed[:5])}): "
-            "commit or stash them first",
+            f"{checkout.work_tree} has uncommitted changes ({some(mine) or tried.stderr.strip()}) "
+            "that the work would overwrite: commit or stash them first",
         )
-    # Git itself refuses to overwrite a file that it does not track.
-    options = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures")
-    replace(checkout, config={f"branch.{name}.mergeOptions": ""})("merge", "-q", *options, commit)
+
+
+def forget_worktrees(git_dir: str, under: Path) -> None:
+    """Remove git's records of our worktrees in that folder, and of those that are gone."""
+    for folder in filter(_is_pooled, Path(git_dir).glob("worktrees/*")):
+        link = _content(folder / "gitdir")
+        if link and (Path(link).is_relative_to(under) or not Path(link).parent.exists()):
+            files.remove(folder)
+    with suppress(OSError):  # As git does with the last of them.
+        Path(git_dir, "worktrees").rmdir()
 
 
 def uncommitted(checkout: Git, *, untracked: bool) -> list[str]:

@@ -22,11 +22,15 @@ def discover(folder: str) -> Location | None:
         return None
 
 
+def is_repository(git_dir: str) -> bool:
+    return os.path.isfile(f"{git_dir}/HEAD")
+
+
 def _git_dir_at(top: str) -> str | None:
     mark = os.path.join(top, ".git")
     if os.path.isfile(mark):
         return _follow(top, mark)
-    return os.path.realpath(mark) if os.path.isfile(f"{mark}/HEAD") else None
+    return os.path.realpath(mark) if is_repository(mark) else None
 
 
 def _follow(start: str, pointer: str) -> str:

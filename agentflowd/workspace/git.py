@@ -4,12 +4,14 @@ import os
 import re
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Literal
 
 import anyio
 
 from agentflowd.core.facts import Change, Merge, SentFile, SkillPin
-from agentflowd.workspace import branches, lfs, objects, packages, pruning
+from agentflowd.core.history import Logged
+from agentflowd.workspace import branches, lfs, merging, objects, packages, pruning
 from agentflowd.workspace.command import Git, Output, failure, fields, text, threaded
 from agentflowd.workspace.objects import Commit
 
@@ -74,15 +76,71 @@ class Repository:
         return dict(line.split(" ") for line in listed.line.split("\n") if line)
 
     async def delete_refs(self, prefix: str) -> None:
-        await threaded(branches.delete)(self.git, await self.refs(prefix))
+        await self.delete(await self.refs(prefix))
+
+    @threaded
+    def delete(self, refs: Mapping[str, str]) -> None:
+        """Refuses if one is no longer at that commit."""
+        branches.delete(self.git, refs)
+
+    async def everything(self) -> dict[str, str]:
+        """Every ref, and the detached HEAD of each of the owner's checkouts."""
+        return await self.refs("refs") | await threaded(branches.detached)(self.git)
+
+    @threaded
+    def forget_worktrees(self, under: Path) -> None:
+        branches.forget_worktrees(self.git_dir, under)
 
     @threaded
     def move(self, ref: str, new: str, old: str | None) -> None:
         branches.move(self.git, ref, new, old)
 
     @threaded
-    def fast_forward(self, branch: str, commit: str) -> None:
-        branches.fast_forward(self.git, branch, commit)
+    def fast_forward(self, ref: str, new: str, old: str, dry_run: bool = False) -> None:
+        branches.fast_forward(self.git, ref, new, old, dry_run=dry_run)
+
+    @threaded
+    def target(self, branch: str | None, checkout: str) -> str | None:
+        return branches.named(self.git, branch) if branch else branches.current(self.git, checkout)
+
+    @threaded
+    def missing(self, commits: Sequence[str]) -> list[str]:
+        asked = "".join(f"{commit}\n" for commit in commits).encode()
+        listed = self.git("cat-file", "--batch-check", stdin=asked).line.split("\n")
+        return [line.split()[0] for line in listed if line.endswith(" missing")]
+
+    @threaded
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self.git("merge-base", one, other, ok=(0, 1)).line or None
+
+    @threaded
+    def fork_point(self, ref: str, commit: str) -> str | None:
+        return self.git("merge-base", "--fork-point", ref, commit, ok=(0, 1, 128)).line or None
+
+    @threaded
+    def log(self, commit: str, without: Sequence[str]) -> list[Logged]:
+        return merging.log(self.git, [commit], without, "--no-merges")
+
+    @threaded
+    def only_in(self, commits: Sequence[str], others: Sequence[str]) -> list[Logged]:
+        """What `commits` reach, merges too, and `others` do not."""
+        return merging.log(self.git, commits, others)
+
+    @threaded
+    def same_patch(self, commit: str, other: str) -> set[str]:
+        listed = self.git("rev-list", "--cherry-mark", "--left-only", f"{commit}...{other}", "--")
+        return {line[1:] for line in listed.line.split() if line.startswith("=")}
+
+    @threaded
+    def replay(self, commits: Sequence[Logged], onto: str, result: str, rest: str) -> list[str]:
+        return merging.replay(self.git, commits, onto, result, rest)
+
+    @threaded
+    def sign_off(self, wanted: bool) -> str:
+        if not (wanted or self.git.settings.enabled("format.signoff")):
+            return ""
+        committer = self.git("var", "GIT_COMMITTER_IDENT", env=objects.identity(self.git)).line
+        return f"Signed-off-by: {committer.rsplit(' ', 2)[0]}"
 
     @threaded
     def changes(self, base: str, commit: str) -> list[Change]:
@@ -122,33 +180,15 @@ class Repository:
         return len(re.findall(_MARKER.encode(), content, re.MULTILINE))
 
     @threaded
-    def combine(self, tip: str, work: str, message: str, parents: Sequence[str]) -> Merge:
-        return self._combine(tip, work, message, parents)
-
-    @threaded
-    def revert(self, tip: str, landed: str, message: str) -> Merge:
-        # Two children of `landed` make it the merge base, which git before 2.40 cannot be told.
-        ours, theirs = (
-            objects.write_commit(self.git, Commit(tree, [landed], message), may_land=False)
-            for tree in (f"{tip}^{{tree}}", f"{landed}^^{{tree}}")
-        )
-        return self._combine(ours, theirs, message, [tip])
-
-    def _combine(self, ours: str, theirs: str, message: str, parents: Sequence[str]) -> Merge:
-        tree, *conflicts = self._merged(ours, theirs)
+    def combine(
+        self, tip: str, work: str, message: str, parents: Sequence[str], base: str | None = None
+    ) -> Merge:
+        tree, *conflicts = merging.merged(self.git, tip, work, base)
         commit = objects.write_commit(self.git, Commit(tree, list(parents), message), may_land=True)
-        return Merge(commit=commit, tree=tree, conflicts=tuple(filter(None, conflicts)))
+        return Merge(commit=commit, tree=tree, conflicts=tuple(conflicts))
 
-    def _merged(self, ours: str, theirs: str) -> list[str]:
-        """The tree, and then the paths in conflict."""
-        if (known := objects.recall(theirs)) and ours in known.parents:
-            return [known.tree]
-        options = ("--write-tree", "-z", "--name-only", "--no-messages")
-        git = replace(self.git, config={"merge.directoryRenames": "false"})
-        merged = git("merge-tree", *options, ours, theirs, ok=(0, 1))
-        if not merged.stdout:
-            raise failure("merge-tree", merged.status, merged.stderr)
-        return list(map(text, fields(merged.stdout)))
+    async def revert(self, tip: str, landed: str, message: str) -> Merge:
+        return await self.combine(tip, f"{landed}^", message, [tip], landed)
 
     @threaded
     def restore(self, commit: str, source: str, paths: Sequence[str]) -> str:

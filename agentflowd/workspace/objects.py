@@ -18,6 +18,7 @@ from agentflowd.workspace.command import WHOLE_TREE, Git, failure, fields, text
 GITLINK = "160000"
 SYMLINK = "120000"
 _SIGNING_TIMEOUT = 60
+_AUTHOR = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE")
 _HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 _MOST_REMEMBERED = 64
 _SMALL_DIFFERENCE = 32
@@ -118,7 +119,7 @@ def read_commit(git: Git, commit: str) -> Commit:
     return Commit(lines[0].removeprefix("tree "), parents, message)
 
 
-def write_commit(git: Git, commit: Commit, *, may_land: bool) -> str:
+def write_commit(git: Git, commit: Commit, *, may_land: bool, author: Sequence[str] = ()) -> str:
     """What may land is signed, if the owner signs commits."""
     signed = may_land and git.settings.enabled("commit.gpgsign")
     written = git(
@@ -127,7 +128,7 @@ def write_commit(git: Git, commit: Commit, *, may_land: bool) -> str:
         *(word for parent in dict.fromkeys(commit.parents) for word in ("-p", parent)),
         commit.tree,
         stdin=commit.message.replace("\0", "").rstrip().encode(errors="replace") + b"\n",
-        env=_identity(git),
+        env=identity(git) | dict(zip(_AUTHOR, author, strict=False)),
         timeout=_SIGNING_TIMEOUT if signed else None,
     ).line
     if _HASH.fullmatch(commit.tree):
@@ -135,7 +136,7 @@ def write_commit(git: Git, commit: Commit, *, may_land: bool) -> str:
     return written
 
 
-def _identity(git: Git) -> dict[str, str]:
+def identity(git: Git) -> dict[str, str]:
     config = git.settings.read()
     stand_in = {"name": "agentflowd", "email": os.environ.get("EMAIL") or "agentflowd@localhost"}
     return {

@@ -1,4 +1,4 @@
-"""The owner's remote, reached with the owner's own git credentials. Nothing is ever forced."""
+"""The owner's remote, reached with the owner's own git credentials."""
 
 import os
 import re
@@ -35,14 +35,15 @@ class Remote:
         refs = {name: commit for commit, name in map(str.split, listed.line.splitlines())}
         return refs.get(ref)
 
-    async def push(self, commit: str, branch: str) -> None:
-        """Make the remote's branch hold `commit`."""
+    async def push(self, commit: str, branch: str, replacing: str | None = None) -> None:
+        """Make the remote's branch hold `commit`, by force only if it is at `replacing`."""
         await self._repository.upload_lfs(self._name, commit, timeout=_TIMEOUT)
-        options = ("--no-follow-tags", "--recurse-submodules=no")
+        options = ["--no-follow-tags", "--recurse-submodules=no"]
+        options += [f"--force-with-lease=refs/heads/{branch}:{replacing}"] if replacing else []
         try:
             await self._reach("push", *options, "--", self._name, f"{commit}:refs/heads/{branch}")
         except Refusal as refusal:
-            if not re.search(r"\((fetch first|non-fast-forward)\)", refusal.message):
+            if not re.search(r"\((fetch first|non-fast-forward|stale info)\)", refusal.message):
                 raise
             theirs = await self.tip(branch) or ""
             known = await self._repository.resolve(theirs)
@@ -50,7 +51,7 @@ class Remote:
                 raise Refusal(
                     "remote-diverged",
                     f"{branch} on {self._name} is at {theirs[:12]}, with commits that the daemon "
-                    "did not make, and is never pushed by force. Save them on another branch, "
+                    "did not make, so it is never pushed by force. Save them on another branch, "
                     "then delete that one.",
                 ) from refusal
 

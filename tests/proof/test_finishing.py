@@ -2,37 +2,8 @@
 
 import json
 
-from tests.support.daemon import WORKER, task
-
-RESOLVER = """
-import json, os, pathlib, subprocess, sys
-if json.load(open(os.environ["AGENTFLOW_CONTRACT"]))["task"].startswith(("sync-", "revert-")):
-    for path in pathlib.Path().glob("*.txt"):
-        lines = path.read_text().splitlines(keepends=True)
-        path.write_text("".join(line for line in lines if KEEP))
-sys.exit(subprocess.call([sys.executable, "-IS", *sys.argv[1:]]))
-"""
-
-
-def resolving(project, keep="line[0] not in '<=>|'"):
-    """The scripted worker, after keeping these lines of each file in a merge or a revert."""
-    python = project.scripted_route["command"][0]
-    command = [python, "-c", RESOLVER.replace("KEEP", keep), WORKER, f"signals={project.signals}"]
-    project.policy(routes={"coding": {"provider": "command", "command": command}})
-
-
-def test_land_merges_a_moved_target_first_and_an_agent_settles_the_conflict(project):
-    resolving(project)
-    project.run(task("a"))
-    theirs = project.repo.commit({"a.txt": "theirs\n", "other.md": "x\n"})
-    assert "main has moved by 1 commit" in project.ctl("status")
-
-    project.ctl("land")
-
-    assert sorted((project.repo.path / "a.txt").read_text().split()) == ["a", "theirs"]
-    assert theirs in project.repo.parents("main")
-    status = project.status()
-    assert (status["state"], status["budget"]["launches"]) == ("LANDED", 2)
+from tests.support.daemon import task
+from tests.support.resolver import resolving
 
 
 def test_a_target_that_breaks_the_proof_is_not_landed_on(project):
@@ -112,7 +83,7 @@ def test_a_conflict_without_markers_does_not_drop_the_owners_change(project):
     project.run(task("a", r"printf 'ours\0' > a.txt"))
     theirs = project.repo.commit({"a.txt": "theirs\0"})
 
-    project.post("land", refused="not-proven")
+    assert project.post("land")["commit"] is None
 
     assert project.reasons() == ["left-as-before"]
     assert project.repo.git("rev-parse", "main") == theirs

@@ -73,6 +73,8 @@ class Life:
         fate = self.fate
         if not self.dead:
             fate.steps += 1
+            if fate.steps == MOST_STEPS // 2:
+                fate.rates = {}  # Hours of faults can keep a watcher busy, which is no circle.
             fate.require(fate.steps < MOST_STEPS, "the daemon goes round in circles")
             if fate.steps == fate.crash_at or fate.befalls("crash"):
                 self.die()

@@ -2,9 +2,11 @@
 
 import hashlib
 from dataclasses import dataclass
+from fnmatch import fnmatch
 
 from agentflowd.core.base import Refusal
 from agentflowd.core.facts import Change, Merge
+from agentflowd.core.history import Author, Logged
 
 MARKER = "<<<<<<< "
 
@@ -16,6 +18,7 @@ class Commit:
     message: str
     tree: str
     history: frozenset  # Itself and all its ancestors.
+    author: Author
 
 
 class Repository:
@@ -24,12 +27,13 @@ class Repository:
     def __init__(self, watch=lambda ref, new, old: None):
         self.commits, self.refs, self.locked, self._watch = {}, {}, set(), watch
 
-    def commit(self, files, parents, message=""):
+    def commit(self, files, parents, message="", author=None):
         # As with git's timestamps, doing the same again gives another commit.
         name = _hash(len(self.commits))
         history = frozenset({name}).union(*(self.commits[parent].history for parent in parents))
         tree = _hash(sorted(files.items()))
-        self.commits[name] = Commit(dict(files), tuple(parents), message, tree, history)
+        author = author or Author("Someone", "someone@example.com", str(len(self.commits)))
+        self.commits[name] = Commit(dict(files), tuple(parents), message, tree, history, author)
         return name
 
     def files(self, commit):
@@ -73,10 +77,47 @@ class Repository:
         old, new = self.files(base), self.files(commit)
         return [p for p in sorted(new) if new[p].count(MARKER) > old.get(p, "").count(MARKER)]
 
-    def combine(self, tip, work, message, parents):
-        common = self.commits[tip].history & self.commits[work].history
-        base = max(common, key=lambda name: (len(self.commits[name].history), name))
-        return self._merge(base, tip, work, message, parents)
+    def missing(self, commits):
+        return [commit for commit in commits if commit not in self.commits]
+
+    def merge_base(self, one, other):
+        return max(self.commits[one].history & self.commits[other].history, key=self._age)
+
+    def fork_point(self, ref, commit):
+        return None  # As without a reflog.
+
+    def same_patch(self, commit, other):
+        theirs = [self._patch(each) for each in self.log(other, [commit])]
+        return {each.commit for each in self.log(commit, [other]) if self._patch(each) in theirs}
+
+    def sign_off(self, wanted):
+        return "Signed-off-by: Someone <someone@example.com>" * wanted
+
+    def log(self, commit, without):
+        names = self.commits[commit].history.difference(*(self.commits[c].history for c in without))
+        found = ((name, self.commits[name]) for name in sorted(names, key=self._age))
+        return [
+            Logged(name, "".join(each.parents), each.author, each.message)
+            for name, each in found
+            if len(each.parents) < 2
+        ]
+
+    def replay(self, commits, onto, result, rest):
+        head, heads, settled, wanted = onto, [], set(), self.files(result)
+        for each in commits:
+            if each.parent == head and each.message == self.commits[each.commit].message:
+                head = each.commit
+            else:
+                merge = self._merge(each.parent, head, each.commit, "", [head])
+                settled.update(merge.conflicts)
+                files = self.files(self.restore(merge.commit, result, settled))
+                if files != self.files(head):
+                    head = self.commit(files, [head], each.message, each.author)
+            heads.append(head)
+        return [*heads, head if wanted == self.files(head) else self.commit(wanted, [head], rest)]
+
+    def combine(self, tip, work, message, parents, base=None):
+        return self._merge(base or self.merge_base(tip, work), tip, work, message, parents)
 
     def revert(self, tip, landed, message):
         return self._merge(landed, tip, self.commits[landed].parents[0], message, [tip])
@@ -95,12 +136,21 @@ class Repository:
     def read(self, commit, path):
         return text.encode() if (text := self.files(commit).get(path)) else None
 
-    def fast_forward(self, branch, commit):
-        ref = f"refs/heads/{branch}"
-        if not self.contains(self.refs[ref], commit):
-            if not self.contains(commit, self.refs[ref]):
-                raise Refusal("not-fast-forward", f"{branch} has commits that the work lacks")
-            self.move(ref, commit, self.refs[ref])
+    def target(self, branch, checkout):
+        return f"refs/heads/{branch}"
+
+    def fast_forward(self, ref, new, old, dry_run=False):
+        if self.refs[ref] != old:
+            raise Refusal("target-moved", f"{ref} has moved meanwhile")
+        if not dry_run:
+            self.move(ref, new, old)
+
+    def _age(self, name):
+        return len(self.commits[name].history), name
+
+    def _patch(self, logged):
+        old, new = self.files(logged.parent), self.files(logged.commit)
+        return set(old.items()) - set(new.items()), set(new.items()) - set(old.items())
 
     def _merge(self, base, ours, theirs, message, parents):
         sides = [self.files(commit) for commit in (base, ours, theirs)]
@@ -122,6 +172,13 @@ class Repository:
 class Git:
     def __init__(self, repository, life):
         self._repository, self._life = repository, life
+
+    async def refs(self, glob):
+        return {r: c for r, c in self._repository.refs.items() if fnmatch(r, glob)}
+
+    async def diff(self, base, commit):
+        for change in await self.changes(base, commit):
+            yield f"{change.path}\n".encode()
 
     def __getattr__(self, name):
         action = getattr(self._repository, name)

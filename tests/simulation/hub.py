@@ -12,14 +12,21 @@ class GitHub:
         self._fate, self._clock, self._repository = fate, clock, repository
         self.head, self._runs = None, {}  # By commit: when its run ends, and how.
 
-    def push(self, commit, branch):
+    def push(self, commit, branch, replacing=None):
         if self._fate.befalls("refused-push"):
             raise Refusal("push", "The remote refuses the push.")
         if not (self.head and self._repository.contains(self.head, commit)):
+            if self.head not in (None, replacing) and not self._repository.contains(
+                commit, self.head
+            ):
+                raise Refusal("remote-diverged", "The branch has other commits.")
             sound = checks.holds("verify", self._repository.files(commit))
             conclusion = self._fate.first_of("failure", "cancelled") or "success"
             ends = self._clock.now() + self._fate.around(30)
             self.head, self._runs[commit] = commit, (ends, conclusion if sound else "failure")
+
+    def tip(self, branch):
+        return self.head
 
     def runs(self, commit):
         if commit not in self._runs or self._fate.befalls("stale-runs"):

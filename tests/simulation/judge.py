@@ -21,7 +21,8 @@ class Judge:
         self.records, self._unconfirmed = [], []
         self._consumed, self._let_through, self._unwanted = set(), set(), set()
         self._landed, self._finished, self._owed_by_landing = [], {}, []
-        self._most_workers = 0
+        self._most_workers, self._tips = 0, set()
+        self.accepted, self.removed = set(), set()  # By the owner: resolutions, and commits.
 
     def writing(self, commits):
         self._unconfirmed = list(commits)
@@ -67,8 +68,7 @@ class Judge:
         if ref == self.root.ref and old:
             self._staging_moves(new, old)
         elif ref == "refs/heads/main":
-            landed = self._git.contains(self._git.refs.get(self.root.ref, self.root.tip), new)
-            self._require(landed, "the owner's branch gets a commit that was never staged")
+            self._target_moves(new, old)
 
     def at_rest(self):
         root = self.root
@@ -83,7 +83,7 @@ class Judge:
         self._require(not self.root.outbox, "the graph never gets some entry")
         told = {notice.key for notice in self._simulation.notices}
         self._require(len(told) >= self.root.requests_raised + 1, "a notice is never sent")
-        staged = [commit for commit in self._landed if self._git.contains(self.root.tip, commit)]
+        staged = [commit for commit in self._landed if self._is_staged(commit)]
         self._require(staged == list(self._finished), "work is on the branch, and not done")
 
     @property
@@ -109,6 +109,7 @@ class Judge:
 
     def _after_commit(self):
         root = self.root
+        self._tips.add(root.tip)
         self._most_workers = max(self._most_workers, root.policy.max_workers)
         begun = [launch for launch in root.launches.values() if launch.outcome != "unstarted"]
         spent = sum(not launch.on_allowance for launch in begun)
@@ -168,7 +169,7 @@ class Judge:
             self._let_through.add(self.root.tasks[request.task].work.commit)
 
     def _on_task_finished(self, event):
-        if event.commit:
+        if event.commit and not self.root.tasks[event.task].other_parents:
             self._require(event.commit in self._landed, f"{event.task} is done, but never landed")
             self._require(event.commit not in self._finished, f"{event.task} is closed twice")
             self._finished[event.commit] = event.task
@@ -189,7 +190,8 @@ class Judge:
 
     def _require_proof(self):
         root, files, tree = self.root, self._git.files(self.root.tip), self._git.tree(self.root.tip)
-        staged = self._git.refs.get(root.ref) == root.tip or self._simulation.branch_meddled
+        tips = (root.tip, root.landing.head) if root.landing else (root.tip,)
+        staged = self._git.refs.get(root.ref) in tips or self._simulation.branch_meddled
         self._require(staged, "GOAL_COMPLETE names a commit that is not the staging tip")
         owed = [(None, row) for row in (*root.approval.plan.acceptance, *root.added_rows)]
         for task in root.tasks.values():
@@ -197,7 +199,7 @@ class Judge:
                 task.stage.name in ("closing", "done", "dropped"),
                 f"complete, but {task.id} is open",
             )
-            kept = all(self._git.contains(root.tip, commit) for commit in task.landed)
+            kept = all(map(self._is_staged, task.landed))
             self._require(kept, f"complete, but the work of {task.id} is gone")
             if task.stage.name == "done":
                 owed += [(task.id, row) for row in task.spec.acceptance]
@@ -220,17 +222,42 @@ class Judge:
                 seen = list(seen.values())[-1:] if task else [seen.get(root.tip)]
                 self._require(any(e and e.passed for e in seen), f"complete, but {key} is unproven")
 
+    def _is_staged(self, commit):
+        return self._git.contains(self.root.tip, self.root.as_staged(commit))
+
+    def _target_moves(self, new, old):
+        root, git = self.root, self._git
+        self._require(git.contains(new, old), "the owner's branch loses a commit")
+        gained = [git.commits[name] for name in git.commits[new].history - git.commits[old].history]
+        self._require(all(len(each.parents) == 1 for each in gained), "a merge commit lands")
+        own = ("Agentflow-Root: ", f"On {root.ref}")
+        foreign = [each for each in gained if not any(sign in each.message for sign in own)]
+        self._require(not foreign, "the owner's branch gets a commit that is not the root's")
+        staged = any(git.tree(new) == git.tree(tip) for tip in self._tips)
+        checked = staged or (git.tree(new), root.policy.verify) in self._machine.passes
+        self._require(checked or not root.policy.verify, "an unchecked tree lands")
+        for task in root.tasks.values():
+            if task.chore and task.launches and task.landed and git.contains(new, task.landed[0]):
+                seen = task.kept.commit in self.accepted or git.contains(old, task.landed[0])
+                self._require(seen, f"the resolution {task.id} lands unseen")
+
     def _staging_moves(self, new, old):
         root, git, passes = self.root, self._git, self._machine.passes
         intended = root.landing and root.landing.head == new
         self._require(intended, "the staging branch moves before that is on disk")
-        self._require(git.contains(new, old), "the staging branch loses a commit")
+        if replay := root.landing.replay:
+            self._require(old in git.refs.values(), "the replaced commits are on no ref")
+            self._require(git.contains(new, replay.onto), "a replay leaves the target behind")
+            back = self.removed & (git.commits[new].history - git.commits[replay.onto].history)
+            self._require(not back, "a replay keeps a commit that the owner removed")
+        else:
+            self._require(git.contains(new, old), "the staging branch loses a commit")
         markers = any(MARKER in text for text in git.files(new).values())
         self._require(not markers, "a conflict marker lands")
         for name, commit in root.landing.commits.items():
             task = root.tasks[name]
             self._require(task.stage.name == "queued", f"{name} lands, but is {task.stage.name}")
-            if commit:
+            if commit and not replay:
                 self._landed.append(commit)
                 self._task_lands(task, git.changes(git.commits[commit].parents[0], commit))
         verify, tasks = self._owed_by_landing[0], [root.tasks[t] for t in root.landing.commits]

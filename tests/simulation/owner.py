@@ -7,7 +7,7 @@ import anyio
 
 from agentflowd.api.routes import ci, deciding, finishing, proof, running
 from agentflowd.core import approval as approving
-from agentflowd.core import native, rows
+from agentflowd.core import delivery, native, rows
 from agentflowd.core.base import Refusal
 from agentflowd.core.records import Decision
 from agentflowd.core.state import Phase
@@ -66,10 +66,13 @@ class Owner:
         return await self.post(proof.set_row, proof.Attestation(id=row, status=status, **seen))
 
     async def sync(self):
-        return await self.post(finishing.sync)
+        return await self.post(finishing.sync, finishing.Sync())
 
-    async def land(self, *, partial=False):
-        return await self.post(finishing.land, finishing.Land(partial=partial))
+    async def land(self, *, agree=False, **options):
+        resolved = delivery.resolutions(self._simulation.root) if agree else ()
+        accept = tuple(task.kept.commit for task in resolved)
+        self._simulation.judge.accepted.update(accept)
+        return await self.post(finishing.land, finishing.Land(accept=accept, **options))
 
     async def revise(self, approval):
         def rule(root):
@@ -130,7 +133,8 @@ class Owner:
             "revise": self._revise_somehow,
             "native": lambda: self._work_natively(task),
             "sync": self.sync,
-            "land": lambda: self.land(partial=coin),
+            "land": lambda: self.land(partial=coin, agree=fate.random() < 0.7),
+            "squash": lambda: self.land(partial=coin, agree=True, squash=True),
             "takeover": self.take_over,
             "status": self.look,
             "events": self.read_events,

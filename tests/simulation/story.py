@@ -41,6 +41,7 @@ CHANGES_OF_COURSE = (
     "cancel-task",
     "sync",
     "target-moves",
+    "target-rewinds",
 )
 MOST_ANSWERS = 120
 
@@ -106,6 +107,8 @@ async def finish(simulation, owner):
     await owner.look()
     await anyio.sleep(HOUR)
     judge.at_the_end()
+    await owner.land(agree=True)
+    await rest(simulation)
     judge.compare(simulation.supervisor.root, "the daemon's state")
     judge.loaded(*await simulation.replay_without_snapshot())
 
@@ -169,6 +172,14 @@ class Mishaps:
         path = self._fate.choice(("owner", "common/notes", plans.LOCK_FILE, plans.file_of(task)))
         self._commit_on("refs/heads/main", path)
 
+    async def target_rewinds(self):
+        """The owner takes back their last commit."""
+        repository = self._simulation.repository
+        head = repository.refs["refs/heads/main"]
+        if repository.commits[head].message == "On refs/heads/main":
+            repository.refs["refs/heads/main"] = repository.commits[head].parents[0]
+            self._simulation.judge.removed.add(head)
+
     async def staging_moves(self):
         self._simulation.branch_meddled = True
         self._commit_on(self._simulation.root.ref, self._fate.choice(("stranger", "common/notes")))
@@ -194,7 +205,7 @@ class Mishaps:
         repository = self._simulation.repository
         if tip := repository.refs.get(ref):
             files = repository.files(tip) | {path: f"good by hand {len(repository.commits)}\n"}
-            repository.refs[ref] = repository.commit(files, [tip])
+            repository.refs[ref] = repository.commit(files, [tip], f"On {ref}")
 
 
 async def _some_moment(simulation):

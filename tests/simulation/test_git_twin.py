@@ -40,3 +40,31 @@ async def test_the_twin_merges_and_reverts_as_git_does(tmp_path):
         assert await real.changes(ours[0], by_git.commit) == twin.changes(ours[1], by_twin.commit)
         for path, text in files.items():
             assert MARKER in text or repo.show(by_git.commit, path) + "\n" == text
+
+
+@pytest.mark.anyio
+async def test_the_twin_replays_as_git_does(tmp_path):
+    base, onto = {"a": "0\n", "removed": "0\n"}, {"a": "owner\n", "b": "1\n"}
+    steps = [{"b": "1\n"}, {"a": "1\n", "c": "1\n"}, {"a": "2\n"}, {"d": "1\n"}]
+    result = {"a": "both\n", "b": "1\n", "c": "1\n", "d": "1\n", "mended": "1\n"}
+    repo, twin = Repo.create(tmp_path / "repo", base), Repository()
+    real, files = RealRepository(repo.git_dir), base
+    forks = tips = repo.git("rev-parse", "HEAD"), twin.commit(base, ())
+    for step in steps:
+        files = files | step
+        tips = repo.commit(step), twin.commit(files, [tips[1]], "Change\n")
+    others = [
+        (repo.commit({"removed": None} | tree, on=forks[0]), twin.commit(tree, [forks[1]]))
+        for tree in (onto, result)
+    ]
+
+    by_git = await real.replay(await real.log(tips[0], [forks[0]]), *(o[0] for o in others), "Rest")
+    by_twin = twin.replay(twin.log(tips[1], [forks[1]]), *(o[1] for o in others), "Rest")
+
+    for heads in (by_git, by_twin):
+        assert [heads.index(head) for head in heads] == [0, 1, 1, 3, 4]
+    for ours, theirs in zip(by_git, by_twin, strict=True):
+        assert {p: repo.show(ours, p) + "\n" for p in repo.paths(ours)} == twin.files(theirs)
+    assert await real.same_patch(tips[0], repo.commit(steps[0], on=forks[0])) == {
+        repo.git("rev-parse", f"{tips[0]}~3")
+    }

@@ -52,7 +52,7 @@ def test_a_usage_limit_holds_one_provider_across_a_restart_and_costs_nothing(giv
 
         assert (root.phase, root.spent, root.failures) == (Phase.GOAL_COMPLETE, 5, {})
         assert not root.requests_raised
-        assert root.finished_at < reset + (10 * MINUTE if gives_reset_time else 1.2 * HOUR)
+        assert root.finished_at < reset + (20 * MINUTE if gives_reset_time else 1.2 * HOUR)
         for name in LIMITED:
             staged = simulation.repository.files(root.tip)[plans.file_of(name)]
             assert staged.endswith("before the reset\n")

@@ -135,8 +135,7 @@ async def test_revert_takes_out_one_commit_and_keeps_the_later_ones(repo, reposi
 async def test_fast_forward_updates_the_checkout_that_has_the_branch(repo, repository, base):
     work = repo.commit({"a.txt": "landed\n"}, on=base)
     write(repo.path, {"notes": "mine"})
-    for _ in range(2):
-        await repository.fast_forward("main", work)
+    await repository.fast_forward("refs/heads/main", work, base)
     assert (repo.path / "a.txt").read_text() == "landed\n"
     assert repo.git("status", "--porcelain") == "?? notes"
 
@@ -145,18 +144,19 @@ async def test_fast_forward_of_another_branch_leaves_a_dirty_checkout(repo, repo
     work = repo.commit({"a.txt": "landed\n"}, on=base)
     repo.git("switch", "-c", "other")
     write(repo.path, {"a.txt": "mine"})
-    await repository.fast_forward("main", work)
+    await repository.fast_forward("refs/heads/main", work, base)
     assert repo.git("rev-parse", "main") == work
     assert (repo.path / "a.txt").read_text() == "mine"
 
 
-@pytest.mark.parametrize("mine", ["src/b.txt", "new", "ignored.log"])
+@pytest.mark.parametrize("mine", ["a.txt", "new", "ignored.log"])
 async def test_fast_forward_never_goes_over_uncommitted_work(repo, repository, base, mine):
-    work = repo.commit({".gitignore": "", "new": "theirs", "ignored.log": "theirs"}, on=base)
+    theirs = dict.fromkeys(("a.txt", "new", "ignored.log"), "theirs")
+    work = repo.commit({".gitignore": ""} | theirs, on=base)
     repo.git("config", "merge.autoStash", "true")
     write(repo.path, {mine: "mine"})
     with pytest.raises(Refusal, match=mine):
-        await repository.fast_forward("main", work)
+        await repository.fast_forward("refs/heads/main", work, base)
     assert (repo.path / mine).read_text() == "mine"
     assert repo.git("rev-parse", "main") == base
 
@@ -164,8 +164,8 @@ async def test_fast_forward_never_goes_over_uncommitted_work(repo, repository, b
 async def test_fast_forward_refuses_a_branch_that_went_its_own_way(repo, repository, base):
     work = repo.commit({"c": "c"}, on=base)
     repo.commit({"d": "d"})
-    with pytest.raises(Refusal, match="agentflowctl sync"):
-        await repository.fast_forward("main", work)
+    with pytest.raises(Refusal, match="has moved"):
+        await repository.fast_forward("refs/heads/main", work, base)
 
 
 async def test_inherited_git_variables_are_ignored(repo, repository, base, tmp_path, monkeypatch):

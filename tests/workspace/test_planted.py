@@ -33,7 +33,7 @@ async def test_commands_that_the_owner_defined_are_not_run_on_a_workers_say(
     await repository.markers(tip, merge.commit)
     await repository.move("refs/heads/agentflow/x", merge.commit, None)
     await export(repository, merge.commit, tmp_path / "copy")
-    await repository.fast_forward("main", merge.commit)
+    await repository.fast_forward("refs/heads/main", merge.commit, repo.git("rev-parse", "main"))
     await inspect(str(repo.path))
     diff = b"".join([chunk async for chunk in repository.diff(tip, merge.commit)])
 

@@ -33,7 +33,7 @@ async def deliver(folder, tmp_path, edits):
     commit = (await repository.combine(checkout.head, work, "Land", [checkout.head])).commit
     await check.checkout(commit, Recipe())
     assert Repo(check.path).git("--no-optional-locks", "status", "--porcelain") == ""
-    await repository.fast_forward(checkout.branch, commit)
+    await repository.fast_forward(f"refs/heads/{checkout.branch}", commit, checkout.head)
     changes = await repository.changes(checkout.head, commit)
     return commit, [change.path for change in changes], check.path
 

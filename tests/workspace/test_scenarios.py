@@ -103,7 +103,7 @@ def test_a_landing_that_git_refuses_is_one_request_and_costs_no_launch(project):
     assert (status["state"], launches(status)) == ("GOAL_COMPLETE", {"a": 1, "b": 1})
     assert project.staged() == ["README.md", "a.txt", "b.txt"]
     assert project.repo.git("status", "--porcelain") == " M README.md\n?? a.txt"
-    assert "uncommitted changes (README.md)" in project.ctl("land", status=1)
+    assert "uncommitted changes (a.txt)" in project.ctl("land", status=1)
     assert (project.repo.path / "a.txt").read_text() == "Mine"
 
 

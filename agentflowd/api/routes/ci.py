@@ -6,10 +6,13 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from agentflowd.api.replies import AllRoots, Body, Chosen, Decided, Repo, Routes
+from agentflowd.api.routes.finishing import Land
 from agentflowd.core import gates, triage
 from agentflowd.core.fields import Line, Text
 from agentflowd.supervisor.operations import ci, pull_request
+from agentflowd.supervisor.operations.land import Errand
 from agentflowd.views.gates import CiReport, report
+from agentflowd.views.landing import Landed, landed
 from agentflowd.views.outcome import Outcome, outcome
 
 router = Routes()
@@ -44,8 +47,7 @@ class Supersede(Decided):
     successor: Text
 
 
-class LandPull(Body):
-    partial: bool = False
+class LandPull(Land):
     merge: bool = False
 
 
@@ -85,7 +87,9 @@ async def supersede(chosen: Chosen, body: Supersede) -> Outcome:
 
 
 @router.changes("/land/pr")
-async def land_pull_request(chosen: Chosen, body: LandPull) -> Outcome:
-    pull = await pull_request.land(chosen, partial=body.partial, merge=body.merge)
+async def land_pull_request(chosen: Chosen, body: LandPull) -> Landed:
+    errand = Errand(chosen, **body.model_dump(exclude={"merge"}))
+    if not (pull := await pull_request.land(errand, merge=body.merge)):
+        return landed(errand)
     how = f"merged into {pull.base}" if pull.state == "merged" else "ready for review"
-    return outcome(chosen, f"{pull.url} is {how}, at {pull.head[:12]}.")
+    return landed(errand, f"{pull.url} is {how}, at {pull.head[:12]}.")

@@ -6,7 +6,7 @@ from agentflowd.api.replies import Body, Chosen, Decided, Routes, Signed
 from agentflowd.core import answers, attempts, budget, chores, course, requests
 from agentflowd.core.fields import Glob, Text
 from agentflowd.core.text import some
-from agentflowd.supervisor.operations.land import broken_rows, chores_settled
+from agentflowd.supervisor.operations.sync import broken_rows, chores_settled
 from agentflowd.views.base import NOT_PROVEN
 from agentflowd.views.budget import BudgetView, budget_view
 from agentflowd.views.outcome import Outcome, outcome

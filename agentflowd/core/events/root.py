@@ -6,7 +6,15 @@ from pydantic import Field
 
 from agentflowd.core.base import IN_BLOB, Prose
 from agentflowd.core.events import Event
-from agentflowd.core.records import Approval, BudgetRevision, Decision, Flaw, Reason, Request
+from agentflowd.core.records import (
+    Approval,
+    BudgetRevision,
+    Decision,
+    Flaw,
+    Reason,
+    Replay,
+    Request,
+)
 from agentflowd.core.stages import Closing, Done, Dropped
 from agentflowd.core.state import Phase, Root, Task
 
@@ -101,16 +109,54 @@ class Cancelled(Event):
 
 
 class Delivered(Event):
-    """The owner's `land` put the staging tip on a branch of theirs."""
+    """The owner's `land` put the staged work on a branch of theirs."""
 
     commit: str
     target: Prose
     partial: bool = False
+    accepted: tuple[str, ...] = ()  # The resolutions by agents, by their commits.
 
     def apply(self, root: Root, at: float) -> None:
+        root.accepted += self.accepted
         if not self.partial:
             root.phase = Phase.LANDED
         root.note(None, f"Landed {self.commit} on {self.target}.")
+
+
+class Replayed(Event):
+    replay: Replay
+
+    def apply(self, root: Root, at: float) -> None:
+        copies, root.base = self.replay.copies, self.replay.onto
+        root.copies = {old: copies.get(new, new) for old, new in root.copies.items()} | copies
+        for watch in root.gates.values():
+            if not watch.repository:  # What the owner removed must not be pushed after all.
+                watch.commit = copies.get(watch.commit, root.tip)
+
+
+class TakenIn(Event):
+    """The owner's commits on the staging branch are to be checked."""
+
+    def apply(self, root: Root, at: float) -> None:
+        root.stir()
+
+
+class Retargeted(Event):
+    branch: Prose
+
+    def apply(self, root: Root, at: float) -> None:
+        root.retargeted = self.branch
+
+
+class Relocated(Event):
+    """The repository was moved."""
+
+    git_dir: Prose
+    checkout: Prose
+    source: Annotated[str | None, *IN_BLOB] = None  # The graph may have moved with it.
+
+    def apply(self, root: Root, at: float) -> None:
+        root.approval = root.approval.model_copy(update=dict(self))
 
 
 class BranchOpened(Event):

@@ -295,6 +295,16 @@ class TaskReopened(Event):
         root.stir()
 
 
+class WorkLost(Event):
+    """The repository no longer has the task's kept commit."""
+
+    task: str
+
+    def apply(self, root: Root, at: float) -> None:
+        root.tasks[self.task].work = None
+        TaskReleased(task=self.task).apply(root, at)
+
+
 class WorkWithdrawn(Event):
     """The task's landed commits are being reverted."""
 

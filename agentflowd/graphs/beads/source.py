@@ -22,3 +22,12 @@ class Source(Value):
     def changed(self, bead: Bead) -> bool:
         approved = self.meanings.get(bead.id)
         return approved is not None and approved != meaning(bead, self.meanings)
+
+
+def moved_source(stored: str, old: str, new: str) -> str:
+    """A workspace inside a checkout moves with it."""
+    source = Source.model_validate_json(stored)
+    if not source.workspace.is_relative_to(old):
+        return stored
+    workspace = new / source.workspace.relative_to(old)
+    return source.model_copy(update={"workspace": workspace}).model_dump_json()

@@ -1,11 +1,12 @@
-"""The staging branch. It moves only by compare-and-swap, and no commit on it is ever dropped."""
+"""The staging branch. It moves only by compare-and-swap, and what it replaces is kept."""
 
-from agentflowd.core import effects, landing
+from agentflowd.core import effects, history, landing
 from agentflowd.core.base import Refusal
 from agentflowd.core.events.root import BranchOpened
 from agentflowd.core.events.tasks import TipMoved
 from agentflowd.core.traversal import Rule, just
 from agentflowd.ports import Pruned
+from agentflowd.supervisor import replaying
 from agentflowd.supervisor.context import Context
 
 
@@ -17,29 +18,46 @@ async def open_branch(context: Context, effect: effects.OpenBranch) -> Rule:
 
 
 async def advance(context: Context, effect: effects.Advance) -> Rule:
+    root, git = context.root, context.git
+    replay = root.landing and root.landing.replay
+    old = replay.former if replay else effect.tip
+    if replay:
+        await replaying.keep(context, old)
     try:
-        await context.git.move(context.root.ref, effect.head, effect.tip)
+        await git.move(root.ref, effect.head, old)
         tip, landed = effect.head, True
     except Pruned:
         tip, landed = context.root.tip, False  # So the batch is built again.
     except Refusal:
-        tip = await current_tip(context, effect.tip)
-        if tip == effect.tip != effect.head:
+        tip = await git.resolve(root.ref) or ""
+        if tip == old != effect.head:
             raise
-        landed = await context.git.contains(tip, effect.head)
+        if not (landed := bool(tip) and await _builds_on(context, tip, effect.head, old)):
+            tip = await current_tip(context, effect.tip)
     return lambda root: landing.advanced(root, tip, landed=landed)
 
 
 async def current_tip(context: Context, known: str) -> str:
-    """Where the branch is, provided that it still holds all that landed."""
-    branch = context.root.branch
-    tip = await context.git.resolve(context.root.ref)
+    """Where the branch is, provided that it still holds all that landed, if only amended."""
+    root, git, branch = context.root, context.git, context.root.branch
+    tip = await git.resolve(root.ref)
     if tip is None:
         raise Refusal("no-branch", f"{branch} was deleted. A recheck makes it again, at {known}.")
-    if tip != known and not await context.git.contains(tip, known):
-        raise Refusal(
-            "rewound",
-            f"{branch} was moved to {tip[:12]}, which lacks landed work. Rename it or put it back "
-            f"with `git branch -f {branch} {known}`.",
-        )
+    if tip != known and not await git.contains(tip, known):
+        tasks = [c for c in await git.log(known, [tip, root.base]) if history.task_of(root, c)]
+        if not all(await replaying.held_by(context, tip, known, tasks)):
+            raise Refusal(
+                "rewound",
+                f"{branch} was moved to {tip[:12]}, which lacks landed work. Rename it or put it "
+                f"back with `git branch -f {branch} {known}`.",
+            )
+        await replaying.keep(context, known)
     return tip
+
+
+async def _builds_on(context: Context, tip: str, head: str, old: str) -> bool:
+    """Whether someone committed after our move, not before it. A replay may only drop commits."""
+    contains = context.git.contains
+    if not await contains(tip, head):
+        return False
+    return await contains(head, old) or not await contains(tip, old)

@@ -22,7 +22,8 @@ async def mechanical(git: Git, task: Task, tip: str) -> Merge:
     assert task.chore
     if task.chore.kind == "revert":
         return await git.revert(tip, task.chore.source, task.spec.label)
-    return await git.combine(tip, task.chore.source, task.spec.label, [tip, task.chore.source])
+    source = task.chore.source
+    return await git.combine(tip, source, task.spec.label, [tip, source], task.chore.fork)
 
 
 async def regenerated(context: Context, merge: Merge, tip: str) -> Merge:

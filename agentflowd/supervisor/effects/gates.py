@@ -10,6 +10,7 @@ from agentflowd.github.port import Forge, Upstream
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.claims import claim_gate
+from agentflowd.supervisor.replaying import was_staged
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15
 
@@ -25,9 +26,22 @@ def upstream_of(context: Context) -> Upstream:
 async def publish(context: Context, forge: Forge, commit: str) -> Pull | None:
     root = context.root
     pull_request.check_permitted(root, merge=False)
-    await upstream_of(context).push(commit, root.branch)
+    await _push(context, commit)
     title, body = pull_request.title(root), pull_request.body(root)
-    return await forge.open_pull(root.branch, root.approval.target, title, body)
+    return await forge.open_pull(root.branch, root.target, title, body)
+
+
+async def _push(context: Context, commit: str) -> None:
+    """After a replay, the daemon's own earlier push is replaced, and nobody else's."""
+    root, upstream = context.root, upstream_of(context)
+    try:
+        await upstream.push(commit, root.branch)
+    except Refusal as refusal:
+        theirs = refusal.reason == "remote-diverged" and await upstream.tip(root.branch)
+        if not (theirs and await was_staged(context, theirs)):
+            raise
+        if not await context.git.contains(root.tip, theirs):
+            await upstream.push(commit, root.branch, theirs)
 
 
 async def push(context: Context, effect: gates.PushGate) -> Rule:
@@ -58,7 +72,7 @@ async def watch(context: Context, effect: gates.WatchGate) -> Rule:
 
 
 async def look(context: Context, forge: Forge, task: Task) -> Observation:
-    root, watch = context.root, context.root.gates[task.id]
+    watch = context.root.gates[task.id]
     if forge.repository != watch.repository:
         raise Refusal(
             "remote-changed",
@@ -67,7 +81,7 @@ async def look(context: Context, forge: Forge, task: Task) -> Observation:
 
     async def is_ours(head: str) -> bool:
         """Later gates move the head on, and GitHub may be slow to show a push."""
-        return bool(await context.git.resolve(head)) and await context.git.contains(root.tip, head)
+        return await was_staged(context, head)
 
     now = context.clock.now()
     overdue = watch.is_overdue(now)

@@ -13,6 +13,7 @@ from agentflowd.ports import Git
 from agentflowd.supervisor.comparing import rewired
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.chores import mechanical
+from agentflowd.supervisor.replaying import clash_with_owner
 from agentflowd.supervisor.together import both
 
 
@@ -23,7 +24,8 @@ async def collect(context: Context, effect: effects.Collect) -> Rule:
     ref = context.root.kept_ref(task.id, launch.id)
     parents = [grant.base, *task.other_parents]
     delivery = await context.runner_of(launch).collect(launch.id, ref, parents)
-    work = Work(commit=delivery.commit, base=grant.base, ref=ref)
+    clash = await clash_with_owner(context, task, grant.base)
+    work = Work(commit=delivery.commit, base=grant.base, ref=ref, resolves=clash)
     diff = None if launch.axis else await examine(context.git, task, work)
     return lambda root: intake.consume(root, launch, delivery, diff)
 

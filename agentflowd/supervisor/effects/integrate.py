@@ -1,8 +1,9 @@
 """Builds a batch on the staging tip, one commit per task, and proves the result."""
 
-from agentflowd.core import checks, effects, landing
+from agentflowd.core import checks, effects, history, landing
 from agentflowd.core.records import Landing
 from agentflowd.core.traversal import Rule
+from agentflowd.supervisor import replaying
 from agentflowd.supervisor.comparing import lost_tests
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.chores import regenerated
@@ -15,16 +16,23 @@ async def integrate(context: Context, effect: effects.Integrate) -> Rule:
     root, git = context.root, context.git
     head, tree = effect.tip, await git.tree(effect.tip)
     commits: dict[str, str | None] = {}
+    sign_off, replay = await replaying.sign_off(context), None
     for task in [root.tasks[name] for name in effect.tasks]:
-        message, parents = landing.commit_message(root, task), [head, *task.other_parents]
-        merge = await git.combine(head, task.kept.commit, message, parents)
+        if commits and (replay or task.other_parents):
+            break  # A sync replaces the branch's history, so it lands alone.
+        message = history.signed_off(landing.commit_message(root, task), sign_off)
+        merge = await git.combine(head, task.kept.commit, message, [head], task.kept.base)
         merge = await regenerated(context, merge, head)
         if merge.conflicts and commits:
             break  # Those before it land first: its writer must see them on the tip.
         if merge.conflicts:
             return lambda root: landing.conflicted(root, task, merge.conflicts)
-        adds_something = merge.tree != tree or task.other_parents
-        commits[task.id] = merge.commit if adds_something else None
+        commits[task.id] = merge.commit if merge.tree != tree else None
+        if task.chore and task.chore.kind == "merge":
+            onto = task.chore.source
+            own = await git.log(head, [task.chore.fork or onto, onto])
+            replayed = await replaying.replayed(context, head, own, onto, merge.commit, message)
+            commits[task.id], replay = replayed
         head, tree = commits[task.id] or head, merge.tree
     tasks = [root.tasks[name] for name in commits]
     orders = landing.orders(root, tasks, changed=head != effect.tip)
@@ -41,5 +49,5 @@ async def integrate(context: Context, effect: effects.Integrate) -> Rule:
     # Once more, since the checks may have taken long.
     if fencing := await fence(context, commits):
         return fencing
-    candidate = Landing(head=head, commits=commits)
+    candidate = Landing(head=head, commits=commits, replay=replay)
     return lambda root: landing.integrated(root, candidate, trials, lost, only_merged=merged)

@@ -108,5 +108,5 @@ async def with_earlier_work(git: Git, task: Task, base: str) -> str:
         return base
     if task.work.base == base:
         return task.work.commit
-    parents = [base, *task.other_parents]
-    return (await git.combine(base, task.work.commit, f"Earlier work on {task.id}", parents)).commit
+    parents, message = [base, *task.other_parents], f"Earlier work on {task.id}"
+    return (await git.combine(base, task.work.commit, message, parents, task.work.base)).commit

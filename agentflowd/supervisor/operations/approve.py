@@ -20,6 +20,7 @@ from agentflowd.store import shelf
 from agentflowd.store.shelf import Identity
 from agentflowd.supervisor.context import site_of
 from agentflowd.supervisor.effects.prepare import find_skills, runner_blockers
+from agentflowd.supervisor.operations import retire
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.supervisor.roots import Roots
 from agentflowd.workspace.checkout import Checkout, inspect
@@ -82,9 +83,12 @@ async def propose(
     source: str | None = None,
 ) -> Proposal:
     """What approving would pin. Refuses with everything that would keep the plan from running."""
-    existing = roots.all.get(Identity(id=plan.id, git_dir=checkout.git_dir).key)
-    if existing and getattr(existing.problem, "reason", None) == "no-journal":
+    await roots.follow(checkout.top)
+    existing = roots.find(checkout.git_dir, plan.id)
+    if existing and existing.stopped_by("no-journal"):
         await roots.close(existing)
+        existing = None
+    if is_gone := bool(existing and await _is_gone(roots, existing)):
         existing = None
     root, git = existing.writer.root if existing else None, roots.world.git(checkout.git_dir)
     if root:
@@ -100,7 +104,8 @@ async def propose(
     )
     blockers += checkout.blockers
     if not root:
-        _refuse_if_leased(roots, Identity(id=plan.id, git_dir=checkout.git_dir))
+        if not is_gone:
+            _refuse_if_leased(roots, roots.new_identity(checkout.git_dir, plan.id))
         for branch in (f"agentflow/{plan.id}", "agentflow"):
             if await git.resolve(f"refs/heads/{branch}"):
                 blockers.append(f"The branch {branch} is in the way: rename it or the plan's id.")
@@ -117,7 +122,9 @@ async def approve(roots: Roots, proposal: Proposal, by: str) -> Supervisor:
     if supervisor:
         await supervisor.command(lambda root: rules.revise(root, approval, by))
     else:
-        identity = Identity(id=approval.plan.id, git_dir=approval.git_dir)
+        if gone := roots.find(approval.git_dir, approval.plan.id):
+            await retire.clean(roots, [gone], (), dry_run=False)
+        identity = roots.new_identity(approval.git_dir, approval.plan.id)
         shelf.enrol(roots.world.home, identity)
         supervisor = await roots.open(identity, rules.first(approval))
     root = supervisor.root
@@ -145,6 +152,20 @@ def read_both(
     if faults or not plan or not policy:
         raise Faults(faults[: validation.MOST_FAULTS])
     return plan, policy
+
+
+async def _is_gone(roots: Roots, supervisor: Supervisor) -> bool:
+    """Whether nothing is left of the root, so that its id is free."""
+    if await supervisor.has_its_work():
+        return False
+    if (await retire.holdings(roots, supervisor)).commits:
+        name = supervisor.identity.id
+        raise Refusal(
+            "work-gone",
+            f"The staged work of {name} is gone, but refs/agentflow/{name}/ still has what its "
+            "launches left. Save what you want of that, and run `agentflowctl clean`.",
+        )
+    return True
 
 
 def _refuse_other_source(approved: Approval, source: str | None) -> None:

@@ -16,6 +16,6 @@ async def row_and_commit(
         raise Refusal("unknown-commit", f"{revision} is no commit of {root.branch}")
     row = rows.find(root, name, task)
     for landed in root.tasks[row.task].landed if row.task else ():
-        if not await git.contains(commit, landed):
+        if not await git.contains(commit, root.as_staged(landed)):
             raise Refusal("too-early", f"{revision} does not have the work of {row.task}")
     return row, commit

@@ -14,7 +14,6 @@ from agentflowd.core.plan import Plan
 from agentflowd.core.policy import Policy
 from agentflowd.core.state import Root
 from agentflowd.ports import Check, Runner, Site, Unavailable
-from agentflowd.store.shelf import Identity
 from agentflowd.supervisor.operations import approve, one_off
 from agentflowd.supervisor.roots import Roots
 from agentflowd.supervisor.together import each
@@ -31,8 +30,8 @@ class Examined:
 
 
 def root_named(roots: Roots, checkout: Checkout, name: str) -> Root | None:
-    found = roots.all.get(Identity(id=name, git_dir=checkout.git_dir).key)
-    return found.known if found else None
+    found = roots.find(checkout.git_dir, name)
+    return found.known if found and not found.stopped_by("work-gone") else None
 
 
 async def examine(

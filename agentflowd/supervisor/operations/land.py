@@ -1,96 +1,210 @@
-"""Brings the owner's branch into staging, and staging onto the owner's branch."""
+"""Puts the root's commits on the owner's branch as it is now.
 
-from agentflowd.core import checks, chores, delivery, gates, lifecycle
-from agentflowd.core.base import Refusal
-from agentflowd.core.records import ChoreKind
+All of it is tried out first: the replay, the checkout and the checks. So a refusal has changed
+nothing. Only what needs an agent, CI or the owner's evidence goes through the staging branch.
+"""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from agentflowd.core import checks, chores, delivery, gates, history, lifecycle
+from agentflowd.core.base import Refusal, Value
+from agentflowd.core.events import Events
+from agentflowd.core.facts import Merge
+from agentflowd.core.records import Landing
+from agentflowd.core.rows import PlacedRow
+from agentflowd.core.state import Phase, Root, Task
+from agentflowd.core.text import abridged, plain
+from agentflowd.core.trials import Trial
+from agentflowd.supervisor import replaying
+from agentflowd.supervisor.effects.chores import mechanical, regenerated
+from agentflowd.supervisor.operations import sync
+from agentflowd.supervisor.operations.sync import Survey
 from agentflowd.supervisor.root import Supervisor
 
-
-async def target_commit(supervisor: Supervisor) -> str | None:
-    target = supervisor.root.approval.target
-    return await supervisor.context.git.resolve(f"refs/heads/{target}") if target else None
+_MOST_ROUNDS = 5
+_MOST_DIFF_CHARS = 200_000
 
 
-async def drift(supervisor: Supervisor) -> tuple[str, int] | None:
-    """The target branch's commit, and how many of its commits staging lacks."""
-    root, git = supervisor.root, supervisor.context.git
-    if not (commit := await target_commit(supervisor)):
-        return None
-    return commit, 0 if commit in (root.base, root.tip) else await git.count(root.tip, commit)
+class Resolution(Value):
+    """What an agent made of a revert, or of a conflict with the owner's commits."""
+
+    task: str
+    title: str
+    commit: str
+    reviewed: bool
+    conflicts: tuple[str, ...]
+    diff: str  # From git's own attempt, which has both sides between markers.
 
 
-async def commits_behind(supervisor: Supervisor) -> int:
-    _, behind = await drift(supervisor) or (None, 0)
-    return behind
+@dataclass
+class Errand:
+    """One `land`: what was asked, and how far it came."""
+
+    supervisor: Supervisor
+    partial: bool = False
+    squash: bool = False
+    onto: str | None = None
+    accept: Collection[str] = ()  # The commits of the resolutions that the owner has seen.
+
+    has_changed_root: bool = False
+    stopped: Refusal | None = None
+    unseen: list[Resolution] = field(default_factory=list)
+    survey: Survey | None = None
+    commit: str | None = None  # What the target now has.
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Once the root has changed, what stops the errand is an outcome, and no refusal."""
+        async with self.supervisor.finishing:
+            try:
+                yield
+            except Refusal as refusal:
+                if not self.has_changed_root:
+                    raise
+                self.stopped = refusal
+
+    async def catch_up(self, found: Survey) -> None:
+        await sync.catch_up(self.supervisor, found, self.onto)
+        self.has_changed_root = True
+        delivery.check_synced(self.supervisor.root, found.target, partial=self.partial)
+
+    async def must_ask(self) -> bool:
+        resolved = delivery.resolutions(self.supervisor.root)
+        unseen = (task for task in resolved if task.kept.commit not in self.accept)
+        self.unseen = [await _shown(self.supervisor, task) for task in unseen]
+        return bool(self.unseen)
+
+    def deliver(self, root: Root, tip: str, commit: str, target: str) -> Events:
+        seen = [t.kept.commit for t in delivery.resolutions(root) if t.kept.commit in self.accept]
+        return delivery.deliver(root, tip, target, commit, seen)
 
 
-async def sync(supervisor: Supervisor) -> int:
-    """Return when the merge has landed and been proven, or needs the owner."""
-    commit, behind = await _target(supervisor)
-    if behind:
-        target = supervisor.root.approval.target or ""
-        await supervisor.command(lambda root: chores.sync(root, target, commit))
-        await chores_settled(supervisor, "merge")
-    return behind
+async def land(errand: Errand) -> None:
+    async with errand.turn():
+        for _ in range(_MOST_ROUNDS):
+            began = errand.supervisor.world.clock.now()
+            try:
+                if await _attempt(errand):
+                    return
+            except Refusal as refusal:
+                if not await _was_disturbed(errand.supervisor, refusal, began):
+                    raise
+        raise Refusal("not-proven", "The branches keep moving while they are checked: land again.")
 
 
-async def chores_settled(supervisor: Supervisor, kind: ChoreKind) -> None:
-    names = [task.id for task in chores.unfinished(supervisor.root, kind)]
-    await supervisor.until(
-        lambda: supervisor.at_rest or chores.have_settled(supervisor.root, names)
+async def proven(
+    supervisor: Supervisor, commit: str, base: str, *, is_new: bool
+) -> list[tuple[PlacedRow, Trial]]:
+    """Refuses unless the rows pass on the commit. `is_new`: no check has seen its tree."""
+    root = supervisor.root
+    is_finished = root.phase in lifecycle.FINISHED
+    if is_finished and not is_new:
+        return []
+    if not is_finished and (red := gates.unrepaired(root)):
+        raise Refusal("not-proven", "\n\n".join(red[:5]))
+    rows = delivery.to_recheck(root)
+    orders = [checks.order_for(root, row) for row in rows]
+    orders += checks.verifying(root) if is_new else ()
+    trials = await supervisor.context.checker.prove(commit, base, orders, afresh=True)
+    own, verified = trials[: len(rows)], trials[len(rows) :]
+    failures = delivery.failures(root, rows, own)
+    failures += [f"`verify` now fails. {each.account()}" for each in verified if not each.passed]
+    if failures:
+        advice = (
+            "The work fails together with your newer commits, so nothing has landed. Mend that on "
+            "your side, or run `agentflowctl sync` to hand it to the root."
+        )
+        raise Refusal("not-proven", "\n\n".join((*[advice] * is_new, *failures[:5])))
+    return list(zip(rows, own, strict=True))
+
+
+async def _was_disturbed(supervisor: Supervisor, refusal: Refusal, since: float) -> bool:
+    """By a branch that moved, or a gc that pruned the commits on trial."""
+    if refusal.reason == "git-failed":
+        return await supervisor.context.git.last_gc() > since
+    return refusal.reason == "target-moved"
+
+
+async def _attempt(errand: Errand) -> bool:
+    """False: the staging branch has caught up, and it is time to look again."""
+    supervisor, root, git = errand.supervisor, errand.supervisor.root, errand.supervisor.context.git
+    delivery.check_landable(root, partial=errand.partial)
+    delivery.check_not_empty(root)
+    standing = delivery.Standing.of(root)
+    errand.survey = found = await sync.survey(supervisor, errand.onto)
+    if not found.commits:
+        if root.phase is not Phase.LANDED:
+            await supervisor.command(
+                lambda r: errand.deliver(r, found.known, found.onto, found.target)
+            )
+        errand.commit = found.onto
+        return True
+    merge = await _merged(supervisor, found)
+    await git.fast_forward(found.ref, merge.commit, found.onto, True)
+    is_new = merge.tree != await git.tree(found.known)
+    needs_others = merge.conflicts or (is_new and not delivery.checks_suffice(root))
+    if needs_others or chores.unfinished(root, "merge"):
+        await errand.catch_up(found)
+        return False
+    if not await errand.must_ask():
+        await _move(errand, found, merge.commit, standing, is_new=is_new)
+    return True
+
+
+async def _merged(supervisor: Supervisor, found: Survey) -> Merge:
+    context, staged = supervisor.context, found.staged
+    if not found.has_moved:
+        return Merge(commit=staged, tree=await context.git.tree(staged))
+    merge = await context.git.combine(staged, found.onto, "Trial", [found.onto], found.fork)
+    return await regenerated(context, merge, staged)
+
+
+async def _move(
+    errand: Errand, found: Survey, result: str, standing: delivery.Standing, *, is_new: bool
+) -> None:
+    supervisor, context = errand.supervisor, errand.supervisor.context
+    root, git = context.root, context.git
+    rest = f"{chores.sync_title(found.target)}\n\n{history.trailers(root, 'land')}"
+    head, replay = await replaying.replayed(
+        context, found.staged, found.commits, found.onto, result, rest
     )
+    commit = head
+    if errand.squash:
+        message = history.squashed(root, found.commits, found.staged)
+        commit, _ = await replaying.replayed(context, found.staged, [], found.onto, head, message)
+    seen = await proven(supervisor, commit, found.onto, is_new=is_new)
+    if standing.finished_at and (await sync.staged_tip(supervisor))[1] != found.staged:
+        raise Refusal("target-moved", f"{root.branch} has moved meanwhile.")
+    standing.check(supervisor.root)
+    await git.fast_forward(found.ref, commit, found.onto)
+    errand.commit = commit
+
+    def record(root: Root) -> Events:
+        yield from delivery.retarget(root, errand.onto)
+        # The same tree keeps its proof, also that which only CI or the owner can give.
+        if is_new and standing.finished_at and root.tip == found.known:
+            yield from delivery.follow(root, Landing(head=head, commits={}, replay=replay), seen)
+        yield from errand.deliver(root, found.known, commit, found.target)
+
+    await supervisor.command(record)
+    await supervisor.until(lambda: not root.landing or supervisor.at_rest or supervisor.problem)
     await supervisor.flushed()
 
 
-async def broken_rows(supervisor: Supervisor) -> list[str]:
-    """Check the landed work again on the tip, and give an account of each row that fails."""
-    root = supervisor.root
-    if root.phase in lifecycle.FINISHED:
-        return []
-    if failed := [r.message for r in root.requests.values() if r.reason == "final-check"]:
-        return failed
-    return await _failures_of_landed_work(supervisor)
-
-
-async def land(supervisor: Supervisor, *, partial: bool) -> str:
-    root, git = supervisor.root, supervisor.context.git
-    delivery.check_landable(root, partial=partial)
-    delivery.check_not_empty(root)
-    tip, target = root.tip, root.approval.target or ""
-    commit, _ = await _target(supervisor)
-    if not await git.contains(commit, tip):
-        tip = await proven_tip(supervisor, partial=partial)
-        await git.fast_forward(target, tip)
-    await supervisor.command(lambda root: delivery.deliver(root, tip, target))
-    return tip
-
-
-async def proven_tip(supervisor: Supervisor, *, partial: bool) -> str:
-    """With no target branch there is nothing to merge first, and only a pull request can follow."""
-    merged = bool(supervisor.root.approval.target and await sync(supervisor))
-    behind, root = await commits_behind(supervisor), supervisor.root
-    delivery.check_synced(root, behind=behind, merged=merged, partial=partial)
-    tip, landed = root.tip, delivery.landed_commits(root)
-    if root.phase not in lifecycle.FINISHED:
-        failures = gates.unrepaired(root) or await _failures_of_landed_work(supervisor)
-        delivery.check_rechecked(supervisor.root, landed, failures)
-    return tip
-
-
-async def _failures_of_landed_work(supervisor: Supervisor) -> list[str]:
-    root = supervisor.root
-    checked = delivery.to_recheck(root)
-    orders = [checks.order_for(root, row) for row in checked]
-    trials = await supervisor.context.checker.prove(root.tip, root.base, orders, afresh=True)
-    return delivery.failures(root, checked, trials)
-
-
-async def _target(supervisor: Supervisor) -> tuple[str, int]:
-    root = supervisor.root
-    if found := await drift(supervisor):
-        return found
-    cause = f"The branch {root.approval.target} is gone" if root.approval.target else None
-    raise Refusal(
-        "no-target",
-        f"{cause or 'No branch was checked out at approval'}: merge {root.branch} yourself.",
+async def _shown(supervisor: Supervisor, task: Task) -> Resolution:
+    git, work = supervisor.context.git, task.kept
+    if clash := work.resolves:
+        attempt = await git.combine(clash.tip, clash.work, "Trial", [clash.tip], clash.base)
+    else:
+        attempt = await mechanical(git, task, work.base)
+    patch = b"".join([chunk async for chunk in git.diff(attempt.commit, work.commit)])
+    return Resolution(
+        task=task.id,
+        title=task.spec.label,
+        commit=work.commit,
+        reviewed=task.cleared_by == "review",
+        conflicts=attempt.conflicts,
+        diff=plain(abridged(patch.decode(errors="replace"), _MOST_DIFF_CHARS)),
     )

@@ -1,31 +1,58 @@
 """`land --pr`: hands the proven work to GitHub, and merges it there on the owner's order."""
 
-from agentflowd.core import delivery, pull_request
+from agentflowd.core import chores, delivery, pull_request
 from agentflowd.core.base import Refusal
 from agentflowd.core.ci import Pull
+from agentflowd.core.state import Phase
 from agentflowd.github.port import Forge
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.gates import forge_of, publish, upstream_of
-from agentflowd.supervisor.operations.land import proven_tip
-from agentflowd.supervisor.root import Supervisor
+from agentflowd.supervisor.operations import sync
+from agentflowd.supervisor.operations.land import Errand, proven
 
 
-async def land(supervisor: Supervisor, *, partial: bool, merge: bool) -> Pull:
+async def land(errand: Errand, *, merge: bool) -> Pull | None:
+    """None if the errand stopped, or must ask first."""
+    supervisor = errand.supervisor
     pull_request.check_permitted(supervisor.root, merge=merge)
-    delivery.check_landable(supervisor.root, partial=partial)
-    context = supervisor.context
-    forge = await forge_of(context)
-    pull = await forge.find_pull(context.root.branch)
-    # A person may have merged it, or an earlier order whose answer never came.
-    if not (pull and pull.state == "merged" and pull.head == context.root.tip):
-        pull = await _offer(context, forge, await proven_tip(supervisor, partial=partial))
-        if not merge:
-            return pull
-        await _refuse_if_base_moved(context, pull)
-        await forge.merge(pull, pull.head)
-    head, place = pull.head, f"{forge.repository}:{pull.base}"
-    await supervisor.command(lambda root: delivery.deliver(root, head, place))
-    return pull.model_copy(update={"state": "merged"})
+    async with errand.turn():
+        delivery.check_landable(supervisor.root, partial=errand.partial)
+        context = supervisor.context
+        forge = await forge_of(context)
+        pull = await forge.find_pull(context.root.branch)
+        # A person may have merged it, or an earlier order whose answer never came.
+        if not (pull and pull.state == "merged" and pull.head == context.root.tip):
+            tip = await _proven_tip(errand)
+            if merge and await errand.must_ask():
+                return None
+            pull = await _offer(context, forge, tip)
+            if not merge:
+                return pull
+            await _refuse_if_base_moved(context, pull)
+            await forge.merge(pull, pull.head, squash=errand.squash)
+        head, place = pull.head, f"{forge.repository}:{pull.base}"
+        if supervisor.root.phase is not Phase.LANDED:
+            await supervisor.command(lambda root: errand.deliver(root, head, head, place))
+        errand.commit = head
+        return pull.model_copy(update={"state": "merged"})
+    return None
+
+
+async def _proven_tip(errand: Errand) -> str:
+    """A pull request needs no branch of the owner's, but keeps up with the one that there is."""
+    supervisor = errand.supervisor
+    if errand.onto or supervisor.root.target:
+        found = await sync.survey(supervisor, errand.onto)
+        is_retargeted = errand.onto not in (None, supervisor.root.target)
+        if is_retargeted or not found.is_current or chores.unfinished(supervisor.root, "merge"):
+            await errand.catch_up(found)
+    elif len(set(tips := await sync.staged_tip(supervisor))) > 1:
+        base = supervisor.root.base
+        await errand.catch_up(sync.Survey("HEAD", base, *tips, fork=base, commits=[]))
+    standing = delivery.Standing.of(supervisor.root)
+    await proven(supervisor, standing.tip, supervisor.root.base, is_new=False)
+    standing.check(supervisor.root)
+    return standing.tip
 
 
 async def _offer(context: Context, forge: Forge, tip: str) -> Pull:
@@ -57,5 +84,5 @@ async def _refuse_if_base_moved(context: Context, pull: Pull) -> None:
         raise Refusal(
             "not-proven",
             f"{pull.url} is ready, but {pull.base} has moved on GitHub. Pull {pull.base} and run "
-            "this again, which merges and re-checks it first; or merge on GitHub.",
+            "this again, which replays the work on it and re-checks; or merge on GitHub.",
         )

@@ -26,7 +26,7 @@ async def _save_workers_of(home: Home, roots: Roots, supervisor: Supervisor) -> 
         raise Refusal("leased", f"The daemon of the home {home.path} is running: shut it down.")
     with lock:
         async with Machine(home) as machine:
-            runner = LocalRunner(home, site_of(root.approval), machine)
+            runner = LocalRunner(home, site_of(root.approval, supervisor.identity.key), machine)
             for launch in root.index.live.values():
                 if launch.grant:
                     parents = [launch.grant.base, *root.tasks[launch.task].other_parents]

@@ -1,0 +1,133 @@
+"""Brings the staging branch up to date with the owner's commits, on it and on their own branch."""
+
+from dataclasses import dataclass
+
+from agentflowd.core import checks, chores, delivery, lifecycle, whereabouts
+from agentflowd.core.base import Refusal
+from agentflowd.core.events import Events
+from agentflowd.core.history import Logged
+from agentflowd.core.records import ChoreKind
+from agentflowd.core.state import Phase, Root
+from agentflowd.supervisor import replaying
+from agentflowd.supervisor.effects.branch import current_tip
+from agentflowd.supervisor.root import Supervisor
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Where the two branches stand."""
+
+    ref: str  # The target.
+    onto: str  # Its commit.
+    known: str  # The root's tip.
+    staged: str  # The staging branch, to which the owner may have added.
+    fork: str
+    commits: list[Logged]  # What is staged, and not on the target.
+
+    @property
+    def target(self) -> str:
+        return self.ref.removeprefix("refs/heads/") if self.ref.startswith("refs/") else "HEAD"
+
+    @property
+    def has_moved(self) -> bool:
+        return self.fork != self.onto
+
+    @property
+    def is_current(self) -> bool:
+        return not self.has_moved and self.staged == self.known
+
+
+async def survey(supervisor: Supervisor, branch: str | None) -> Survey:
+    if not await supervisor.has_its_work():
+        raise whereabouts.gone(supervisor.root)
+    context = supervisor.context
+    ref, onto = await _target(supervisor, branch)
+    known, staged = await staged_tip(supervisor)
+    return Survey(ref, onto, known, staged, *await replaying.unlanded(context, staged, ref, onto))
+
+
+async def staged_tip(supervisor: Supervisor) -> tuple[str, str]:
+    context, root, known = supervisor.context, supervisor.root, supervisor.root.tip
+    found = await context.git.resolve(root.ref)
+    if found in (None, known) or root.landing or root.tip != known:
+        return known, known
+    return known, await current_tip(context, known)
+
+
+async def commits_behind(supervisor: Supervisor) -> int:
+    """How many commits the target has gained or lost."""
+    root, git = supervisor.root, supervisor.context.git
+    commit = await git.resolve(f"refs/heads/{root.target}") if root.target else None
+    if not commit and (ref := await git.target(root.target, root.approval.checkout)):
+        commit = await git.resolve(ref)
+    if not commit or commit in (root.base, root.tip):
+        return 0
+    return await git.count(root.tip, commit) + await git.count(commit, root.base)
+
+
+async def sync(supervisor: Supervisor, branch: str | None) -> Survey:
+    """Gives how the branches stood before."""
+    async with supervisor.finishing:
+        found = await survey(supervisor, branch)
+        await catch_up(supervisor, found, branch)
+    return found
+
+
+async def catch_up(supervisor: Supervisor, found: Survey, branch: str | None) -> None:
+    """Return when the staging branch is up to date and proven, or needs the owner."""
+    root, git = supervisor.root, supervisor.context.git
+    lifecycle.refuse_if_cancelled(root)
+    if root.phase is Phase.LANDED and not found.commits:
+        if found.is_current:
+            return
+        raise Refusal("landed", f"{root.id} has landed: there is nothing left to keep in step")
+    if root.phase in lifecycle.FINISHED and found.has_moved:
+        # Refuses while the branch is checked out, and makes it again if it was deleted.
+        await git.move(root.ref, found.staged, await git.resolve(root.ref) and found.staged)
+
+    def rule(root: Root) -> Events:
+        lifecycle.refuse_if_cancelled(root)
+        if root.landing and chores.unfinished(root, "merge"):
+            raise Refusal("landing", f"{root.branch} is moving at this moment: try again")
+        yield from delivery.retarget(root, branch)
+        yield from delivery.take_in(root, found.known, found.staged)
+        if found.has_moved:
+            yield from lifecycle.reopen(root)
+            yield from chores.sync(root, found.target, found.onto, found.fork)
+        else:
+            yield from chores.abandon_syncs(root)
+
+    await supervisor.command(rule)
+    await chores_settled(supervisor, "merge")
+
+
+async def chores_settled(supervisor: Supervisor, kind: ChoreKind) -> None:
+    names = [task.id for task in chores.unfinished(supervisor.root, kind)]
+    await supervisor.until(
+        lambda: supervisor.at_rest or chores.have_settled(supervisor.root, names)
+    )
+    await supervisor.flushed()
+
+
+async def broken_rows(supervisor: Supervisor) -> list[str]:
+    """Check the landed work again on the tip, and give an account of each row that fails."""
+    root = supervisor.root
+    if root.phase in lifecycle.FINISHED:
+        return []
+    if failed := [r.message for r in root.requests.values() if r.reason == "final-check"]:
+        return failed
+    checked = delivery.to_recheck(root)
+    orders = [checks.order_for(root, row) for row in checked]
+    trials = await supervisor.context.checker.prove(root.tip, root.base, orders, afresh=True)
+    return delivery.failures(root, checked, trials)
+
+
+async def _target(supervisor: Supervisor, branch: str | None) -> tuple[str, str]:
+    root, git = supervisor.root, supervisor.context.git
+    name = branch or root.target
+    ref = await git.target(name, root.approval.checkout)
+    if ref and ref != root.ref and (commit := await git.resolve(ref)):
+        return ref, commit
+    cause = f"There is no branch {name}" if name else "No branch was checked out at approval"
+    cause = f"{root.branch} is the staging branch itself" if ref == root.ref else cause
+    raise Refusal("no-target", f"{cause}: name the branch for the work with `--onto BRANCH`.")

@@ -1,0 +1,93 @@
+"""Tells the root's own commits from the owner's, also when a branch has been rewritten."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from agentflowd.core import history
+from agentflowd.core.history import Logged
+from agentflowd.core.records import Clash, Replay
+from agentflowd.core.state import Task
+from agentflowd.supervisor.context import Context
+
+_FORMER = "_former"  # No task can have this id.
+
+
+async def unlanded(context: Context, tip: str, ref: str, onto: str) -> tuple[str, list[Logged]]:
+    """The staged commits that `ref`, now at `onto`, lacks, and the commit that they build on."""
+    fork = await _fork(context, tip, ref, onto)
+    commits = await context.git.log(tip, [fork, onto])
+    landed = len(list(takewhile(bool, await held_by(context, onto, tip, commits))))
+    return commits[landed - 1].commit if landed else fork, commits[landed:]
+
+
+async def held_by(context: Context, other: str, tip: str, commits: Sequence[Logged]) -> list[bool]:
+    """Which of these commits of `tip` the history of `other` has in another form."""
+    root, git = context.root, context.git
+    theirs = await git.log(other, [tip]) if commits else []
+    by_hand = theirs and not all(history.task_of(root, each) for each in commits)
+    return history.held(root, commits, theirs, await git.same_patch(tip, other) if by_hand else ())
+
+
+async def replayed(
+    context: Context, tip: str, commits: Sequence[Logged], onto: str, result: str, rest: str
+) -> tuple[str, Replay]:
+    """The commits again on `onto`, ending in the tree of `result`. `rest` is for what is left."""
+    root, line = context.root, await sign_off(context)
+    worded = [
+        each._replace(message=history.signed_off(each.message, line))
+        if history.task_of(root, each)
+        else each
+        for each in commits
+    ]
+    *heads, head = await context.git.replay(worded, onto, result, history.signed_off(rest, line))
+    copies = {tip: head} | {each.commit: new for each, new in zip(commits, heads, strict=True)}
+    changed = {old: new for old, new in copies.items() if old != new}
+    return head, Replay(former=tip, onto=onto, copies=changed)
+
+
+async def clash_with_owner(context: Context, task: Task, tip: str) -> Clash | None:
+    """What a writer who took up the task's earlier work on `tip` had to resolve."""
+    root, git, work = context.root, context.git, task.work
+    if task.chore or not work or work.base == tip:
+        return work.resolves if work else None
+    since = [*await git.log(tip, [work.base]), *await git.log(work.base, [tip])]
+    if owners := [each for each in since if each.parent and not history.task_of(root, each)]:
+        conflicts = set((await git.combine(tip, work.commit, "Trial", [tip], work.base)).conflicts)
+        for each in owners if conflicts else ():
+            if any(c.path in conflicts for c in await git.changes(each.parent, each.commit)):
+                return Clash(work=work.commit, base=work.base, tip=tip)
+    return work.resolves
+
+
+async def sign_off(context: Context) -> str:
+    return await context.git.sign_off(context.root.policy.signoff)
+
+
+async def keep(context: Context, former: str) -> None:
+    """Reverts name the commits as they first landed, so a tip that is replaced must stay."""
+    ref = context.root.kept_ref(_FORMER, former[:12])
+    await context.git.move(ref, former, None)
+
+
+async def was_staged(context: Context, commit: str) -> bool:
+    """Whether the staging branch has the commit, or had it before it was rewritten."""
+    root, git = context.root, context.git
+    if await git.resolve(commit):
+        for tip in (root.tip, *(await git.refs(root.kept_ref(_FORMER, "*"))).values()):
+            if await git.contains(tip, commit):
+                return True
+    return False
+
+
+async def _fork(context: Context, tip: str, ref: str, onto: str) -> str:
+    """The newest commit of `tip` that is, or once was, the owner's branch."""
+    root, git = context.root, context.git
+    fork = await git.merge_base(tip, onto) or root.base
+    if not await git.contains(fork, root.base) and await git.contains(tip, root.base):
+        fork = root.base
+    # Staging may have merged the branch in, and the branch have lost those commits since.
+    once = await git.fork_point(ref, tip)
+    if once and once != fork and await git.contains(once, fork):
+        between = await git.log(once, [fork])
+        return fork if any(history.task_of(root, each) for each in between) else once
+    return fork
