@@ -5,7 +5,7 @@ import json
 import posixpath
 import re
 import tomllib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from agentflowd.core import globs, rows
@@ -39,6 +39,7 @@ _RUST_TESTS = re.compile(
     rb"(?:;| \{\r?\n(?>(?:(?!\}).*\n)*)\})\r?\n?",
     re.MULTILINE,
 )
+_RUST_MODULES = re.compile(rb"^(?:pub\S* )?mod (\w+);", re.MULTILINE)
 
 
 def of_work(
@@ -91,7 +92,23 @@ def settings_in(path: str, content: bytes | None) -> Any:
 
 def may_hold_tests(change: Change) -> bool:
     """Rust keeps unit tests in the file that they test."""
-    return change.kind == "modified" and change.path.endswith(".rs") and not is_test(change.path)
+    return change.kind != "deleted" and change.path.endswith(".rs") and not is_test(change.path)
+
+
+def grafts(sources: Mapping[str, tuple[bytes | None, bytes]]) -> dict[str, bytes]:
+    """Old sources with the new ones' tests. Each new module that has tests is declared."""
+    found = {p: x for p, (old, new) in sources.items() if (x := with_tests_of(old or b"", new))}
+    files = {path.removesuffix(".rs").removesuffix("/mod"): path for path in sources}
+    for path, (old, new) in sources.items():
+        folder = re.sub(r"((^|/)(lib|main|mod))?\.rs$", "", path)
+        for_tests = _RUST_MODULES.findall(b"".join(_RUST_TESTS.findall(new)))
+        for name in set(_RUST_MODULES.findall(new)) - set(_RUST_MODULES.findall(old or b"")):
+            module = files.get(posixpath.join(folder, name.decode()), "")
+            if module and name in for_tests:
+                found[module] = sources[module][1]
+            elif module in found:
+                found[path] = found.get(path, old or b"") + b"\nmod %s;\n" % name
+    return found
 
 
 def with_tests_of(old: bytes, new: bytes) -> bytes | None:

@@ -89,11 +89,11 @@ async def _with_tests(
     """`base` with those of these changes, on the way to `commit`, that are changes to tests."""
     commands = (order.command for order in orders)
     paths = judges.of_work(changes, await rewired(git, base, commit, changes), commands)
-    grafts = {}
-    for path in (change.path for change in filter(judges.may_hold_tests, changes)):
-        old, new = await git.read(base, path), await git.read(commit, path)
-        if graft := judges.with_tests_of(old or b"", new or b""):
-            grafts[path] = graft
+    sources = {
+        change.path: (await git.read(base, change.path), await git.read(commit, change.path) or b"")
+        for change in filter(judges.may_hold_tests, changes)
+    }
+    grafts = judges.grafts(sources)
     return await git.overlay(base, commit, paths, grafts) if paths or grafts else base
 
 

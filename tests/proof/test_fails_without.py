@@ -123,3 +123,16 @@ def test_a_file_that_does_not_load_on_the_base_hides_no_test(project, change):
 
     assert project.reasons() == ["tests-changed"] * bool(lost)
     assert lost in status["requests"][0]["message"] if lost else status["proof"] == {"proven": 1}
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("language", [languages.cargo], indirect=True)
+@pytest.mark.parametrize(("call", "reviews"), [("super::six()", 0), ("2 * 3", 1)])
+def test_a_new_rust_module_is_proven_by_its_own_tests(language, deliver, call, reviews):
+    tests = f"#[cfg(test)]\nmod tests {{\n    #[test] fn is_six() {{ assert_eq!({call}, 6) }}\n}}\n"
+    lib = "pub mod six;\npub mod untested;\n" + language.files("-", ZERO)["src/lib.rs"]
+    files = {"src/six.rs": "pub fn six() -> i32 { 6 }\n" + tests, "src/untested.rs": "\n"}
+
+    status = deliver(files | {"src/lib.rs": lib})
+
+    assert (status["state"], cost(status)) == ("GOAL_COMPLETE", (1, reviews))

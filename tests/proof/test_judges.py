@@ -139,3 +139,11 @@ def test_a_wide_glob_does_not_name_rust_s_test_modules(project, edit, asked):
 
     assert project.reasons() == ["tests-changed"] * asked
     assert asked or status["proof"] == {"proven": 1}
+
+
+def test_a_new_rust_file_that_only_tests_use_is_taken_whole():
+    lib, mock = b"#[cfg(test)]\nmod mock;\n", b"pub fn six() {}\n"
+
+    grafts = judges.grafts({"src/lib.rs": (b"", lib), "src/mock/mod.rs": (None, mock)})
+
+    assert (grafts["src/lib.rs"].split(), grafts["src/mock/mod.rs"]) == (lib.split(), mock)
