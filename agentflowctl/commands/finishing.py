@@ -36,7 +36,7 @@ def land(
     ] = False,
     yes: Yes = False,
 ) -> None:
-    """Put the proven work on your branch. Asks first if an agent resolved a conflict."""
+    """Put the finished work on your branch. Asks first if an agent resolved a conflict."""
     if merge and not pr:
         fail("--merge merges the pull request: add --pr")
     if squash and pr and not merge:

@@ -22,7 +22,8 @@ _MOST_DEPENDENCIES = 50
 _FAILING_FIRST = (
     "Where behaviour changes, first write the test that fails without your change. The daemon also "
     "runs the checks on the base with only your changes to tests, and one should fail there. A "
-    "check that runs no test has not passed. Remove or skip no test unless the task says so."
+    "check that runs no test has not passed. Remove, rename or skip no test unless the task says "
+    "so, and change an existing file of tests only if the boundary names it or its folder of tests."
 )
 _BOTH_SIDES = {
     "merge": "Judge it against both sides: `git diff {fork} {ours}` is the plan's work, and "

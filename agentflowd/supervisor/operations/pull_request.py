@@ -1,4 +1,4 @@
-"""`land --pr`: hands the proven work to GitHub, and merges it there on the owner's order."""
+"""`land --pr`: hands the finished work to GitHub, and merges it there on the owner's order."""
 
 from agentflowd.core import chores, delivery, pull_request
 from agentflowd.core.base import Refusal
