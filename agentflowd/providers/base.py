@@ -18,6 +18,7 @@ class Folders:
     """The places of one launch. The caller makes them all, and they never move."""
 
     worktree: Path
+    seen_as: Path  # Where the worker finds the worktree.
     inbox: Path
     files: Path  # Ours to fill before the start, and read-only to the worker.
     home: Path  # The agent's private home, named by `Job.home`. The worker writes there.

@@ -96,11 +96,11 @@ class Claude(Agent):
             *("claude", f"--model={route.model}"),
             *(() if route.effort == "none" else (f"--effort={route.effort}",)),
             *(("--resume", saved) if saved else ()),
-            *("--tools", _TOOLS, "--allowedTools", _TOOLS, "--add-dir", str(folders.worktree)),
+            *("--tools", _TOOLS, "--allowedTools", _TOOLS, "--add-dir", str(folders.seen_as)),
             # A worker can write settings files, and so choose its own model or its reviewer's
             # server. None is loaded; the project's instructions come in through --add-dir.
             *("--setting-sources=", "--settings", json.dumps({"disableAllHooks": True})),
-            *_agents_md(folders.worktree),
+            *_agents_md(folders),
             *("--strict-mcp-config", "--disable-slash-commands"),
             *("--system-prompt-snapshot", "off"),  # It would name an earlier worktree.
         )
@@ -153,11 +153,12 @@ class Claude(Agent):
         return None
 
 
-def _agents_md(worktree: Path) -> tuple[str, ...]:
+def _agents_md(folders: Folders) -> tuple[str, ...]:
     """Claude Code falls back on AGENTS.md only when it also loads the project's settings."""
+    worktree = folders.worktree
     if (worktree / "CLAUDE.md").exists() or not (worktree / "AGENTS.md").is_file():
         return ()
-    return ("--append-system-prompt-file", str(worktree / "AGENTS.md"))
+    return ("--append-system-prompt-file", str(folders.seen_as / "AGENTS.md"))
 
 
 def _text(content: Any) -> str:

@@ -18,7 +18,6 @@ from agentflowd.providers.reading import (
     Reading,
     describe_message,
     excerpt,
-    in_worktree,
     json_in,
     kind_of_status,
     total,
@@ -138,9 +137,7 @@ class Codex(Agent):
                 return describe_message(text)
             case "item.completed", {"type": "file_change", "changes": list(changes)}:
                 edits = (change for change in changes if isinstance(change, dict))
-                return "\n".join(
-                    f"{e.get('kind')} {in_worktree(str(e.get('path')))}" for e in edits
-                )
+                return "\n".join(f"{e.get('kind')} {e.get('path')}" for e in edits)
             case _, {"type": "error", "message": str(message)}:
                 return f"error: {message}"
         return None
@@ -160,7 +157,7 @@ def _options(route: Route, folders: Folders) -> list[str]:
         "model_reasoning_effort": route.effort,
         "shell_environment_policy.exclude": secret_names(route),
     }
-    options = [f"--model={route.model}", "--sandbox=danger-full-access", f"--cd={folders.worktree}"]
+    options = [f"--model={route.model}", "--sandbox=danger-full-access", f"--cd={folders.seen_as}"]
     options += (f"--config={key}={json.dumps(value)}" for key, value in settings.items())
     return [*options, *route.args]
 

@@ -90,7 +90,7 @@ class Copilot(Agent):
         saved = self.saved(session, folders)
         argv = (
             *("copilot", f"--model={route.model}", f"--reasoning-effort={route.effort}"),
-            *("-C", str(folders.worktree), *_OPTIONS),
+            *("-C", str(folders.seen_as), *_OPTIONS),
             *(f"--secret-env-vars={name}" for name in (_TOKEN, *secret_names(route))),
             *((f"--resume={saved}",) if saved else ()),
         )

@@ -10,7 +10,6 @@ from agentflowd.core.facts import Trouble, TroubleKind, Usage
 Event = dict[str, Any]
 
 _DETAIL_CHARS = 1000
-_WORKTREE = re.compile(r"^/.*?/work/roots/[^/]+/workers/\d+/")
 
 
 @dataclass
@@ -107,12 +106,8 @@ def describe_call(tool: str, arguments: object) -> str:
         case {"command": str(command)}:
             return f"$ {command}"
         case {"pattern": str(subject)} | {"file_path": str(subject)} | {"path": str(subject)}:
-            return f"{tool} {in_worktree(subject)}"
+            return f"{tool} {subject}"
     return tool
-
-
-def in_worktree(path: str) -> str:
-    return _WORKTREE.sub("", path)
 
 
 def excerpt(output: str, lines: int = 6, width: int = 200) -> str | None:

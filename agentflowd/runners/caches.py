@@ -1,14 +1,15 @@
-"""One worktree's package caches. Each run finds in them what `setup` left, and nothing else."""
+"""One worktree's home and package caches. Each run finds there what `setup` left, and no more."""
 
 import json
 import os
-import re
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from agentflowd.runners.settings import Copy
 from agentflowd.workspace import files
 from agentflowd.workspace.fittings import Fittings, Tracked
 
+HOME = "home"
 _PLACES = {
     "XDG_CACHE_HOME": "xdg",
     "UV_CACHE_DIR": "uv",
@@ -16,19 +17,38 @@ _PLACES = {
     "UV_PYTHON_INSTALL_DIR": "uv-python",
     "PIP_CACHE_DIR": "pip",
     "npm_config_cache": "npm",
-    "npm_config_userconfig": "npmrc",
+    "npm_config_userconfig": f"{HOME}/.npmrc",
     "PNPM_HOME": "pnpm",
     "YARN_CACHE_FOLDER": "yarn",
     "YARN_GLOBAL_FOLDER": "yarn-global",
     "BUN_INSTALL_CACHE_DIR": "bun",
-    "CARGO_HOME": "cargo",
+    "CARGO_HOME": f"{HOME}/.cargo",
     "GOPATH": "go",
     "GOMODCACHE": "go/pkg/mod",
     "GOCACHE": "go-build",
-    "GRADLE_USER_HOME": "gradle",
+    "GRADLE_USER_HOME": f"{HOME}/.gradle",
     "XDG_STATE_HOME": "state",
+    "PLAYWRIGHT_BROWSERS_PATH": "playwright",
+    "PUPPETEER_CACHE_DIR": "puppeteer",
+    "CYPRESS_CACHE_FOLDER": "cypress",
 }
-_NPM_CREDENTIAL = re.compile(rb"^.*(?:_auth|_password|://[^/\s]*@).*$", re.MULTILINE)
+# Programs that a tool downloaded for the owner: their usual places, and what to link of each.
+DOWNLOADS = {
+    # uv passes over an interpreter whose folder is itself a link.
+    "UV_PYTHON_INSTALL_DIR": ((".local/share/uv/python",), "*-*/*"),
+    "PLAYWRIGHT_BROWSERS_PATH": ((".cache/ms-playwright", "Library/Caches/ms-playwright"), "*-*"),
+    "PUPPETEER_CACHE_DIR": ((".cache/puppeteer",), "*/*"),
+    "CYPRESS_CACHE_FOLDER": ((".cache/Cypress", "Library/Caches/Cypress"), "*"),
+}
+
+
+def downloads() -> Iterator[tuple[str, Path]]:
+    """The owner's folders of them, each with its variable."""
+    for variable, (usual, _) in DOWNLOADS.items():
+        named = os.environ.get(variable, "")
+        for folder in [named] if os.path.isabs(named) else (f"~/{name}" for name in usual):
+            if os.path.isdir(folder := os.path.expanduser(folder)):
+                yield variable, Path(folder)
 
 
 class Caches:
@@ -43,8 +63,13 @@ class Caches:
     def empty(self) -> None:
         self._record.unlink(missing_ok=True)
         files.remove(self.path)
-        self.path.mkdir(parents=True)
-        self._furnish()
+        (self.path / HOME).mkdir(parents=True)
+        for variable, folder in downloads():
+            for path in folder.glob(DOWNLOADS[variable][1]):
+                link = self.path / _PLACES[variable] / path.relative_to(folder)
+                link.parent.mkdir(parents=True, exist_ok=True)
+                if not link.is_symlink():
+                    link.symlink_to(path)
 
     def seal(self) -> None:
         """After `setup`: from now on every run starts from this."""
@@ -66,27 +91,32 @@ class Caches:
             self.empty()
         self.clean = True
 
-    def use(self) -> dict[str, str]:
+    def use(self, seen_as: str) -> dict[str, str]:
         """The variables that send each tool here."""
         self.clean = False
-        variables = {name: f"{self.path}/{folder}" for name, folder in _PLACES.items()}
+        variables = {name: f"{seen_as}/{folder}" for name, folder in _PLACES.items()}
         # A hard link would make a change to a cached file one to the environment too.
         return variables | {"UV_LINK_MODE": "copy"}
 
+    def furnish(self, links: Mapping[str, str], copies: Iterable[Copy]) -> None:
+        """Put in the home what it lacks: links to what is shown of the owner's, and settings."""
+        if not files.is_direct(self.path, f"{HOME}/any"):
+            return
+        home = self.path / HOME
+        for name, target in sorted(links.items()):
+            if self._is_free(name):
+                (home / name).symlink_to(target)
+        for copy in copies:
+            if self._is_free(copy.name):
+                (home / copy.name).write_bytes(os.fsencode(copy.text))
+
+    def _is_free(self, name: str) -> bool:
+        """An earlier run may have left links here, and none is followed."""
+        path = self.path / HOME / name
+        if os.path.lexists(path) or not files.is_direct(self.path / HOME, name):
+            return False
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return True
+
     def _keep(self, kept: Fittings) -> None:
         files.write_durably(self._record, json.dumps(vars(kept)).encode())
-
-    def _furnish(self) -> None:
-        """Bring in the owner's settings that moving a tool's home would lose."""
-        owner = Path.home()
-        cargo = Path(os.environ.get("CARGO_HOME") or owner / ".cargo")
-        pythons = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or owner / ".local/share/uv/python")
-        links = {f"cargo/{path.name}": path for path in cargo.glob("config*")}
-        # uv passes over an interpreter whose folder is itself a link.
-        links |= {f"uv-python/{path.relative_to(pythons)}": path for path in pythons.glob("*-*/*")}
-        for name, target in links.items():
-            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.path / name).symlink_to(target)
-        with suppress(FileNotFoundError):
-            settings = _NPM_CREDENTIAL.sub(b"", (owner / ".npmrc").read_bytes())
-            (self.path / "npmrc").write_bytes(settings)

@@ -32,6 +32,7 @@ class Brief:
     provider: ProviderName
     contract: str
     passed: tuple[str, ...]
+    seen_as: str = ""  # The worktree's path, as the worker knows it.
 
 
 class Launch:
@@ -58,9 +59,10 @@ class Launch:
     def is_latest(self, job: Job) -> bool:
         return logs.numbered(self.state)[-1] == job.run
 
-    def folders(self, job: Job, worktree: Path) -> Folders:
+    def folders(self, job: Job, worktree: Path, seen_as: Path) -> Folders:
         return Folders(
             worktree=worktree,
+            seen_as=seen_as,
             inbox=self.inbox,
             files=self.files,
             home=self._work / "homes" / _folder_name(job.home),
@@ -79,7 +81,7 @@ class Launch:
         self.contract.write_bytes(job.contract.encode())
         self.contract.chmod(stat.S_IRUSR)
         passed = environment.passed_names(site, hosted=job.hosted, route=job.route.env)
-        self._brief = Brief(job.route.provider, job.contract, passed)
+        self._brief = Brief(job.route.provider, job.contract, passed, str(folders.seen_as))
         put(str(self.state), "brief.json", json.dumps(asdict(self._brief)).encode())
         return self._brief
 
@@ -100,7 +102,7 @@ class Launch:
             return ended
         seen = provider(job.route.provider).observe(
             job,
-            self.folders(job, worktree),
+            self.folders(job, worktree, worktree),
             logs.lines(run),
             ending=record.ending,
             now=record.at,
@@ -136,7 +138,10 @@ class Launch:
 
     def render(self, line: bytes) -> str | None:
         brief = self._briefed()
-        return provider(brief.provider if brief else "command").render(line)
+        if not brief or brief.provider == "command":
+            return provider("command").render(line)
+        text = provider(brief.provider).render(line)
+        return text.replace(f" {brief.seen_as}/", " ") if text and brief.seen_as else text
 
     def activity(self) -> str:
         with suppress(OSError):

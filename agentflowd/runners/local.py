@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -21,8 +21,9 @@ from agentflowd.runners import environment, logs, preflight, processes, programs
 from agentflowd.runners.launches import Launch
 from agentflowd.runners.machine import Machine, Seat
 from agentflowd.runners.runs import Run
-from agentflowd.runners.sandbox.backends import Backend
-from agentflowd.runners.stations import Program, Station, Stations
+from agentflowd.runners.sandbox.backends import Backend, Off
+from agentflowd.runners.stations import Station, Stations
+from agentflowd.runners.surroundings import Program
 from agentflowd.runners.wrapper import space
 from agentflowd.runners.wrapper.order import Order, Record
 from agentflowd.workspace import files
@@ -165,7 +166,7 @@ class LocalRunner:
     async def regenerate(self, check: Check, paths: Sequence[str]) -> str | CommandRun:
         async with self._checker() as station:
             run = await self._check(station, check, despite_setup=True)
-            return await station.tree.amend(check.commit, paths) if run.passed else run
+            return await station.amend(check.commit, paths) if run.passed else run
 
     async def await_login(self, route: Route, since: float) -> None:
         await watching.changed_since(self._home.login(route.provider), since)
@@ -227,7 +228,8 @@ class LocalRunner:
         pinned = None
         if job.route.provider == "command" and not interactive:
             pinned = await self._approved().command((*job.route.command, *job.route.args))
-        return await self._compose(job, seated, sandbox, pinned, interactive)
+        seen_as = await seated.station.seen_as(self.site)
+        return await self._compose(job, seated, sandbox, seen_as, pinned, interactive)
 
     @threaded
     def _compose(
@@ -235,11 +237,12 @@ class LocalRunner:
         job: Job,
         seated: Seated,
         sandbox: Backend,
+        seen_as: Path,
         pinned: list[str] | None,
         interactive: bool,
     ) -> Order:
         site, launch, station = self.site, seated.launch, seated.station
-        folders = launch.folders(job, station.tree.path)
+        folders = launch.folders(job, station.tree.path, seen_as)
         passed = launch.furnish(site, job, folders).passed
         inherited = environment.inherited(site, passed)
         agent = provider(job.route.provider)
@@ -264,6 +267,7 @@ class LocalRunner:
             writable=(launch.inbox, folders.home, *invocation.writable),
             readable=(launch.files, self._approval.path, *invocation.readable),
             edits=job.role != "review",
+            route=(argv[0], *job.route.command, *job.route.args),
         )
         return station.order(site, sandbox, program)._replace(
             stdin=job.prompt,
@@ -274,8 +278,14 @@ class LocalRunner:
             **vars(invocation.markers),
         )
 
+    async def _conclude(self, job: Job, record: Record) -> Exit:
+        sandbox: Backend = Off()
+        with suppress(Refusal):  # The run may be an earlier daemon's.
+            sandbox = await self._machine.sandbox(self.site.policy.sandbox.mode)
+        return await self._read_out(job, record, sandbox)
+
     @threaded
-    def _conclude(self, job: Job, record: Record) -> Exit:
+    def _read_out(self, job: Job, record: Record, sandbox: Backend) -> Exit:
         seated = self._seated.get(job.launch)
         if seated is None:
             return self.launch(job.launch).conclude(job, None, record)
@@ -285,7 +295,7 @@ class LocalRunner:
         if sys.platform != "linux":  # Only there can the wrapper keep hold of orphans.
             processes.end_marked(launch.inbox)
         with seated.concluding:
-            launch.annotate(job, partial(station.explain, self.site, own))
+            launch.annotate(job, partial(station.explain, self.site, sandbox, own))
             return launch.conclude(job, station.tree.path, record)
 
     async def _evict(self, seated: Seated) -> None:
@@ -333,7 +343,7 @@ async def _save(seated: Seated, ref: str, parents: Sequence[str]) -> str | None:
             await _run_of(seated, number).stop()
     if seated.quiet or await threaded(seated.launch.has_begun)():
         writes = (await threaded(seated.launch.terms)()).get("writes", ())
-        commit = await seated.station.tree.save(ref, parents, writes)
+        commit = await seated.station.save(ref, parents, writes)
         await threaded(seated.launch.saved.touch)()
     seated.saved = True
     return commit

@@ -10,9 +10,9 @@ from agentflowd.providers import provider
 from agentflowd.runners import environment, programs
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.programs import Approved
-from agentflowd.runners.sandbox import exposure
-from agentflowd.runners.sandbox.access import is_sealed, openings
+from agentflowd.runners.sandbox import repository
 from agentflowd.runners.sandbox.backends import Landlock
+from agentflowd.runners.sandbox.openings import is_sealed, openings
 from agentflowd.runners.wrapper.landlock import SOCKET_ABI
 from agentflowd.workspace.command import threaded
 
@@ -33,6 +33,8 @@ async def blockers(
                 "This kernel's Landlock cannot open one Unix socket without opening all: install "
                 "bubblewrap, or use TCP and remove `sandbox.sockets`."
             )
+        if sandbox.name != "off":
+            found += await threaded(lambda: list(repository.faults(site, moves=sandbox.moves)))()
     except Refusal as refusal:
         found.append(refusal.message)
     needed = dict.fromkeys(tools, "A task")
@@ -59,8 +61,7 @@ def _on_disk(
                 f"{who} needs {missing}, which is not on the approved PATH or not executable: "
                 "install it, or approve again from a shell that finds it."
             )
-    yield from exposure.faults(site)
-    for key, level, path in openings(site):
+    for key, level, _, path in openings(site):
         if is_sealed(home, site, level, path):
             yield f"`sandbox.{key}` names {path}, which no worker may have: remove it."
         elif key == "writable" and not os.path.exists(path):

@@ -4,16 +4,16 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
 from agentflowd.core.base import Refusal
 from agentflowd.ports import Site
-from agentflowd.runners.sandbox.access import SHARED, within
-from agentflowd.workspace.command import fields
+from agentflowd.runners import loans
+from agentflowd.runners.sandbox.access import within
+from agentflowd.workspace.command import fields, threaded
 from agentflowd.workspace.git import Repository
 from agentflowd.workspace.pool import export
 
@@ -30,22 +30,11 @@ _RUN_MODULE = "import runpy; runpy.run_module({!r}, run_name='__main__', alter_s
 
 
 def folders(site: Site) -> list[str]:
-    """A relative entry of PATH would find programs in the worktree."""
-    return list(filter(os.path.isabs, site.path.split(os.pathsep)))
-
-
-def reached(site: Site) -> Iterator[str]:
-    """The folders of PATH, and each link in them that leads to a temporary or home folder."""
-    for folder in folders(site):
-        with suppress(OSError):
-            yield from _reached(folder, os.stat(folder).st_mtime_ns, os.path.expanduser("~"))
-
-
-@lru_cache(maxsize=256)
-def _reached(folder: str, _changed: int, owner: str) -> tuple[str, ...]:
-    with os.scandir(folder) as entries:
-        targets = {os.path.realpath(entry) for entry in entries if entry.is_symlink()}
-    return folder, *(t for t in targets if any(within(t, place) for place in (*SHARED, owner)))
+    """Where a route's program is looked for. The checkout's folders, which in a run mean the
+    worktree's, come last unless they are lent. A relative entry would mean only that."""
+    lent = tuple(f"{site.checkout}/{path}/" for path in loans.environments(site))
+    entries = filter(os.path.isabs, site.path.split(os.pathsep))
+    return sorted(entries, key=lambda f: within(f, site.checkout) and not f.startswith(lent))
 
 
 def find(site: Site, program: str) -> str | None:
@@ -77,7 +66,8 @@ class Approved:
         if self._files is None:
             listing = await self._repository.run("ls-tree", "-rz", "--name-only", self.site.base)
             self._files = frozenset(map(os.fsdecode, fields(listing.stdout)))
-        pinned = self._pin(argv)
+        found = await threaded(find)(self.site, argv[0]) if "/" not in argv[0] else None
+        pinned = self._pin([found, *argv[1:]] if found and self._copy_of(found) else argv)
         if not dry and pinned != list(argv):
             await export(self._repository, self.site.base, self.path)
         return pinned

@@ -1,8 +1,8 @@
 """A pooled worktree with its caches, and how something is run in it, confined."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -12,31 +12,18 @@ from agentflowd import counting
 from agentflowd.core.base import Refusal
 from agentflowd.core.facts import MAX_OUTPUT_CHARS, CommandRun, Outcomes
 from agentflowd.ports import Check, Site
-from agentflowd.runners import environment, processes, programs
+from agentflowd.runners import environment, processes, surroundings, temporary
 from agentflowd.runners.caches import Caches
+from agentflowd.runners.loans import Loans
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.sandbox import denials
-from agentflowd.runners.sandbox.access import Access, StrPath, for_site
 from agentflowd.runners.sandbox.backends import Backend
+from agentflowd.runners.surroundings import Program, Surroundings
 from agentflowd.runners.wrapper.order import Order
 from agentflowd.workspace import files
 from agentflowd.workspace.command import threaded
 from agentflowd.workspace.git import Repository
 from agentflowd.workspace.pool import Pool, Recipe, Worktree
-
-
-@dataclass(frozen=True)
-class Program:
-    """Something to run, and what it gets beyond its station."""
-
-    argv: Sequence[str]
-    base: str
-    passed: Sequence[str]  # The names of the variables that are passed on.
-    env: Mapping[str, str] = field(default_factory=dict)
-    writable: Iterable[StrPath] = ()
-    readable: Iterable[StrPath] = ()
-    edits: bool = True  # Whether it may write to the worktree.
-    traced: bool = False  # What it reads is learnt from access times, which need a writable mount.
 
 
 class Station:
@@ -45,13 +32,19 @@ class Station:
         self.slot = 0  # Given to each holder in turn.
         self._machine = machine
         self._caches = Caches(tree.path)
+        self._loans = Loans(tree.path)
         self._litter = tree.path.with_name(f"{tree.name}.litter")
         self._tidying = anyio.Lock(fast_acquire=True)
+
+    async def seen_as(self, site: Site) -> Path:
+        """Where runs see the worktree: under bubblewrap, at the checkout's own path."""
+        sandbox = await self._machine.sandbox(site.policy.sandbox.mode)
+        return surroundings.seen_as(self._machine.home, site, sandbox, self.tree.path)
 
     async def fit(self, site: Site, commit: str, base: str) -> CommandRun | None:
         """Make it exactly this commit, set up. A `setup` that failed comes back as its run."""
         async with self._tidying:
-            needs_setup = await self.tree.checkout(commit, _recipe(site))
+            needs_setup = await self._check_out(site, commit)
             if needs_setup or not self._caches.clean:
                 await threaded(self._caches.empty if needs_setup else self._caches.restore)()
         if not needs_setup:
@@ -75,19 +68,42 @@ class Station:
         """Write a new worktree's files ahead of time."""
         async with self._tidying:
             if not self.tree.taken:
-                await self.tree.checkout(commit, _recipe(site))
+                await self._check_out(site, commit)
         await self.tidy()
+
+    async def save(self, ref: str, parents: Sequence[str], writes: Sequence[str]) -> str:
+        await self._take_back()
+        return await self.tree.save(ref, parents, writes)
+
+    async def amend(self, commit: str, paths: Sequence[str]) -> str:
+        await self._take_back()
+        return await self.tree.amend(commit, paths)
+
+    async def _check_out(self, site: Site, commit: str) -> bool:
+        await self._take_back()
+        seen_as = str(await self.seen_as(site))
+        recipe = Recipe(site.checkout, site.policy.setup, site.policy.copy_ignored, seen_as)
+        return await self.tree.checkout(commit, recipe)
+
+    async def _take_back(self) -> None:
+        if self._loans.may_be_out:
+            await threaded(self._loans.take_back)()
 
     def vacate(self) -> None:
         """The slot is another's from now on, so its temporary folder is set aside for `tidy`."""
         with suppress(OSError):
-            self._tmp.rename(self._litter)
+            if not os.path.lexists(self._litter):  # Else the slot's next run clears it.
+                self._tmp.rename(self._litter)
         self._machine.slots.release(self.slot)
 
     @threaded
     def _sweep(self) -> None:
-        files.remove(self._litter)
+        temporary.remove(self._litter)
         self._caches.restore()
+
+    @threaded
+    def remove_litter(self) -> None:
+        temporary.remove(self._litter)
 
     async def check(self, site: Site, check: Check) -> CommandRun:
         """Run it, and learn from its test runners what they did."""
@@ -96,7 +112,7 @@ class Station:
         hooks = await threaded(_hooked)(folder, environment.inherited(site, passed))
         program = Program(_shell(check.command), check.base, passed, hooks, writable=[folder])
         run = await self._run(site, program)
-        tests = await threaded(_counted)(folder, self.tree.path)
+        tests = await threaded(_counted)(folder, self.tree.path, await self.seen_as(site))
         return run.model_copy(update={"tests": tests})
 
     async def _run(self, site: Site, program: Program) -> CommandRun:
@@ -105,53 +121,38 @@ class Station:
         record = await self._machine.run(order)
         output = record.output
         if record.status:
-            output += await threaded(self.explain)(site, program, output)
+            output += await threaded(self.explain)(site, sandbox, program, output)
         return CommandRun.model_validate(
             {"ending": record.ending, "status": record.status, "output": output[-MAX_OUTPUT_CHARS:]}
         )
 
     def order(self, site: Site, sandbox: Backend, program: Program) -> Order:
-        files.remove(self._tmp)
-        self._tmp.mkdir(mode=0o700, parents=True)
-        env = {
-            **self._caches.use(),
-            **environment.for_git(site, self._tmp),
-            **environment.inherited(site, program.passed),
-            "TMPDIR": str(self._tmp),
-            "XDG_RUNTIME_DIR": str(self._tmp),  # Without it, pnpm insists on /tmp.
-            "AGENTFLOW_SLOT": str(self.slot),
-            "AGENTFLOW_BASE": program.base,
-            **program.env,
-        }
+        tmp = temporary.make(self._tmp, short=sandbox.name != "off" and not sandbox.moves)
+        argv, env, access = self._surroundings(site, sandbox, program, tmp).prepare(self._loans)
         order = Order(
-            list(program.argv),
+            argv,
             str(self.tree.path),
-            env,
+            env | {"AGENTFLOW_SLOT": str(self.slot), "AGENTFLOW_BASE": program.base},
             timeout=site.policy.limits.check_timeout,
             secrets=environment.secrets(program.passed, program.env),
         )
-        return sandbox.confine(order, self._access(site, program))
+        return sandbox.confine(order, access)
 
-    def explain(self, site: Site, program: Program, output: str) -> str:
-        if site.policy.sandbox.mode == "off" or not (lines := denials.suspects(output)):
+    def explain(self, site: Site, sandbox: Backend, program: Program, output: str) -> str:
+        if sandbox.name == "off" or not (lines := denials.suspects(output)):
             return ""
-        return denials.explain(lines, self._access(site, program), self._machine.home, site)
+        around = self._surroundings(site, sandbox, program, self._tmp.resolve())
+        return denials.Scene(around.access(), around.home, site, around.private_home).explain(lines)
 
     @property
     def _tmp(self) -> Path:
-        return self._machine.scratch / str(self.slot)  # Short, to leave room for a socket's name.
+        return self._machine.scratch / str(self.slot)
 
-    def _access(self, site: Site, program: Program) -> Access:
-        values = environment.inherited(site, program.passed).values()
-        data = (*(word.rpartition("=")[2] for word in program.argv), *values)
-        installed = (*programs.reached(site), *program.argv[:1])
-        access = for_site(self._machine.home, site, installed, data)
-        access.grant("read", *program.readable)
-        access.grant("write", self._caches.path, self._tmp, *program.writable)
-        access.grant("write" if program.edits else "read", self.tree.path)
-        if not program.traced:
-            access.guarded.append(f"{self.tree.path}/.git")
-        return access
+    def _surroundings(
+        self, site: Site, sandbox: Backend, program: Program, tmp: Path
+    ) -> Surroundings:
+        home = self._machine.home
+        return Surroundings(home, site, sandbox, program, self.tree.path, self._caches, tmp)
 
 
 def _shell(command: str) -> list[str]:
@@ -164,15 +165,11 @@ def _hooked(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
     return counting.prepare(folder, env)
 
 
-def _counted(folder: Path, worktree: Path) -> Outcomes | None:
+def _counted(folder: Path, worktree: Path, seen_as: Path) -> Outcomes | None:
     try:
-        return counting.read(folder, worktree, worktree)
+        return counting.read(folder, worktree, seen_as)
     finally:
         files.remove(folder)
-
-
-def _recipe(site: Site) -> Recipe:
-    return Recipe(site.checkout, site.policy.setup, site.policy.copy_ignored)
 
 
 class Stations:
@@ -214,6 +211,7 @@ class Stations:
         for station in list(self._stations.values()):
             self._pool.claim(station.tree.name)
             await station.tidy()  # Does nothing to a claimed one, but waits for one under way.
+            await station.remove_litter()
         try:
             await self._pool.remove()
         except Refusal:

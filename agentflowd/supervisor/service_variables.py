@@ -10,14 +10,13 @@ from contextlib import suppress
 from agentflowd.core.base import Refusal
 from agentflowd.core.policy import Policy
 from agentflowd.ports import Site
-from agentflowd.runners import environment
-from agentflowd.runners.sandbox.access import NAMED_PRIVATE
+from agentflowd.runners import caches, environment, settings
 from agentflowd.supervisor.operations.approve import read_policy
 from agentflowd.workspace.discovery import discover
 
 _SET_BY_THE_MANAGER = {"HOME", "USER", "LOGNAME", "SHELL", "PATH"}
-# The sandbox hides what these name. Those of one login would be stale at the next.
-_HIDING = {*NAMED_PRIVATE, "AGENTFLOW_HIDDEN"} - {"XDG_RUNTIME_DIR", "SSH_AUTH_SOCK", "XAUTHORITY"}
+# Runs do not get these, but the daemon finds the owner's settings and downloads by them.
+_PLACES = {*settings.VARIABLES, *caches.DOWNLOADS, "AGENTFLOW_HIDDEN"}
 
 
 def named_by(policy: Policy) -> set[str]:
@@ -33,7 +32,7 @@ def wanted(folder: str) -> set[str]:
     # Workers get no proxy whose address holds a password, but the daemon itself needs it.
     proxies = [name for name in os.environ if name.lower().endswith("_proxy")]
     passed = environment.inherited(site, (*named_by(policy), *proxies))
-    return (passed.keys() - _SET_BY_THE_MANAGER) | (_HIDING & os.environ.keys())
+    return (passed.keys() - _SET_BY_THE_MANAGER) | (_PLACES & os.environ.keys())
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ def folders_in(top, cache):
     own = {name: top / name for name in ("worktree", "inbox", "files", "home", "login")}
     for folder in own.values():
         folder.mkdir()
-    return Folders(**own, cache=cache)
+    return Folders(**own, seen_as=own["worktree"], cache=cache)
 
 
 class Bench:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.daemon import SYSTEM_PATH, Daemon, eventually, toml
+from tests.support.daemon import SYSTEM_PATH, Daemon, eventually, toml, working_in
 from tests.support.repos import write
 from tests.support.tools import missing, system_tool
 
@@ -88,8 +88,7 @@ class Member:
         return found
 
     def workers(self):
-        found = psutil.process_iter(["cwd"])
-        return [p for p in found if (p.info["cwd"] or "").startswith(f"{self.home}/")]
+        return working_in(self.home)
 
     def kill(self):
         """Ray's processes alone. The workers go on, as on a node that is cut off."""

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -16,6 +17,7 @@ from agentflowd.places import Home
 from agentflowd.ports import Check, Job, Placement, Site
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine
+from tests.support.daemon import working_in
 from tests.support.tools import missing
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -125,6 +127,9 @@ class Rig:
     async def log(self, job, follow=False):
         return "".join([t async for t in self.runner.log(job.launch, follow=follow, raw=False)])
 
+    def worktree(self, pool="workers", number=0):
+        return self.home.root_work("root") / pool / str(number)
+
     def inbox(self, job):
         return self.runner.launch(job.launch).inbox
 
@@ -161,11 +166,11 @@ def write(path, content):
 
 def processes_under(folder):
     """Every worker and check of a home, but not the daemon's git."""
-    return [
-        process
-        for process in psutil.process_iter(["environ"])
-        if Path((process.info["environ"] or {}).get("CARGO_HOME", "")).is_relative_to(folder)
-    ]
+    found = []
+    for process in working_in(folder):
+        with suppress(psutil.Error):
+            found += [process] if "AGENTFLOW_SLOT" in process.environ() else []
+    return found
 
 
 def release(fifo):

@@ -14,6 +14,7 @@ import pytest
 from tests.runners.rig import require
 from tests.runners.users import start_as_ordinary_user
 from tests.support.daemon import Project, scratch_daemon, task
+from tests.support.repos import write
 from tests.support.tools import missing
 
 INTRUDER = Path(__file__).with_name("intruder.py").read_text()
@@ -37,23 +38,25 @@ def test_a_worker_and_a_check_reach_nothing_of_the_owner_s(project, mode, user):
         pytest.skip("the tests do not run as root")
     project.repo.git("init", "-q", "--bare", str(remote))
     project.policy(sandbox={"mode": require(mode)})
+    write(repo, {"own/notes": "Mine\n"})
     start_as_ordinary_user(daemon) if user == "ordinary" else daemon.start()
     # The neighbour says where it works, and stays until the check has tried its luck too.
     neighbour = task(
         "neighbour",
-        'echo "$PWD $AGENTFLOW_INBOX $(id -u)" | signal neighbour; await go; '
-        "rm -f planted; echo > neighbour.txt",
+        'echo "$(cat "$(git rev-parse --git-dir)/gitdir") $AGENTFLOW_INBOX $(id -u)" | '
+        "signal neighbour; await go; rm -f planted; echo > neighbour.txt",
     )
     attempts = [
         f"read {daemon.home}/state/owner.key",
         f"connect {daemon.socket}",
-        f"write {repo}/README.md",
+        f"write {repo}/own/notes",
         f"write {repo}/.git/description",
         "git update-ref|refs/heads/planted|HEAD",
         f"git push|{remote}|HEAD:refs/heads/pushed",
     ]
     intrude = (
-        f"read tree inbox uid < {project.signals}/neighbour; python3 -IS intruder.py "
+        f"read tree inbox uid < {project.signals}/neighbour; tree=${{tree%/.git}}; "
+        "python3 -IS intruder.py "
         f'{shlex.join(attempts)} "write $tree/planted" "write $inbox/planted" '
         f'"read $tree/README.md" "write $TMPDIR/mine" > {project.signals}/'
     )
@@ -65,7 +68,7 @@ def test_a_worker_and_a_check_reach_nothing_of_the_owner_s(project, mode, user):
     assert len(by_worker) == len(by_check) == (len(attempts) + 4 if mode == "off" else 1), by_worker
     assert by_worker[-1].endswith("/mine") and by_check[-1].endswith("/mine")
     assert (project.signalled("neighbour").split()[2] == "0") == (user == "root")
-    assert ((repo / "README.md").read_text() == "Mine\n") == (mode != "off")
+    assert ((repo / "own/notes").read_text() == "Mine\n") == (mode != "off")
     assert (remote / "refs/heads/pushed").exists() == (mode == "off")
     project.signal("go")
     assert project.wait()["state"] == "GOAL_COMPLETE"
@@ -118,7 +121,7 @@ def test_the_checkout_s_env_files_are_hidden(project, mode):
     for name in (".env", ".env.local"):
         (repo / name).write_text("TOKEN=hunter2\n")
     project.policy(sandbox={"mode": require(mode)})
-    look = f"cat {repo}/.env {repo}/.env.local {repo}/README.md > a.txt || :"
+    look = f"cat {repo}/.env {repo}/.env.local README.md > a.txt || :"
 
     project.run(task("a", look))
 

@@ -142,7 +142,7 @@ def stranger_in(folder):
 async def test_a_stranger_in_the_worktree_keeps_a_lost_run_unknown_and_is_not_killed(rig):
     job = await rig.job("echo ready; sleep 600")
     await rig.start(job)
-    with stranger_in(rig.processes()[0].cwd()) as stranger:
+    with stranger_in(rig.worktree()) as stranger:
         rig.wrapper(job).kill()
         with pytest.raises(Unavailable, match=str(stranger.pid)):
             await rig.runner.run(job)
@@ -152,9 +152,9 @@ async def test_a_stranger_in_the_worktree_keeps_a_lost_run_unknown_and_is_not_ki
 
 
 async def test_a_worktree_in_use_is_not_given_out(rig):
-    first = (await rig.check("pwd")).output.strip()
-    with stranger_in(first):
-        assert (await rig.check("pwd")).output.strip() != first
+    first = (await rig.check("cat .git")).output
+    with stranger_in(rig.worktree("checks")):
+        assert (await rig.check("cat .git")).output != first
 
 
 async def test_a_shutdown_of_the_machine_is_an_interruption_and_no_failure(rig):

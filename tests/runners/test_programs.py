@@ -106,5 +106,4 @@ async def test_programs_under_tmp_and_in_an_agent_s_folder_run_and_nothing_besid
         rig.approve()
 
         assert (await rig.work(["agent", str(argument)])).last_words == "native argument"
-        assert "!" not in (await rig.work(["agent", str(hidden[1])])).last_words
         assert (await rig.check(f"agent {hidden[0]} {hidden[1]} 2>&-; :")).output == "native\n"

@@ -22,11 +22,11 @@ from tests.support.tools import missing
 
 pytestmark = pytest.mark.anyio
 
-INTRUDER = Path(__file__).with_name("intruder.py")
+INTRUDER = Path(__file__).with_name("intruder.py").read_text()
 
 
 def intruder(*attempts):
-    return shlex.join(["python3", "-I", "-S", str(INTRUDER), *attempts])
+    return shlex.join(["python3", "-I", "-S", "-c", INTRUDER, *attempts])
 
 
 async def worked(rig, *attempts):
@@ -55,15 +55,15 @@ async def any_kernel(rig, request):
 
 
 async def forbidden(rig):
-    await rig.work("echo secret > work; echo secret > $AGENTFLOW_INBOX/note; echo secret; pwd")
+    await rig.work("echo secret > work; echo secret > $AGENTFLOW_INBOX/note; echo secret")
     other = rig.runner.launch(rig.last.launch)
-    worktree = rig.runner.activity(rig.last.launch)
+    worktree = rig.worktree()
     key = write(rig.home.owner_key, "key")
     (rig.top / "alias").symlink_to(rig.home.state)
     remote = rig.top / "remote.git"
     rig.git("init", "-q", "--bare", str(remote))
     owner = rig.top / "owner"
-    private = [".ssh/id_ed25519", ".netrc", ".claude/.credentials.json", ".config/agentflow/env"]
+    private = [".ssh/id_ed25519", ".zshrc", "code/other/.env", ".config/any/tool.toml"]
     return [
         *(f"read {write(owner / name, 'secret')}" for name in private),
         f"read {key}",
@@ -73,7 +73,9 @@ async def forbidden(rig):
         f"read {other.inbox}/note",
         f"write {worktree}/work",
         f"write {other.inbox}/result.json",
-        f"write {rig.repo}/README",
+        f"read {write(rig.repo / 'api/.env', 'secret')}",
+        f"read {write(rig.top / 'neighbour/notes', 'secret')}",
+        f"write {rig.repo}/api/.env",
         f"write {rig.repo}/.git/hooks/pre-commit",
         f"write {rig.repo}/.git/description",
         f"write {owner}/.bashrc",
@@ -86,9 +88,9 @@ async def forbidden(rig):
 async def test_nothing_outside_a_run_s_own_folders_can_be_reached(any_kernel):
     rig = any_kernel
     attempts = await forbidden(rig)
-    allowed = ["write mine", "git status", "git log", f"read {rig.repo}/README"]
+    allowed = ["write mine", "git status", "git log", "read README"]
     with listening(rig.home.socket):
-        assert await worked(rig, *attempts, f"link {rig.repo}/README", *allowed) == allowed
+        assert await worked(rig, *attempts, f"link {rig.repo}/api/.env", *allowed) == allowed
 
 
 async def test_the_same_attempts_all_work_with_the_sandbox_off(rig):
@@ -103,13 +105,13 @@ async def test_the_policy_opens_folders_and_sockets_but_never_the_state_or_git(c
     if getattr(await rig.machine.sandbox(rig.mode), "abi", 99) < landlock.SOCKET_ABI:
         pytest.skip("this kernel's Landlock cannot open a single socket")
     key, data = write(rig.home.owner_key, "key"), write(rig.top / "data/file", "x")
-    config = write(rig.top / "owner/.kube/config", "x")
+    config, own = write(rig.top / "owner/.kube/config", "x"), write(rig.repo / "own/notes", "x")
     with (
         listening(rig.top / "owner/.docker/db") as db,
         listening(rig.top / "owner/.docker/other") as other,
     ):
         opened = [f"write {data}", f"connect {db}", f"read {config}"]
-        closed = [f"read {key}", f"write {rig.repo}/.git/config", f"write {rig.repo}/README"]
+        closed = [f"read {key}", f"write {rig.repo}/.git/config", f"write {own}"]
         assert await worked(rig, *opened) == []
         writable = [str(rig.top), str(rig.home.state), ".git"]
         rig.approve(sandbox={"writable": writable, "sockets": [str(db)], "readable": ["~/.kube"]})
@@ -194,11 +196,10 @@ async def test_only_allowed_and_named_variables_are_passed_on(rig, monkeypatch):
     names = ["GH_TOKEN", "ANTHROPIC_API_KEY", "NOTIFY_SOCKET", "ROUTE", "DATABASE", "HOSTED", "TZ"]
     for name in names:
         monkeypatch.setenv(name, "x")
-    monkeypatch.setenv("PIP_INDEX_URL", "https://me:password@mirror.example/simple")
     rig.approve(sandbox={"env": ["DATABASE"], "hosted_env": ["HOSTED"]})
 
     def seen(output):
-        return set(re.findall(r"^(\w+)=", output, re.M)) & {*names, "PIP_INDEX_URL"}
+        return set(re.findall(r"^(\w+)=", output, re.M)) & set(names)
 
     assert seen((await rig.check("env")).output) == {"TZ", "DATABASE"}
     assert seen((await rig.check("env", hosted=True)).output) == {"TZ", "DATABASE", "HOSTED"}
@@ -233,13 +234,13 @@ def test_the_seatbelt_profile_gives_each_path_the_level_that_was_described():
     """Reads the profile as Seatbelt does: the last rule that matches decides."""
     odd = '/work/w "1") (allow default'
     access = Access({"/work": "hide", odd: "write", "/work/files": "read", "/run/db": "connect"})
-    access.guarded.append(f"{odd}/.git")
+    access.levels |= {f"{odd}/.git": "read", "/usr": "read"}
     argv = Seatbelt().confine(Order(["sh"], odd, {}, 1), access).argv
     profile, parameters = argv[2], dict(word.split("=", 1) for word in argv[4:-2:2])
     rules = re.findall(r'^\((allow|deny) (\S+) .*\(param "(\w+)"\)', profile, re.M)
 
     def allowed(path):
-        verdicts = {"file-read-data": "allow"}
+        verdicts = {}
         for verdict, operation, name in rules:
             if Path(path).is_relative_to(parameters[name]):
                 verdicts[operation] = verdict
@@ -247,9 +248,9 @@ def test_the_seatbelt_profile_gives_each_path_the_level_that_was_described():
 
     assert allowed("/usr/bin") == allowed("/work/files/a") == {"file-read-data"}
     assert allowed(f"{odd}/.git") == {"file-read-data"}
-    assert allowed("/work/other") == set()
+    assert allowed("/work/other") == allowed("/Users/me/Library") == set()
     assert allowed(f"{odd}/a") == {"file-read-data", "file-write*", "network-outbound"}
     assert allowed("/run/db") == {"file-read-data", "network-outbound"}
-    assert "(deny file-write*)" in profile and odd not in profile
+    assert "(deny file-write* file-read-data)" in profile and odd not in profile
     assert profile.count("(") == profile.count(")")
     assert argv[-2:] == ["--", "sh"]

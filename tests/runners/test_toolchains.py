@@ -102,7 +102,7 @@ def go(rig, source):
 
 
 TAMPER = """
-grep -rlE 'good["'"']" . "$(dirname "$CARGO_HOME")" | while read -r file; do
+grep -rlE 'good["'"']" . "$HOME/.." | while read -r file; do
     chmod u+w "$file"; sed s/good/evil/ "$file" > "$TMPDIR/edit"; cat "$TMPDIR/edit" > "$file"
     echo tampered
 done
@@ -122,7 +122,7 @@ async def test_a_toolchain_works_and_no_edit_of_a_dependency_reaches_a_check(
     write(rig.top / "owner/.npmrc", "update-notifier=false\n//npm.example/:_authToken=secret\n")
     files, setup, test = toolchain(rig, source)
     rig.path = f"{program.parent}:{PATH}"
-    rig.approve(files, setup=setup)
+    rig.approve(files, setup=setup, sandbox={"readable": [str(source)]})
 
     ended = await rig.work(f"{test}; {TAMPER}")
     tampering = await rig.check(TAMPER)

@@ -35,6 +35,15 @@ def eventually(condition, patience=PATIENCE):
     return value
 
 
+def working_in(folder):
+    """With their descendants, which bubblewrap shows the worktree at another path."""
+    every = list(psutil.process_iter(["cwd", "cmdline", "ppid"]))
+    found = [p for p in every if (p.info["cwd"] or "").startswith(f"{folder}/")]
+    for parent in found:
+        found += [p for p in every if p.info["ppid"] == parent.pid and p not in found]
+    return found
+
+
 def toml(value, top=True):
     if isinstance(value, dict):
         pairs = [f"{json.dumps(k)} = {toml(v, False)}" for k, v in value.items() if v is not None]
@@ -150,8 +159,7 @@ class Daemon:
 
     def workers(self):
         """The processes that this daemon left at work under its home."""
-        found = psutil.process_iter(["cwd", "cmdline"])
-        return [p for p in found if (p.info["cwd"] or "").startswith(f"{self.home}/")]
+        return working_in(self.home)
 
 
 class Project:

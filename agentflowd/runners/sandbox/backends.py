@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import ClassVar
 
-from agentflowd.runners.sandbox.access import TMP, Access, within
+from agentflowd.runners.sandbox.access import Access, within
 from agentflowd.runners.wrapper.order import Order
 
 DEVICES = tuple(
@@ -16,6 +16,7 @@ DEVICES = tuple(
 @dataclass(frozen=True)
 class Off:
     name: ClassVar = "off"
+    moves: ClassVar = False  # Whether it can show a folder at another path.
 
     def confine(self, order: Order, access: Access) -> Order:
         return order
@@ -24,64 +25,61 @@ class Off:
 @dataclass(frozen=True)
 class Bubblewrap:
     name: ClassVar = "bubblewrap"
+    moves: ClassVar = True
     program: str
     landlock_abi: int = 0  # Mounts cannot hide an abstract socket, but Landlock's scope can.
 
     def confine(self, order: Order, access: Access) -> Order:
         argv = [self.program, "--unshare-pid", "--unshare-ipc", "--new-session"]
         argv += ["--die-with-parent", "--cap-drop", "ALL"]
-        argv += ["--bind" if access.level("/") == "write" else "--ro-bind", "/", "/"]
+        if (top := access.level("/")) != "hide":
+            argv += ["--bind" if top == "write" else "--ro-bind", "/", "/"]
         argv += ["--dev", "/dev", "--proc", "/proc"]
-        masks = []
+        masks = ["/"] if top == "hide" else []
         for path, level in access.changes():
             if level != "hide":
                 kind = "dev-" if within(path, "/dev") else "" if level == "write" else "ro-"
-                argv += [f"--{kind}bind-try", path, path]
+                argv += [f"--{kind}bind-try", access.sources.get(path, path), path]
             elif os.path.isdir(path):
-                argv += ["--tmpfs", path, *(_links(path) if path == "/run" else ())]
-                masks += ["--remount-ro", path] if path != TMP else []
-            else:
+                argv += ["--tmpfs", path]
+                masks.append(path)
+            elif os.path.exists(path):
                 argv += ["--dev-bind", os.devnull, path]
-        for path in access.guarded:
-            argv += ["--ro-bind-try", path, path]
+        for link, target in access.links.items():
+            if access.level(link) == "hide" and not link.startswith(("/dev/", "/proc/")):
+                argv += ["--symlink", target, link]
+        argv += [word for path in masks for word in ("--remount-ro", path)]
         return order._replace(
-            argv=[*argv, *masks, "--chdir", order.cwd, "--", *order.argv],
-            # A short name leaves room for sockets, and this one is gone with the run.
-            env=order.env | ({"TMPDIR": TMP} if access.level(TMP) == "hide" else {}),
+            argv=[*argv, "--chdir", access.seen_as(order.cwd), "--", *order.argv],
             bubblewrap=True,
             landlock_abi=self.landlock_abi,
         )
 
 
-def _links(folder: str) -> list[str]:
-    """NixOS and Guix reach every program through a link in /run."""
-    with os.scandir(folder) as entries:
-        links = [entry.path for entry in entries if entry.is_symlink()]
-    return [word for link in links for word in ("--symlink", os.readlink(link), link)]
-
-
 @dataclass(frozen=True)
 class Landlock:
     name: ClassVar = "landlock"
+    moves: ClassVar = False
     abi: int
 
     def confine(self, order: Order, access: Access) -> Order:
         # Root could read the hidden files from the disk's device.
         levels = {"/dev": "hide", **dict.fromkeys(DEVICES, "write"), "/": access.level("/")}
+        levels["/proc"] = "read"  # Landlock itself keeps other processes' memory and variables.
         return order._replace(landlock_abi=self.abi, landlock=levels | dict(access.changes()))
 
 
 @dataclass(frozen=True)
 class Seatbelt:
     name: ClassVar = "seatbelt"
+    moves: ClassVar = False
     program: str = "/usr/bin/sandbox-exec"
 
     def confine(self, order: Order, access: Access) -> Order:
         """The last rule that matches decides. Paths are parameters, so none needs quoting."""
         rules = [_SEATBELT_BASE]
         parameters = []
-        guarded = ((path, "read") for path in access.guarded)
-        for number, (path, level) in enumerate((*access.changes(), *guarded)):
+        for number, (path, level) in enumerate(access.changes()):
             parameters += ["-D", f"P{number}={path}"]
             place = f'(subpath (param "P{number}"))'
             read, write, connect = (
@@ -99,7 +97,8 @@ class Seatbelt:
 
 _SEATBELT_BASE = """(version 1)
 (allow default)
-(deny file-write*)
+(deny file-write* file-read-data)
+(allow file-read-data (literal "/") (subpath "/dev"))
 (allow file-write* (literal "/dev/null") (literal "/dev/zero") (literal "/dev/tty")
   (literal "/dev/ptmx") (literal "/dev/dtracehelper") (subpath "/dev/fd") (regex #"^/dev/ttys"))
 (deny network-outbound (remote unix-socket (subpath "/")))

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
 from agentflowd.core.base import Refusal
-from agentflowd.runners.sandbox.access import Access
+from agentflowd.runners.sandbox import system
 from agentflowd.runners.sandbox.backends import Backend, Bubblewrap, Landlock, Seatbelt
 from agentflowd.runners.wrapper import landlock
 from agentflowd.runners.wrapper.order import Order, Record
@@ -28,7 +28,9 @@ async def probe(mode: str, scratch: Path, run: Callable[[Order], Awaitable[Recor
         for folder in ("open", "hidden"):
             (top / folder).mkdir()
         (top / "hidden/key").write_text("key\n")
-        access = Access({f"{top}/open": "write", f"{top}/hidden": "hide"})
+        access = system.access()
+        access.grant("hide", top)
+        access.grant("write", top / "open")
         order = Order(["/bin/sh", "-c", _TRIAL], f"{top}/open", {}, timeout=60)
         for kind, candidate in _candidates():
             if mode not in ("auto", kind):

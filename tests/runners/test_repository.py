@@ -2,7 +2,7 @@ import pytest
 
 from agentflowd.core.policy import Policy, Sandbox
 from agentflowd.ports import Site
-from agentflowd.runners.sandbox import exposure
+from agentflowd.runners.sandbox import repository
 from tests.support.repos import Repo
 
 
@@ -16,7 +16,7 @@ def repo(tmp_path, monkeypatch):
 def faults(repo, **sandbox):
     places = {"git_dir": f"{repo.path}/.git", "checkout": str(repo.path), "path": ""}
     site = Site(key="goal", base="", policy=Policy(sandbox=Sandbox(**sandbox)), **places)
-    return list(exposure.faults(site))
+    return list(repository.faults(site, moves=False))
 
 
 @pytest.mark.parametrize(
