@@ -31,11 +31,12 @@ _MORE_KEYS = """\
 # max_workers = 4            # agents at once
 # copy_ignored = [".env"]    # ignored files that every worktree needs
 """
+_SANDBOX = "[sandbox]                  # runs see their worktree and your toolchains, and these"
 _MORE_TABLES = """\
 # [permissions]
 # push = true                # the daemon may push the staging branch and open its pull request
 
-# [sandbox]                  # workers and checks write only in their worktree, unless opened here
+{sandbox}
 # writable = ["/srv/fixtures"]
 # env = ["DATABASE_URL"]
 
@@ -53,7 +54,9 @@ def policy(commands: Commands, provider: str, reviewer: str) -> str:
     parts.append(_MORE_KEYS)
     for name, agent in (("coding", provider), ("review", reviewer)):
         parts.append(f"# {_ROUTES[name]}\n{_route(name, agent)}")
-    return "\n".join([*parts, _MORE_TABLES])
+    opened = toml_pairs({"readable": commands.readable}).strip()
+    sandbox = f"{_SANDBOX}\n{opened}" if opened else f'# {_SANDBOX}\n# readable = ["../lib"]'
+    return "\n".join([*parts, _MORE_TABLES.replace("{sandbox}", sandbox)])
 
 
 def user_routes() -> dict[str, dict[str, Any]]:

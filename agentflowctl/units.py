@@ -226,7 +226,12 @@ class Launchd(Service):
         return "\n\tpid = " not in listing and bool(re.search(error, listing))
 
     def logout_advice(self) -> str | None:
-        return "Work stops when you log out: lock the screen instead."
+        python = os.path.realpath(sys.executable)
+        return (
+            "Work stops when you log out: lock the screen instead.\n"
+            "macOS keeps a service out of ~/Documents, ~/Desktop and ~/Downloads: keep "
+            f"repositories elsewhere, or give Full Disk Access to {python}."
+        )
 
 
 def service_for(home: str) -> Service:

@@ -54,6 +54,7 @@ def init(
             "setup": commands.setup,
             "verify": commands.verify or f"no test command found: write one in {POLICY}",
             "shared": ", ".join(commands.shared),
+            "readable": ", ".join(commands.readable),
         }
         calls.tell("".join(f"{name:8} {value}\n" for name, value in found.items() if value))
     for name, content in files.items():

@@ -5,6 +5,7 @@ import re
 from agentflowctl.checkout import Checkout
 from agentflowctl.ecosystems.commands import Commands
 from agentflowctl.ecosystems.python import python
+from agentflowctl.ecosystems.siblings import siblings
 
 # By lock file: the tool, the install that keeps to the lock, and what rewrites the lock.
 _NODE = {
@@ -19,7 +20,8 @@ _WITHOUT_LOCK = {"npm": "install --no-package-lock", "pnpm": "install", "yarn": 
 
 def detect(checkout: Checkout) -> Commands:
     """A project in several languages gets the commands of each."""
-    found = [commands for find in (python, _node, _cargo, _go) if (commands := find(checkout))]
+    finders = (python, _node, _cargo, _go, _maven)
+    found = [commands for find in finders if (commands := find(checkout))]
     if not any(each.verify for each in found) and (make := _make(checkout)):
         found.append(make)
     regenerate = " && ".join(each.regenerate for each in found if each.regenerate)
@@ -30,6 +32,7 @@ def detect(checkout: Checkout) -> Commands:
         verify=" && ".join(each.verify for each in found if each.verify),
         shared=tuple(path for each in found for path in each.shared),
         regenerate=regenerate if all_locks else "",
+        readable=siblings(checkout),
     )
 
 
@@ -71,6 +74,13 @@ def _go(checkout: Checkout) -> Commands | None:
     if "go.mod" not in checkout.tracked:
         return None
     return Commands("go", "go mod download", "go test ./...", ("go.sum",), "go mod tidy")
+
+
+def _maven(checkout: Checkout) -> Commands | None:
+    if "pom.xml" not in checkout.tracked:
+        return None
+    maven = "./mvnw -B -q" if "mvnw" in checkout.tracked else "mvn -B -q"
+    return Commands("maven", f"{maven} dependency:go-offline", f"{maven} test")
 
 
 def _make(checkout: Checkout) -> Commands | None:

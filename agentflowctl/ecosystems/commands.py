@@ -10,3 +10,4 @@ class Commands:
     verify: str = ""
     shared: tuple[str, ...] = ()
     regenerate: str = ""  # It replaces a task's change to a shared file, so only locks have one.
+    readable: tuple[str, ...] = ()  # Dependencies that lie outside the checkout.

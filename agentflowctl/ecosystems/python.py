@@ -38,7 +38,7 @@ def python(checkout: Checkout) -> Commands | None:
     packaged = bool({"project", "build-system"} & pyproject.keys() or checkout.text("setup.py"))
     if requirements or packaged:
         return _pip(checkout, pyproject, tests, requirements, packaged=packaged)
-    if not tests or {"package.json", "Cargo.toml", "go.mod"} & checkout.tracked:
+    if not tests or {"package.json", "Cargo.toml", "go.mod", "pom.xml"} & checkout.tracked:
         return None  # A stray script does not make another language's project a Python one.
     return _unittest(checkout, tests) or _pip(checkout, pyproject, tests, [], packaged=False)
 

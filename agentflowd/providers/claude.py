@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
+import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -35,6 +38,18 @@ _ENVIRONMENT = {
     "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
     "BASH_MAX_TIMEOUT_MS": "3600000",
 }
+_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
+_LOG_IN = 'claude auth login && rm -f "$1" && : >"$1"'
+# On macOS a login goes into the keychain, which workers cannot reach. This token is only printed.
+_MAKE_TOKEN = """
+claude setup-token || exit
+printf 'Paste the token, to keep it for workers: '
+read -r token
+case $token in
+sk-ant-*) rm -f "$1" && (umask 077; printf %s "$token" >"$1") ;;
+*) echo 'That is no token: it begins with sk-ant-.' >&2; exit 1 ;;
+esac
+"""
 _MARKERS = Markers(
     tool_opened=r'^\{"type":"assistant".*"type":"tool_use"',
     tool_closed=r'^\{"type":"user"',
@@ -55,11 +70,11 @@ _KINDS: dict[str, TroubleKind] = {
 class Claude(Agent):
     name = "claude"
     transcript = "projects/*/{}.jsonl"
-    login_file = "signed-in"  # Ours: on macOS the login itself goes into the keychain.
+    login_file = "signed-in"  # Ours. It is empty, or holds a token that needs no refreshing.
     login_variables = (
         "ANTHROPIC_API_KEY",
         "ANTHROPIC_AUTH_TOKEN",
-        "CLAUDE_CODE_OAUTH_TOKEN",
+        _TOKEN,
         "CLAUDE_CODE_USE_BEDROCK",
         "CLAUDE_CODE_USE_VERTEX",
         "CLAUDE_CODE_USE_FOUNDRY",
@@ -89,8 +104,11 @@ class Claude(Agent):
     def _session(
         self, route: Route, session: str | None, folders: Folders, environment: Mapping[str, str]
     ) -> Invocation:
+        has_own = any(name in route.env and environment.get(name) for name in self.login_variables)
+        token = {} if has_own else _stored_token(folders.login / self.login_file)
+        secrets = (*secret_names(route), *token)
         before_each_command = folders.files / "claude-shell.sh"
-        before_each_command.write_text("".join(f"unset {name}\n" for name in secret_names(route)))
+        before_each_command.write_text("".join(f"unset {name}\n" for name in secrets))
         saved = self.saved(session, folders)
         argv = (
             *("claude", f"--model={route.model}"),
@@ -110,10 +128,10 @@ class Claude(Agent):
             "CLAUDE_ENV_FILE": str(before_each_command),
             "CLAUDE_CODE_MAX_RETRIES": environment.get("CLAUDE_CODE_MAX_RETRIES", "3"),
         }
-        return Invocation(argv, env, writable=(folders.login,), markers=_MARKERS)
+        return Invocation(argv, env | token, writable=(folders.login,), markers=_MARKERS)
 
     def login(self, login: Path) -> Invocation:
-        script = 'claude auth login && rm -f "$1" && : >"$1"'
+        script = _MAKE_TOKEN if sys.platform == "darwin" else _LOG_IN
         return self.sign_in(
             login, script, "CLAUDE_CONFIG_DIR", CLAUDE_SECURESTORAGE_CONFIG_DIR=str(login)
         )
@@ -151,6 +169,15 @@ class Claude(Agent):
             case {"type": "result", "errors": [*errors]} if errors:
                 return "error: " + "; ".join(map(str, errors))
         return None
+
+
+def _stored_token(path: Path) -> dict[str, str]:
+    # A worker could have left a link or a FIFO here.
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    with suppress(OSError), open(os.open(path, flags), "rb") as file:
+        if token := re.fullmatch(rb"[\w-]+", file.read(4096) or b""):
+            return {_TOKEN: token[0].decode()}
+    return {}
 
 
 def _agents_md(folders: Folders) -> tuple[str, ...]:

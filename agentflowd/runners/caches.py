@@ -28,6 +28,7 @@ _PLACES = {
     "GOCACHE": "go-build",
     "GRADLE_USER_HOME": f"{HOME}/.gradle",
     "XDG_STATE_HOME": "state",
+    "xcrun_db": "xcrun",  # The owner's own tools believe the usual one, so no run may write it.
     "PLAYWRIGHT_BROWSERS_PATH": "playwright",
     "PUPPETEER_CACHE_DIR": "puppeteer",
     "CYPRESS_CACHE_FOLDER": "cypress",

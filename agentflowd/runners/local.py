@@ -267,7 +267,7 @@ class LocalRunner:
             writable=(launch.inbox, folders.home, *invocation.writable),
             readable=(launch.files, self._approval.path, *invocation.readable),
             edits=job.role != "review",
-            route=(argv[0], *job.route.command, *job.route.args),
+            words=(argv[0], *job.route.command, *job.route.args),
         )
         return station.order(site, sandbox, program)._replace(
             stdin=job.prompt,

@@ -89,12 +89,22 @@ class Spawner:
             ours, theirs = socket.socketpair()
             with theirs:
                 try:
-                    socket.send_fds(self._nursery[1], [b"!"], [theirs.fileno(), *descriptors])
+                    await _hand_over(self._nursery[1], [theirs.fileno(), *descriptors])
                 except OSError as error:
                     ours.close()
+                    self.close()
                     raise Unavailable(f"Could not start a launch wrapper: {error}") from error
             ours.setblocking(False)
             return ours
+
+
+async def _hand_over(nursery: socket.socket, descriptors: list[int]) -> None:
+    """Waits for the receipt: macOS can lose a descriptor that is closed while it travels."""
+    socket.send_fds(nursery, [b"!"], descriptors)
+    with anyio.fail_after(START_SECONDS, shield=True):
+        await anyio.wait_readable(nursery)
+    if not nursery.recv(1):
+        raise ConnectionError("the nursery has ended")
 
 
 async def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:

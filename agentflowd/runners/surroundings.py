@@ -38,7 +38,7 @@ class Program:
     readable: Iterable[StrPath] = ()
     edits: bool = True  # Whether it may write to the worktree.
     traced: bool = False  # What it reads is learnt from access times, which need a writable mount.
-    route: Sequence[str] = ()  # A worker's, in the owner's words. The files they name are shown.
+    words: Sequence[str] = ()  # A worker's, as its route has them. The files they name are shown.
 
 
 def seen_as(home: Home, site: Site, sandbox: Backend, worktree: Path) -> Path:
@@ -170,12 +170,12 @@ class Surroundings:
     @cached_property
     def _environments(self) -> list[str]:
         return loans.environments(
-            self.site, "" if self.program.route else " ".join(self.program.argv)
+            self.site, "" if self.program.words else " ".join(self.program.argv)
         )
 
     @cached_property
     def _named(self) -> list[str]:
-        words = self.program.route
+        words = self.program.words
         whole = (word.rpartition("=")[2] for word in words)
         scripts = (word for before, word in pairwise(words) if re.fullmatch(r"-[a-z]*c", before))
         paths = (*whole, *toolchains.named_in(" ".join(scripts), view.owner_home()))

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.host.helpers import script
+from tests.runners.rig import require
 from tests.support.daemon import Project, scratch_daemon
 from tests.support.model_server import (
     AGENTS,
@@ -114,3 +115,17 @@ def test_live_calls_each_real_agent_and_explains_each_failure(agents):
     assert "run `agentflowctl login codex`" in found["route locked"]
     assert "correct the route's `model`" in found["route gone"]
     assert "claude-haiku-5 answered in its place" in found["route swapped"]
+
+
+@pytest.mark.parametrize("mode", ["bubblewrap", "landlock"])
+def test_a_tool_that_fails_only_in_the_sandbox_is_found(project, mode):
+    write(project.folder, {"data/version": "1\n"})
+    script(project.folder / "tools/bin/mvn", f"cd {project.folder}/data && cat version")
+    path = f"{project.folder}/tools/bin:{project.daemon.env['PATH']}"
+
+    project.policy(verify="mvn test", sandbox={"mode": require(mode)})
+    hidden = examine(project, path=path)["sandbox"]
+    project.policy(verify="mvn test", sandbox={"mode": mode, "readable": ["../data"]})
+
+    assert hidden.count("fault") == 1 and "A run cannot start mvn" in hidden
+    assert "fault" not in examine(project, path=path)["sandbox"]

@@ -91,3 +91,24 @@ def test_key_stands_in_for_a_login_only_when_the_daemon_has_it(tmp_path):
 def test_command_has_no_login(tmp_path):
     with pytest.raises(Refusal, match="has no login"):
         provider("command").login(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_on_macos_claude_signs_in_with_a_token_that_needs_no_keychain(
+    bench, server, tmp_path, monkeypatch
+):
+    token = f"sk-ant-oat01-{TOKEN}"
+    program = tmp_path / "printing" / "claude"
+    program.parent.mkdir()
+    program.write_text('#!/bin/sh\ntest "$1" = setup-token\n')
+    program.chmod(0o755)
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.platform", "darwin")
+        argv = provider("claude").login(bench.folders.login).argv
+    env = {"PATH": f"{program.parent}:/usr/bin:/bin"}
+    del bench.environment["ANTHROPIC_API_KEY"]
+
+    assert subprocess.run(argv, env=env, input=b"oops\n").returncode == 1
+    assert subprocess.run(argv, env=env, input=f"{token}\n".encode()).returncode == 0
+    assert answer_of(bench.run())["task"] == "greet"
+    assert {request.key for request in server.requests} == {token}

@@ -237,7 +237,9 @@ def test_the_seatbelt_profile_gives_each_path_the_level_that_was_described():
     access.levels |= {f"{odd}/.git": "read", "/usr": "read"}
     argv = Seatbelt().confine(Order(["sh"], odd, {}, 1), access).argv
     profile, parameters = argv[2], dict(word.split("=", 1) for word in argv[4:-2:2])
-    rules = re.findall(r'^\((allow|deny) (\S+) .*\(param "(\w+)"\)', profile, re.M)
+    rules = re.findall(r'^\((allow|deny) (\S+) .*\(subpath \(param "(\w+)"\)', profile, re.M)
+    listed = re.findall(r'^\(allow file-read-data \(literal \(param "(\w+)"', profile, re.M)
+    assert [parameters[name] for name in listed] == ["/work", "/"]
 
     def allowed(path):
         verdicts = {}

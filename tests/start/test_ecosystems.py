@@ -118,3 +118,32 @@ def test_a_file_that_worktrees_will_lack_does_not_count(tmp_path):
     found = commands_for(tmp_path, PACKAGE | {"package-lock.json": "", ".gitignore": "*-lock.json"})
 
     assert found.setup == "npm install --no-package-lock"
+
+
+def test_maven_is_run_through_its_wrapper(tmp_path):
+    found = commands_for(tmp_path, {"pom.xml": "<project/>", "mvnw": ""})
+
+    assert (found.setup, found.verify) == (
+        "./mvnw -B -q dependency:go-offline",
+        "./mvnw -B -q test",
+    )
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"package.json": '{"dependencies": {"lib": "file:../lib"}, "files": ["../notes"]}'},
+        {"app/Cargo.toml": '[dependencies]\nlib = { path = "../../lib/crates/a" }\n'},
+        {"go.mod": "module a\nreplace x/lib => ../lib\n// replace x/old => ../old\n"},
+        {"pyproject.toml": '[tool.uv.sources]\nlib = { path = "../lib", editable = true }\n'},
+        {"tests/requirements.txt": "-e ../\n-e ../../lib[fast]\n-e ../../gone\n"},
+        {"pom.xml": "<parent><relativePath>../lib/pom.xml</relativePath></parent>"},
+    ],
+)
+def test_path_dependencies_on_siblings_become_readable(tmp_path, files):
+    outside = {"lib/Cargo.toml": 'deep = { path = "../deep" }', "lib/crates/a/Cargo.toml": ""}
+    write(tmp_path, outside | dict.fromkeys(["deep/Cargo.toml", "old/go.mod", "notes/a"], ""))
+
+    policy = tomllib.loads(starter.policy(commands_for(tmp_path, files), "claude", "claude"))
+
+    assert policy["sandbox"] == {"readable": ["../deep", "../lib"]}

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 from agentflowd.runners.sandbox.access import Access, within
@@ -91,16 +92,23 @@ class Seatbelt:
                 f"({write} file-write* {place})",
                 f"({connect} network-outbound (remote unix-socket {place}))",
             ]
+        # Bun lists each folder above the working one. That shows names, and no file's content.
+        for number, folder in enumerate(Path(order.cwd).parents):
+            parameters += ["-D", f"A{number}={folder}"]
+            rules.append(f'(allow file-read-data (literal (param "A{number}")))')
         profile = "\n".join(rules)
         return order._replace(argv=[self.program, "-p", profile, *parameters, "--", *order.argv])
 
 
-_SEATBELT_BASE = """(version 1)
+# Whatever TMPDIR says, `mktemp` makes its tmp.* in the user's folder under /var/folders.
+_SEATBELT_BASE = r"""(version 1)
 (allow default)
 (deny file-write* file-read-data)
 (allow file-read-data (literal "/") (subpath "/dev"))
 (allow file-write* (literal "/dev/null") (literal "/dev/zero") (literal "/dev/tty")
   (literal "/dev/ptmx") (literal "/dev/dtracehelper") (subpath "/dev/fd") (regex #"^/dev/ttys"))
+(allow file-read-data file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/T/tmp\."))
+(deny mach-lookup (global-name "com.apple.securityd.xpc") (global-name "com.apple.pasteboard.1"))
 (deny network-outbound (remote unix-socket (subpath "/")))
 (allow network-outbound (remote unix-socket (literal "/private/var/run/mDNSResponder")))
 (deny appleevent-send lsopen job-creation)

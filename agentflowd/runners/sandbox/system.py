@@ -9,11 +9,11 @@ from functools import cache
 from agentflowd.runners.sandbox.access import Access
 
 _EVERYWHERE = ("/usr", "/bin", "/sbin", "/etc", "/opt", "/nix")
+_LINKS = ("/etc/resolv.conf", "/etc/localtime")  # They often lead to /run or /var.
 _LINUX = (
     *("/lib", "/lib32", "/lib64", "/libx32", "/sys", "/gnu", "/snap", "/run/current-system"),
     *("/var/lib/ca-certificates", "/var/lib/dpkg", "/var/lib/texmf", "/var/lib/gems"),
     *("/var/cache/fontconfig", "/home/linuxbrew/.linuxbrew"),
-    "/etc/resolv.conf",  # Often a link into /run.
 )
 _MACOS = (
     # Not /System/Volumes/Data, which is a second way to every file.
@@ -33,7 +33,7 @@ def access() -> Access:
 @cache
 def _system() -> Access:
     shown = Access()
-    folders = (*_EVERYWHERE, *(_MACOS if sys.platform == "darwin" else _LINUX))
+    folders = (*_EVERYWHERE, *_LINKS, *(_MACOS if sys.platform == "darwin" else _LINUX))
     shown.grant("read", *filter(os.path.exists, folders))
     shown.grant("hide", *filter(os.path.exists, _DATA))
     if os.geteuid() == 0:

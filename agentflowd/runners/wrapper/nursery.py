@@ -20,6 +20,7 @@ def serve() -> None:
     gc.freeze()
     daemon.sendall(b"!")
     while descriptors := socket.recv_fds(daemon, 1, 2)[1]:
+        daemon.sendall(b"!")
         if os.fork() == 0:
             try:
                 daemon.close()

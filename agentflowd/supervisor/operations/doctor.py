@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -12,7 +13,8 @@ from agentflowd.core.facts import Notice
 from agentflowd.core.policy import Policy
 from agentflowd.host import notify, notify_settings
 from agentflowd.host.variables import service_name
-from agentflowd.ports import Site, Unavailable
+from agentflowd.ports import Check, Site, Unavailable
+from agentflowd.runners.sandbox import trials
 from agentflowd.supervisor.assembly import RealWorld
 from agentflowd.supervisor.operations import one_off, trial_calls
 from agentflowd.supervisor.operations.approve import read_policy
@@ -22,6 +24,7 @@ from agentflowd.workspace.checkout import OLDEST_GIT, Checkout, inspect, locate
 from agentflowd.workspace.command import threaded
 
 _TOO_LITTLE_SPACE, _LITTLE_SPACE = 200e6, 2e9
+_TRIAL_SECONDS = 120
 
 
 class Caller(Value):
@@ -56,6 +59,8 @@ async def examine(world: RealWorld, folder: str, caller: Caller, *, live: bool) 
     found.append(await _sandbox(world, policy or Policy()))
     if checkout and policy:
         site = one_off.site_for("doctor", checkout, policy, caller.path)
+        if found[-1].status == "ok" and policy.runner == "local" and not checkout.blockers:
+            found += await _trials(world, site)
         said = {finding.message for finding in found}
         found += [f async for f in _routes(world, site, live) if f.message not in said]
         found += _variables(policy, caller)
@@ -90,6 +95,26 @@ async def _sandbox(world: RealWorld, policy: Policy) -> Finding:
         return Finding("ok", "sandbox", (await world.machine.sandbox(policy.sandbox.mode)).name)
     except (Refusal, Unavailable, OSError) as error:
         return Finding("fault", "sandbox", str(error))
+
+
+async def _trials(world: RealWorld, site: Site) -> list[Finding]:
+    chosen = trials.trials(site.policy, sys.platform)
+    limits = site.policy.limits.model_copy(update={"check_timeout": _TRIAL_SECONDS})
+    policy = site.policy.model_copy(update={"setup": None, "limits": limits})
+    check = Check(commit=site.base, base=site.base, command=trials.script(chosen))
+    try:
+        async with one_off.runner_for(world, site.model_copy(update={"policy": policy})) as runner:
+            run = await runner.check(check)
+    except (Refusal, Unavailable, OSError) as error:
+        return [Finding("fault", "sandbox", str(error))]
+    faults = [
+        f"A run cannot {trial.what}. {trial.fix}{one_off.quoted(said)}"
+        for trial, said in trials.failures(chosen, run.output)
+    ]
+    if not run.passed:
+        faults.append(f"A trial run did not finish ({run.ending}).{one_off.quoted(run.output)}")
+    passed = Finding("ok", "sandbox", f"{len(chosen)} things that agents and tools do work in it")
+    return [Finding("fault", "sandbox", fault) for fault in faults] or [passed]
 
 
 async def _routes(world: RealWorld, site: Site, live: bool) -> AsyncIterator[Finding]:

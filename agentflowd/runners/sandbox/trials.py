@@ -1,0 +1,78 @@
+"""What agents and toolchains do first, as one script that tries each thing in the sandbox."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agentflowd.core.policy import Policy
+
+_REPORT = 'Report this; until then, `mode = "off"` under [sandbox] runs workers unconfined.'
+_TOOLS = re.compile(
+    r"(?<![\w./-])(python3?|uv|poetry|pytest|node|npm|pnpm|yarn|bun|cargo|go|mvn|make)(?![\w./-])"
+)
+_FAILED = "\x1e"
+_LONGEST_TMPDIR = 40  # Of a socket's 104 bytes on macOS, tools need the rest.
+
+
+class Trial(NamedTuple):
+    what: str
+    script: str
+    fix: str = _REPORT
+
+
+def trials(policy: Policy, platform: str) -> list[Trial]:
+    return [*_everywhere(), *(_macos(policy) if platform == "darwin" else ()), *_tools(policy)]
+
+
+def script(chosen: list[Trial]) -> str:
+    return "".join(
+        f"said=$(/bin/sh -c {shlex.quote(trial.script)} 2>&1 </dev/null) || "
+        f"printf '{_FAILED}%s %s\\n' {number} \"$(printf '%s\\n' \"$said\" | tail -n 3)\"\n"
+        for number, trial in enumerate(chosen)
+    )
+
+
+def failures(chosen: list[Trial], output: str) -> Iterator[tuple[Trial, str]]:
+    """Each with its last words."""
+    for number, said in re.findall(rf"{_FAILED}(\d+) ([^{_FAILED}]*)", output):
+        yield chosen[int(number)], said.strip()
+
+
+def _everywhere() -> Iterator[Trial]:
+    yield Trial("write in its home", 'mkdir -p "$HOME/.trial"')
+    yield Trial("use mktemp", 'file=$(mktemp) && echo > "$file" && rm "$file"')
+    yield Trial("make Claude Code's temporary folder", 'mkdir "$CLAUDE_CODE_TMPDIR/claude-trial"')
+    yield Trial("name a socket in $TMPDIR", f'[ "${{#TMPDIR}}" -le {_LONGEST_TMPDIR} ]')
+    yield Trial("read the repository with git", "git log -1 --format=%H && git status --short")
+    yield Trial(
+        "list the folders above its worktree, as Bun does",
+        'while [ "$PWD" != / ]; do cd .. && ls > /dev/null || exit; done',
+    )
+    for shell in ("bash", "zsh"):
+        command = shlex.quote("cat <<END\ntext\nEND")
+        yield Trial(
+            f"write a here-document in {shell}", f"! command -v {shell} || {shell} -c {command}"
+        )
+
+
+def _macos(policy: Policy) -> Iterator[Trial]:
+    library = shlex.quote(os.path.expanduser("~/Library"))
+    yield Trial("use xcrun", "! xcode-select -p || ! xcrun --find git 2>&1 | grep error")
+    yield Trial("be kept from ~/Library", f"! ls {library}/Preferences > /dev/null", "Report this.")
+    yield Trial(
+        "be kept from the keychain",
+        f"! security dump-keychain {library}/Keychains/login.keychain-db | grep -q ^class:",
+        "Report this.",
+    )
+    for agent in sorted({route.provider for route in policy.routes.values()} & {"claude", "codex"}):
+        yield Trial(f"start {agent}", f"! command -v {agent} || {agent} --version")
+
+
+def _tools(policy: Policy) -> Iterator[Trial]:
+    """One that is not found may be something that `setup` installs."""
+    fix = "If it works in your shell, name the folder that it needs in `sandbox.readable`."
+    for tool in dict.fromkeys(_TOOLS.findall(f"{policy.setup} {policy.verify}")):
+        option = "version" if tool == "go" else "--version"
+        yield Trial(f"start {tool}", f"! command -v {tool} > /dev/null || {tool} {option}", fix)
