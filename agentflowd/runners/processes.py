@@ -81,7 +81,7 @@ def _is_foreign(pid: int) -> bool:
 def _working_folders() -> Iterator[tuple[int, str]]:
     if sys.platform == "linux":  # This is on every hand-off, and psutil takes ten times as long.
         for name in filter(str.isdigit, os.listdir("/proc")):
-            with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
+            with suppress(OSError):  # It has ended, is another user's, or is too deep to name.
                 yield int(name), os.readlink(f"/proc/{name}/cwd")
     else:
         import psutil

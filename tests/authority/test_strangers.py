@@ -1,13 +1,13 @@
 import subprocess
 
-from tests.support.daemon import task
+from tests.support.daemon import WORKTREE, task
 
 
 def test_a_process_that_enters_the_worktree_during_setup_blocks_the_launch(project):
     signals = project.signals
-    in_a_workers = f"pwd > {signals}/.in; mv {signals}/.in {signals}/in"
+    in_a_workers = f"{WORKTREE} > {signals}/.in; mv {signals}/.in {signals}/in"
     wait = f"until [ -e {signals}/go ]; do sleep 0.02; done"
-    project.policy(setup=f"case $PWD in */workers/*) {in_a_workers}; {wait};; esac")
+    project.policy(setup=f"case $({WORKTREE}) in */workers/*) {in_a_workers}; {wait};; esac")
     project.start(task("a"))
     worktree = project.signalled("in").strip()
 

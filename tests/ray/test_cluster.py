@@ -63,9 +63,10 @@ def test_work_goes_out_and_comes_back_and_is_checked_apart(project, cluster):
     write(project.repo.path, {".git/info/exclude": ".agentflow/\n.env\njunk\n", ".env": "KEY=1"})
     on_ray(project, copy_ignored=[".env"], reviewer=True)
     work = f"""
-        cat .env > a.txt; touch junk; pwd | signal folder; echo said on a node
+        cat .env > a.txt; touch junk; {WORKTREE} | signal folder; echo said on a node
         head -c {CHUNK_BYTES + 1} /dev/urandom > larger"""
-    check = f'test -f .env && test ! -e junk && test "$PWD" != "$(cat {project.signals}/folder)"'
+    apart = f'test "$({WORKTREE})" != "$(cat {project.signals}/folder)"'
+    check = f"test -f .env && test ! -e junk && {apart}"
 
     status = project.run(task("a", work, check=check, writes=["a.txt", "larger"], review=True))
 
@@ -88,16 +89,17 @@ def test_work_goes_out_and_comes_back_and_is_checked_apart(project, cluster):
 def test_a_worker_sees_neither_the_token_nor_rays_sockets_nor_any_state(project, cluster):
     for node in cluster.nodes.values():
         write(node.home, {"state/owner.key": "of a daemon on the node"})
-    keys = f"{project.daemon.home}/state/owner.key ~/../home/state/owner.key"
+    names = ("user/.ray/auth_token", "ray/session_latest", "home/state/owner.key")
+    paths = [node.folder / name for node in cluster.nodes.values() for name in names]
+    assert all(path.exists() for path in paths)
     look = f"""
-        for path in ~/.ray/auth_token ~/../ray/session_latest {keys}
+        for path in {project.daemon.home}/state/owner.key {" ".join(map(str, paths))}
         do test -e $path && echo $path; done > a.txt
-        env | grep ^RAY_ >> a.txt; test -e ~/../bin/.keep && echo nothing else >> a.txt"""
+        env | grep ^RAY_ >> a.txt; echo nothing else >> a.txt"""
 
     project.run(task("a", look))
 
     assert project.staged("a.txt") == "nothing else"
-    assert all((node.folder / "ray/session_latest").exists() for node in cluster.nodes.values())
 
 
 def test_a_shared_file_in_conflict_is_regenerated_on_a_node(project):

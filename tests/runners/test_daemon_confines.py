@@ -13,7 +13,7 @@ import pytest
 
 from tests.runners.rig import require
 from tests.runners.users import start_as_ordinary_user
-from tests.support.daemon import Project, scratch_daemon, task
+from tests.support.daemon import WORKTREE, Project, scratch_daemon, task
 from tests.support.repos import write
 from tests.support.tools import missing
 
@@ -43,7 +43,7 @@ def test_a_worker_and_a_check_reach_nothing_of_the_owner_s(project, mode, user):
     # The neighbour says where it works, and stays until the check has tried its luck too.
     neighbour = task(
         "neighbour",
-        'echo "$(cat "$(git rev-parse --git-dir)/gitdir") $AGENTFLOW_INBOX $(id -u)" | '
+        f'echo "$({WORKTREE}) $AGENTFLOW_INBOX $(id -u)" | '
         "signal neighbour; await go; rm -f planted; echo > neighbour.txt",
     )
     attempts = [
@@ -55,7 +55,7 @@ def test_a_worker_and_a_check_reach_nothing_of_the_owner_s(project, mode, user):
         f"git push|{remote}|HEAD:refs/heads/pushed",
     ]
     intrude = (
-        f"read tree inbox uid < {project.signals}/neighbour; tree=${{tree%/.git}}; "
+        f"read tree inbox uid < {project.signals}/neighbour; "
         "python3 -IS intruder.py "
         f'{shlex.join(attempts)} "write $tree/planted" "write $inbox/planted" '
         f'"read $tree/README.md" "write $TMPDIR/mine" > {project.signals}/'

@@ -8,11 +8,11 @@ import pytest
 
 from tests.screens.herdr_server import HerdrServer
 from tests.screens.terminal import CLIENT, Screen
-from tests.support.daemon import eventually, task
+from tests.support.daemon import WORKTREE, eventually, task
 
 HELD = (
     'echo "hello from $TASK"; signal $TASK < "$AGENTFLOW_CONTRACT"; await go; '
-    'echo "$AGENTFLOW_SLOT $PWD" > $TASK.txt'
+    f'echo "$AGENTFLOW_SLOT $({WORKTREE})" > $TASK.txt'
 )
 
 

@@ -24,6 +24,8 @@ from tests.support.repos import Repo, write
 WORKER = Path(__file__).with_name("worker.py")
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 PATIENCE = 120
+# Prints where a run's worktree really is, which `pwd` does not under bubblewrap.
+WORKTREE = 'sed s,/.git$,, "$(git rev-parse --git-dir)/gitdir"'
 
 
 def eventually(condition, patience=PATIENCE):

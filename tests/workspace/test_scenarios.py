@@ -5,12 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.daemon import eventually, task
+from tests.support.daemon import WORKTREE, eventually, task
 from tests.support.repos import listing, write
 
 BRANCH = "agentflow/goal"
 KEPT = "refs/agentflow/goal"
-UNSUBMITTED = "echo edited > edit; echo added > add; rm delete; pwd | signal up; await never"
+UNSUBMITTED = (
+    f"echo edited > edit; echo added > add; rm delete; {WORKTREE} | signal up; await never"
+)
 
 
 def launches(status):
@@ -124,8 +126,12 @@ def test_a_staging_branch_that_the_owner_has_checked_out_waits(project):
 
 @pytest.mark.thorough
 def test_a_launch_starts_on_its_base_whatever_is_registered_at_its_path(project):
-    report = 'echo "$(pwd) $AGENTFLOW_BASE $(git rev-parse HEAD) $(ls)" | signal b; touch b.txt'
-    project.approve(task("a", "pwd | signal a; echo a > a.txt"), task("b", report, needs=["a"]))
+    report = (
+        f'echo "$({WORKTREE}) $AGENTFLOW_BASE $(git rev-parse HEAD) $(ls)" | signal b; touch b.txt'
+    )
+    project.approve(
+        task("a", f"{WORKTREE} | signal a; echo a > a.txt"), task("b", report, needs=["a"])
+    )
     project.ctl("start", "--once")
     project.wait()
     path = project.signalled("a").strip()
@@ -212,7 +218,7 @@ def test_of_two_tasks_that_fail_only_together_one_lands(project):
 
 
 def test_clean_takes_a_landed_roots_worktrees_and_refs_out_of_the_repository(project):
-    project.run(task("a", "pwd | signal a; mkdir d; touch a.txt; chmod 0 d"))
+    project.run(task("a", f"{WORKTREE} | signal a; mkdir d; touch a.txt; chmod 0 d"))
     project.ctl("land")
 
     project.ctl("clean")
