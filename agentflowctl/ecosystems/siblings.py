@@ -18,7 +18,8 @@ _COMMENT = re.compile(r"^\s*(#|//).*|<!--(?s:.*?)-->", re.MULTILINE)
 
 def siblings(checkout: Checkout) -> tuple[str, ...]:
     """Relative to the checkout, with those that they depend on in turn."""
-    top, found = checkout.top.resolve(), set()
+    top = checkout.top.resolve()
+    found: set[Path] = set()
     pending = [top / name for name in checkout.tracked if _is_manifest(name)]
     while pending:
         for place in _named_by(pending.pop()):

@@ -49,7 +49,7 @@ def exits(project):
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
 @pytest.mark.sample("bubblewrap")
 def test_three_agents_finish_one_plan_confined(project, server, sandbox):
-    outside = project.repo.path / "escaped"
+    outside = project.folder / "escaped"
 
     def script(request):
         name = request.contract["task"]

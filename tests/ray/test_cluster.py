@@ -9,7 +9,7 @@ import pytest
 
 from agentflowd.runners.ray.bundles import CHUNK_BYTES
 from tests.ray.cluster import end, scratch_cluster
-from tests.support.daemon import Project, eventually, scratch_daemon, task
+from tests.support.daemon import WORKTREE, Project, eventually, scratch_daemon, task
 from tests.support.repos import write
 
 

@@ -35,7 +35,7 @@ def test_a_session_is_confined_and_its_work_is_checked_and_reviewed(project, ter
     screen.type("echo sleeping-$((1 + 1)) > $TMPDIR/said; tail -f $TMPDIR/said")
     screen.shows("sleeping-2")
     screen.press("C-c")
-    screen.type(f"touch {project.repo.path}/escaped; cat {project.daemon.home}/state/owner.key")
+    screen.type(f"touch {project.folder}/escaped; cat {project.daemon.home}/state/owner.key")
     screen.type("echo final >> a.txt; stty size; exit")
     shown = screen.shows("40 120", "changes 1 file: a.txt", "Hand it in")
     screen.type("y")
@@ -46,7 +46,7 @@ def test_a_session_is_confined_and_its_work_is_checked_and_reviewed(project, ter
     assert len(project.events("verdict-given")) == 2
     assert project.status()["budget"]["launches"] == 3
     assert project.daemon.key.strip() not in shown
-    assert not (project.repo.path / "escaped").exists()
+    assert not (project.folder / "escaped").exists()
 
 
 def test_work_outside_the_boundary_is_kept_but_cannot_be_handed_in(project, terminals):

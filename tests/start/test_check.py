@@ -8,7 +8,7 @@ def check(project, *tasks, try_for=100, **keys):
 
 
 def test_checks_are_tried_confined_and_leave_nothing_behind(project):
-    outside, opened = project.repo.path / "escaped", project.signals / "opened"
+    outside, opened = project.folder / "escaped", project.signals / "opened"
     project.policy(verify="echo 3 tests failed; false", sandbox={"mode": "off"})
     project.plan(task("a", check=f"touch {outside} {opened}; true"), task("b", tools=["no-such"]))
 

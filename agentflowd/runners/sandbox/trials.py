@@ -27,7 +27,7 @@ def trials(policy: Policy, platform: str) -> list[Trial]:
 
 
 def script(chosen: list[Trial]) -> str:
-    return "".join(
+    return "PATH=$PATH:/usr/bin:/bin\n" + "".join(
         f"said=$(/bin/sh -c {shlex.quote(trial.script)} 2>&1 </dev/null) || "
         f"printf '{_FAILED}%s %s\\n' {number} \"$(printf '%s\\n' \"$said\" | tail -n 3)\"\n"
         for number, trial in enumerate(chosen)

@@ -65,7 +65,7 @@ def for_site(
     outside = [o for o in opened if not within(o.path, checkout) and os.path.exists(o.path)]
     for each in outside:  # A folder is opened whole, whatever was said of its parts.
         for path in [path for path in access.levels if within(path, each.path) and path != "/"]:
-            if path in (owner, neighbours) or (each.level, access.levels[path]) == (
+            if path == neighbours != owner or (each.level, access.levels[path]) == (
                 "write",
                 "read",
             ):
