@@ -9,6 +9,7 @@ from anyio.abc import TaskGroup
 from agentflowd.core import traversal
 from agentflowd.core.base import Refusal
 from agentflowd.core.effects import Effect
+from agentflowd.core.gates import PushGate
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.context import Context
@@ -96,15 +97,15 @@ class Loop:
                 return await PERFORMERS[type(effect)](self._context, effect)
             except Refusal as refusal:
                 message = refusal.message
-                if not await self._may_blame_gc(refusal, began):
+                if not await self._may_blame_gc(effect, refusal, began):
                     return partial(traversal.refused, effect=effect, message=message)
             if not self._is_due(effect):
                 break
         raise Unavailable(f"`git gc` is at work in the repository. {message}")
 
-    async def _may_blame_gc(self, refusal: Refusal, since: float) -> bool:
-        """What a gc pruned is made again by doing the same again."""
-        is_gits = refusal.reason == "git-failed"
+    async def _may_blame_gc(self, effect: Effect, refusal: Refusal, since: float) -> bool:
+        """What a gc pruned is made again by doing the same again. A push makes nothing."""
+        is_gits = refusal.reason == "git-failed" and not isinstance(effect, PushGate)
         return is_gits and await self._context.git.last_gc() > since - _FILE_TIMES_LAG
 
     def _is_due(self, effect: Effect) -> bool:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from agentflowd.core import doubts, words
+from agentflowd.core import doubts, left_out, words
 from agentflowd.core.state import Phase, Root, Task
 from agentflowd.core.text import counted, some
 from agentflowd.supervisor.root import Supervisor
@@ -46,6 +46,7 @@ class TaskAccount(BaseModel):
     why: str
     commits: list[str]  # Empty unless its work is on the staging branch.
     paths: tuple[str, ...]
+    left_out: str
     changed_tests: tuple[str, ...]
     proof: words.Word | None
     doubts: list[str]
@@ -172,6 +173,7 @@ class Report(View):
                 for t in landed
             ],
         )
+        yield from (Paragraph(task.left_out) for task in landed if task.left_out)
         if risks := [[task.id, risk] for task in landed for risk in task.risks]:
             yield Heading(3, "Risks that the writers name")
             yield Table(["Task", "Risk"], risks)
@@ -327,6 +329,7 @@ def _account(root: Root, task: Task, now: float) -> TaskAccount:
         why=tasks.why(root, task, now),
         commits=[] if state == "rejected" else [root.as_staged(c) for c in task.landed],
         paths=task.work.paths if task.work else (),
+        left_out=left_out.for_owner(task),
         changed_tests=task.judge_changes,
         proof=words.of_task(root, task),
         doubts=[doubts.told(root, task, doubt) for doubt in task.doubts],

@@ -204,6 +204,7 @@ class Git:
     config: Mapping[str, str] = field(default_factory=dict)
     hold: tuple[int, ...] = ()  # Locks that must last as long as git does, should the daemon die.
     umask: int = -1
+    quarantine: str = ""  # A folder that takes new objects in the repository's place.
 
     @classmethod
     def for_objects(cls, git_dir: str) -> "Git":
@@ -231,6 +232,8 @@ class Git:
             # A tree's `.lfsconfig` could name any server, so LFS gets only the local store.
             config |= _WHOLE_LFS | {"lfs.url": Path(self.git_dir).as_uri()}
         env = environment() | {"GIT_INDEX_FILE": self.index, "GIT_CONFIG_COUNT": str(len(config))}
+        if self.quarantine:
+            env["GIT_OBJECT_DIRECTORY"] = self.quarantine
         for number, (key, value) in enumerate(config.items()):
             env[f"GIT_CONFIG_KEY_{number}"] = key
             env[f"GIT_CONFIG_VALUE_{number}"] = value

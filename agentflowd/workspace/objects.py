@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from agentflowd.core import globs
+from agentflowd.core.base import Refusal
 from agentflowd.ports import Pruned
 from agentflowd.workspace import files, pruning
 from agentflowd.workspace.command import WHOLE_TREE, Git, failure, fields, text
@@ -160,6 +161,32 @@ def write_ref(git: Git, ref: str, new: str, *expected: str) -> None:
     for folder in (top / "reftable", *(top / parent for parent in Path(ref).parents[:-1])):
         with suppress(FileNotFoundError, NotADirectoryError):  # A gc may have packed the ref.
             files.sync(folder)
+
+
+def publish(git: Git, ref: str, parents: list[str], layers: Sequence[tuple[str, str]]) -> str:
+    """Put a chain of commits on the ref, unless it has such a chain. Gives the last of them.
+
+    Each layer is a tree and a message.
+    """
+    above = parents
+    for tree, message in layers:
+        commit = write_commit(git, Commit(tree, above, message), may_land=False)
+        above = [commit]
+    with suppress(Refusal):  # The ref is new, unless this is a repeat.
+        write_ref(git, ref, commit, "")
+        return commit
+    earlier = resolve(git, ref)
+    if earlier and _holds(git, earlier, parents, [tree for tree, _ in layers]):
+        return earlier
+    write_ref(git, ref, commit)
+    return commit
+
+
+def _holds(git: Git, commit: str, parents: list[str], trees: list[str]) -> bool:
+    tree, above, _ = read_commit(git, commit)
+    if tree != trees[-1] or len(trees) == 1:
+        return (tree, above) == (trees[-1], parents)
+    return len(above) == 1 and _holds(git, above[0], parents, trees[:-1])
 
 
 @contextmanager

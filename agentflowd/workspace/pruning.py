@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from agentflowd.ports import Pruned
@@ -35,11 +36,23 @@ def last_gc(git: Git) -> float:
 
 
 @contextmanager
+def quarantined(git: Git) -> Iterator[Git]:
+    """For writing that takes long. While a gc is about, only what gets a ref is kept."""
+    if not _is_about(git):
+        yield git
+        return
+    with tempfile.TemporaryDirectory(prefix="agentflow-", dir=git.git_dir) as folder:
+        for name in ("info", "pack"):
+            Path(folder, name).mkdir()
+        Path(folder, "info/alternates").write_text("../objects\n")
+        yield replace(git, quarantine=folder)
+
+
+@contextmanager
 def sheltered(git: Git, commit: str) -> Iterator[None]:
     """Put a ref or a HEAD on the commit inside this. It costs nothing until a gc has run."""
-    latest = last_gc(git)
-    unheld = _unheld(git, commit) if latest > git.settings.opened else b""
-    if not unheld or time.time() - latest > _SECONDS_ON_GUARD:
+    unheld = _unheld(git, commit) if git.quarantine or last_gc(git) > git.settings.opened else b""
+    if not (unheld and (git.quarantine or _is_about(git))):
         yield
         return
     packs = Path(git.git_dir, "objects/pack")
@@ -54,6 +67,10 @@ def sheltered(git: Git, commit: str) -> Iterator[None]:
             yield
         finally:
             mark.unlink(missing_ok=True)
+
+
+def _is_about(git: Git) -> bool:
+    return last_gc(git) > max(git.settings.opened, time.time() - _SECONDS_ON_GUARD)
 
 
 def _unheld(git: Git, commit: str) -> bytes:

@@ -13,7 +13,7 @@ from agentflowd.workspace import files, inputs, lfs, objects, pruning, staging, 
 from agentflowd.workspace.branches import POOLED
 from agentflowd.workspace.command import WHOLE_TREE, Git, fields, threaded
 from agentflowd.workspace.fittings import Fittings, Tracked, signature
-from agentflowd.workspace.objects import Commit, Difference
+from agentflowd.workspace.objects import Difference
 
 _RECORD = ("locked", "commondir", "HEAD", "gitdir")
 _IGNORED = "New files that git ignores\n\nThey are no part of the work, which is the parent."
@@ -108,14 +108,17 @@ class Worktree:
         if not self.path.is_dir():
             # A worktree that is gone is no work, and no deletion of every file either.
             nothing = [(f"{parents[0]}^{{tree}}", message)]
-            return objects.resolve(self._objects, ref) or self._publish(ref, parents, nothing)
-        with self._exclusive(parents[0]) as git:
+            saved = objects.resolve(self._objects, ref)
+            return saved or objects.publish(self._objects, ref, parents, nothing)
+        with self._exclusive(parents[0]) as git, pruning.quarantined(self._objects) as store:
+            git = replace(git, quarantine=store.quarantine)
             tree, with_ignored = self._snapshot(git, parents[0], writes)
-            if edits := staging.submodule_edits(git, self._fittings, self._objects, parents[0]):
+            if edits := staging.submodule_edits(git, self._fittings, store, parents[0]):
                 titles = ("Stand-ins for the deleted files", "Edits inside submodules")
-                self._publish(f"{ref}.submodules", [], list(zip(edits, titles, strict=True)))
+                layers = list(zip(edits, titles, strict=True))
+                objects.publish(store, f"{ref}.submodules", [], layers)
             aside = [(with_ignored, _IGNORED)] if with_ignored else []
-            return self._publish(ref, parents, [(tree, message), *aside])
+            return objects.publish(store, ref, parents, [(tree, message), *aside])
 
     @threaded
     def amend(self, commit: str, paths: Sequence[str]) -> str:
@@ -243,31 +246,9 @@ class Worktree:
 
     def _snapshot(self, git: Git, start: str, writes: Collection[str] = ()) -> staging.Snapshot:
         found = staging.snapshot(git, self._fittings, writes)
-        lfs.sync(self._objects, start, found.with_ignored or found.tree)
+        store = replace(self._objects, quarantine=git.quarantine)
+        lfs.sync(store, start, found.with_ignored or found.tree)
         return found
-
-    def _publish(self, ref: str, parents: list[str], layers: Sequence[tuple[str, str]]) -> str:
-        """Each layer is a tree and a message, and the child of the one before."""
-        above = parents
-        for tree, message in layers:
-            commit = objects.write_commit(
-                self._objects, Commit(tree, above, message), may_land=False
-            )
-            above = [commit]
-        with suppress(Refusal):  # The ref is new, unless this is a repeat.
-            objects.write_ref(self._objects, ref, commit, "")
-            return commit
-        earlier = objects.resolve(self._objects, ref)
-        if earlier and self._holds(earlier, parents, [tree for tree, _ in layers]):
-            return earlier
-        objects.write_ref(self._objects, ref, commit)
-        return commit
-
-    def _holds(self, commit: str, parents: list[str], trees: list[str]) -> bool:
-        tree, above, _ = objects.read_commit(self._objects, commit)
-        if tree != trees[-1] or len(trees) == 1:
-            return (tree, above) == (trees[-1], parents)
-        return len(above) == 1 and self._holds(above[0], parents, trees[:-1])
 
 
 def _reset(git: Git, commit: str) -> None:

@@ -19,7 +19,7 @@ ROWS = {
         *(transitions.transitions, transitions.large_root, transitions.restart),
         *(footprint.footprint, footprint.launches),
         *(growth.many_tasks, growth.many_roots, growth.long_output, growth.long_journal),
-        *(growth.large_skill, growth.large_beads, growth.limits),
+        *(growth.many_files, growth.large_skill, growth.large_beads, growth.limits),
     )
 }
 

@@ -146,6 +146,16 @@ def long_output(bench):
         yield from watch.figures("lines")
 
 
+def many_files(bench):
+    """From the end of the worker that wrote them to the start of the next, which has them."""
+    with bench.daemon() as daemon:
+        for count in bench.size((500, 5000), (100,)):
+            project = daemon.project()
+            project.script({"t0": f"mkdir new; for n in {{1..{count}}}; do echo $n > new/$n; done"})
+            project.complete(task("t0", writes=["t0.txt", "new"]), task("t1", needs=["t0"]))
+            yield Figure(f"Hand-off of {count:,} new files", *project.hand_offs(["t0", "t1"]), "ms")
+
+
 def long_journal(bench):
     with bench.daemon() as daemon:
         watch, project = Stopwatch(daemon), busy_project(daemon, 1)

@@ -19,6 +19,7 @@ def test_an_ignored_file_lands_if_named_and_else_stays_in_sight(project):
     said = "git ignores them: lib/other.py. They are on refs/agentflow/goal/a/L1."
     assert said in project.ctl("status")
     assert said in project.ctl("why", "a")
+    assert "lib/other.py" in project.ctl("report")
 
 
 def test_a_failed_check_names_ignored_files_and_the_owner_can_let_one_in(project):

@@ -73,6 +73,9 @@ class Repository:
     def parents(self, commit):
         return list(self.commits[commit].parents)
 
+    def last_gc(self):
+        return 0
+
     def markers(self, base, commit):
         old, new = self.files(base), self.files(commit)
         return [p for p in sorted(new) if new[p].count(MARKER) > old.get(p, "").count(MARKER)]

@@ -12,6 +12,7 @@ from agentflowd.ports import Pruned
 from agentflowd.workspace import objects, pruning
 from tests.support.daemon import task
 from tests.support.repos import write
+from tests.workspace.test_pool import KEPT, prepared
 
 GC = ("gc", "-q", "--prune=now")
 
@@ -60,6 +61,28 @@ def test_without_a_gc_no_pack_is_made_whatever_an_old_one_left(repo, repository,
     assert "packs: 0" in repo.git("count-objects", "-v")
 
 
+@pytest.mark.anyio
+async def test_a_save_beside_a_gc_needs_nothing_that_the_gc_can_reach(
+    repo, pool, base, monkeypatch
+):
+    tree = await prepared(pool, base)
+    write(tree.path, {f"new/{number}": str(number) for number in range(200)} | {"x.log": "aside"})
+    repo.git(*GC)
+    write_commit = objects.write_commit
+
+    def after_a_gc(*arguments, **options):
+        repo.git(*GC)
+        return write_commit(*arguments, **options)
+
+    monkeypatch.setattr(objects, "write_commit", after_a_gc)
+
+    await tree.save(KEPT, [base])
+
+    assert (repo.show(f"{KEPT}^", "new/7"), repo.show(KEPT, "x.log")) == ("7", "aside")
+    assert not list(Path(repo.git_dir).glob("agentflow-*"))
+    repo.git("fsck")
+
+
 def plan():
     """With a retry, a test to try without the work, and merges."""
     late = "[ $ATTEMPT = 1 ] && echo no > b.txt || echo b > b.txt; echo : > test_b.sh"
@@ -71,9 +94,10 @@ def plan():
 
 
 def assert_unharmed(project, status):
+    names = [each["id"] for each in status["tasks"]]
     assert (status["state"], status["requests"]) == ("GOAL_COMPLETE", [])
-    assert [each["launches"] for each in status["tasks"]] == [1, 2, 1]
-    assert project.staged() == ["README.md", "a.txt", "b.txt", "c.txt", "test_b.sh"]
+    assert [each["launches"] for each in status["tasks"]] == [1 + (n == "b") for n in names]
+    assert project.staged() == ["README.md", *(f"{name}.txt" for name in names), "test_b.sh"]
     project.repo.git("fsck", "--no-dangling")
     project.repo.git(*GC)
 
@@ -107,8 +131,9 @@ exec "{real}" "$@"
     assert len((tools / "commit-tree").read_text()) > 5
 
 
+@pytest.mark.thorough
 def test_one_gc_after_another_for_the_whole_run(project):
-    project.approve(*plan())
+    project.approve(*plan(), *map(task, "defg"))
     over, runs = threading.Event(), []
 
     def collect_garbage():

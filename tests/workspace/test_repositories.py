@@ -181,6 +181,20 @@ async def test_lfs_files_are_real_in_worktrees_and_pointers_in_commits(with_lfs,
     assert sorted(path.read_text() for path in uploaded) == ["new content", "old content"]
 
 
+async def test_lfs_also_takes_its_files_from_a_large_save_beside_a_gc(with_lfs, tmp_path):
+    head = with_lfs.git("rev-parse", "HEAD")
+    tree = Pool(Repository(with_lfs.git_dir), tmp_path / "pool").take()
+    await tree.checkout(head, Recipe())
+    write(tree.path, {f"{number}.txt": "text" for number in range(100)} | {"new.bin": "content"})
+    with_lfs.git("gc", "-q")
+
+    commit = await tree.save(KEPT, [head])
+
+    assert with_lfs.show(commit, "new.bin").startswith("version https://git-lfs")
+    await tree.checkout(commit, Recipe())
+    assert (tree.path / "new.bin").read_text() == "content"
+
+
 async def test_lfs_files_that_were_never_downloaded_block_approval(with_lfs, pool, tmp_path):
     head = with_lfs.commit({".lfsconfig": f"[lfs]\nurl = {tmp_path.as_uri()}/elsewhere\n"})
     with_lfs.git("init", "--bare", tmp_path / "elsewhere")

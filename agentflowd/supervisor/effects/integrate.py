@@ -1,5 +1,7 @@
 """Builds a batch on the staging tip, one commit per task, and proves the result."""
 
+from dataclasses import replace
+
 from agentflowd.core import checks, effects, history, landing
 from agentflowd.core.records import Landing
 from agentflowd.core.traversal import Rule
@@ -13,6 +15,9 @@ from agentflowd.supervisor.effects.claims import fence
 async def integrate(context: Context, effect: effects.Integrate) -> Rule:
     if fencing := await fence(context, effect.tasks):
         return fencing
+    if len(effect.tasks) > 1 and await context.git.last_gc() > context.clock.now() - 1:
+        # A batch has no ref while it is built, so one gc after another would never let it finish.
+        effect = replace(effect, tasks=effect.tasks[:1])
     root, git = context.root, context.git
     head, tree = effect.tip, await git.tree(effect.tip)
     commits: dict[str, str | None] = {}
