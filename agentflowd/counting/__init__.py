@@ -1,6 +1,5 @@
 """Learns each test's outcome from the runners that a command starts, however deep."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 from agentflowd.core.facts import Outcomes
@@ -19,14 +18,10 @@ _READERS = {
 }
 
 
-def read(
-    folder: Path, worktree: Path, seen_as: Path, tracked: Collection[str] | None = None
-) -> Outcomes | None:
+def read(folder: Path, worktree: Path, seen_as: Path) -> Outcomes | None:
     """What the run that `prepare` was called for tested. None: no known runner ran tests.
 
     Call it when the run's processes have ended, and before the worktree is swept.
-    `tracked` has the commit's paths, of which none is a report of this run. It also spares
-    the search for Maven's and Gradle's modules.
     """
     tally = Tally(seen_as, worktree)
     suffixes = set()
@@ -42,10 +37,9 @@ def read(
     heard = bool(suffixes - {".maven"}) and bool(tally.results)
     search, allowance = reports.Search(worktree, start), untrusted.Allowance()
     try:
-        modules = search.modules(tracked, saw_maven=".maven" in suffixes)
+        modules = search.modules(saw_maven=".maven" in suffixes)
         for module, path in search.reports(modules, jvm_only=heard):
-            if path not in (tracked or ()):
-                tally.add(junit.read(module, allowance.read(worktree / path) or b""))
+            tally.add(junit.read(module, allowance.read(worktree / path) or b""))
     except (untrusted.TooLarge, RecursionError):
         return None
     return tally.outcomes()

@@ -24,10 +24,8 @@ class Search:
         self._searched: set[str] = set()
         self._left = MAX_FILES
 
-    def modules(self, tracked: Collection[str] | None, *, saw_maven: bool) -> set[str]:
+    def modules(self, *, saw_maven: bool) -> set[str]:
         """The top, and the modules of Maven and Gradle."""
-        if tracked is not None:
-            return {"", *(p[: p.rfind("/") + 1] for p in tracked if p.endswith(_BUILD_FILES))}
         near = ["", *(f"{e.name}/" for e in self._entries("") if self._may_enter(e))]
         files = (f"{self._top}/{place}{name}" for place in near for name in _BUILD_FILES)
         if saw_maven or any(os.access(file, os.F_OK) for file in files):

@@ -38,7 +38,6 @@ class Project:
         self.scratch = scratch
         self.top = scratch / "project"
         self.top.mkdir()
-        self.tracked = set()
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")} | HOMES
         self.env |= {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
@@ -52,14 +51,11 @@ class Project:
         for name, text in files.items():
             (self.top / name).parent.mkdir(parents=True, exist_ok=True)
             (self.top / name).write_text(dedent(text).lstrip("\n"))
-        self.tracked |= files.keys()
 
     def run(self, command, prefix="with space "):
         folder = Path(tempfile.mkdtemp(dir=self.scratch, prefix=prefix))
         done = self._shell(command, self.env | counting.prepare(folder, self.env))
-        tests = counting.read(folder, self.top, self.top, self.tracked)
-        if "report.xml" not in self.tracked:  # The list of tracked paths is optional.
-            assert counting.read(folder, self.top, self.top) == tests
+        tests = counting.read(folder, self.top, self.top)
         return Ran(done.returncode, done.stdout + done.stderr, tests)
 
     def run_unchanged(self, command):

@@ -94,11 +94,9 @@ def test_a_report_of_any_runner_is_read(project, python, path, tests):
     assert project.run(REPORT.format(path)).tests == tests
 
 
-def test_an_earlier_or_tracked_or_linked_report_is_not_read(project, python):
+def test_an_earlier_or_linked_report_is_not_read(project, python):
     project.run(REPORT.format("report.xml"))
     assert project.run("true").tests is None
-    project.tracked.add("report.xml")
-    assert project.run(REPORT.format("report.xml")).tests is None
     os.mkdir(project.scratch / "outside")
     shutil.copy(project.top / "report.xml", project.scratch / "outside")
     links = "ln -s ../outside build; ln -s build/report.xml link.xml; touch link.xml"
