@@ -145,6 +145,7 @@ class Site(Value):
     base: str  # The approved commit: a `command` route's program is taken from it.
     path: str  # The approver's PATH.
     policy: Policy  # With the plan's own `setup` and `verify` already in place.
+    hosts: tuple[str, ...] = ()  # Those that `setup` and `verify` reached on an approved commit.
 
 
 class Placement(Value):

@@ -35,6 +35,10 @@ class Preflight(Effect):
     revision: int
 
 
+class SeekHosts(Effect):
+    revision: int
+
+
 class Baseline(Effect):
     revision: int
 

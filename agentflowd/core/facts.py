@@ -51,6 +51,8 @@ class CommandRun(Value):
     output: str = ""  # The last MAX_OUTPUT_CHARS of both streams, without secrets.
     base_sets_up: bool = False  # `setup` failed here, and then passed on the base.
     tests: Outcomes | None = None  # None: no known test runner was seen.
+    reached: tuple[str, ...] = ()  # On the approved commit: the hosts of `setup` and `verify`.
+    denied: tuple[str, ...] = ()  # Each as host:port.
 
     @property
     def passed(self) -> bool:
@@ -106,6 +108,7 @@ class Exit(Value):
     usage: Usage | None = None
     trouble: Trouble | None = None
     last_words: Prose = ""  # The readable end of the output, without secrets.
+    denied: tuple[str, ...] = ()  # The hosts that the sandbox kept it from, each as host:port.
 
 
 class Delivery(Value):

@@ -25,6 +25,10 @@ _FAILING_FIRST = (
     "check that runs no test has not passed. Remove, rename or skip no test unless the task says "
     "so, and change an existing file of tests only if the boundary names it or its folder of tests."
 )
+_NETWORK = (
+    "The network may be limited to approved hosts. If one is refused, `curl -s $AGENTFLOW_PROXY` "
+    "names it, with the line that the owner can add to allow it."
+)
 _BOTH_SIDES = {
     "merge": "Judge it against both sides: `git diff {fork} {ours}` is the plan's work, and "
     "`git diff {fork} {theirs}` is the owner's. All that either changed must still hold.",
@@ -126,7 +130,7 @@ def _for_writer(root: Root, task: Task, base: str) -> Iterator[str]:
         "Git is read-only: `git status`, `diff`, `log` and `show` work; do not add, commit, stash "
         f"or push. Edit files in the current folder; the daemon commits them. The base is {base}."
     )
-    yield from _assignment(root, task, git)
+    yield from _assignment(root, task, git if root.policy.sandbox.is_open else f"{git} {_NETWORK}")
     if task.work and (task.work.paths or task.chore):
         yield f"The earlier work is already in your worktree: see `git diff {base}`."
 

@@ -1,6 +1,6 @@
 """A provider's troubles hold that provider, cost no launch, and let the same launch continue."""
 
-from agentflowd.core import requests
+from agentflowd.core import hosts, network, requests
 from agentflowd.core.events import Events
 from agentflowd.core.events.launches import FallbackTaken, HoldLifted, HoldPlaced, LaunchExited
 from agentflowd.core.facts import Exit, Trouble
@@ -28,6 +28,10 @@ def launch_exited(root: Root, launch: Launch, exit: Exit, now: float) -> Events:
     interrupted = trouble.kind != "unknown-model" if trouble else exit.ending == "lost"
     continues = interrupted and not launch.stopping
     yield LaunchExited(launch=launch.id, exit=exit, continues=continues)
+    yield from hosts.seen(root, (), exit.denied, launch.task)
+    if trouble and (lines := network.allowing(exit.denied)):  # The CLI may blame its login.
+        note = f"The sandbox denied it a host. To allow that, add under [sandbox]: {lines[0]}"
+        trouble = trouble.model_copy(update={"detail": f"{trouble.detail}\n{note}"})
     if trouble and trouble.kind == "unknown-model":
         yield from _stop_route(root, launch, trouble, now)
     elif trouble:

@@ -17,6 +17,7 @@ from agentflowd.core.fields import (
     Text,
     VariableName,
 )
+from agentflowd.core.network import Hosts, Port
 
 
 class Route(Value):
@@ -45,11 +46,20 @@ class Sandbox(Value):
     readable: tuple[Line, ...] = Field(
         (), description="Folders to show that are hidden by default."
     )
+    network: Hosts = Field((), description='Hosts beyond the default list, or "open".')
+    ports: tuple[Port, ...] = Field(
+        (), max_length=200, description="Services on this machine's loopback."
+    )
     sockets: tuple[Line, ...] = ()
     env: tuple[VariableName, ...] = ()
     hosted_env: tuple[VariableName, ...] = Field(
         (), description="Credentials for tasks with hosted_mutation and for hosted-runtime checks."
     )
+
+    @property
+    def is_open(self) -> bool:
+        """Whether runs have this machine's own network."""
+        return self.mode == "off" or self.network == "open"
 
 
 class Limits(Value):
@@ -86,3 +96,8 @@ class Policy(Value):
     sandbox: Sandbox = Sandbox()
     limits: Limits = Limits()
     package_limits: dict[str, Count] = Field({}, description='Bytes, by "class/provider".')
+
+    @property
+    def baseline(self) -> str:
+        """What runs on the approved commit, after `setup`."""
+        return self.verify or "true"

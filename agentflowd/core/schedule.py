@@ -17,6 +17,7 @@ _LOOKAHEAD = 64
 
 def may_launch(root: Root) -> bool:
     vetted = root.branch_open and root.preflighted and root.baseline_proven
+    vetted = vetted and not root.seeks_hosts
     return root.phase is Phase.RUNNING and vetted and "landing-failed" not in root.topics
 
 

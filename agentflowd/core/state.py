@@ -175,6 +175,9 @@ class Root:
     branch_open: bool = False
     preflighted: bool = False
     baseline_proven: bool = False
+    hosts: tuple[str, ...] = ()  # Reached by `setup` and `verify` on an approved commit.
+    seeks_hosts: bool = False  # A revision's may be others, and no baseline will show them.
+    denied_hosts: dict[str, str | None] = field(default_factory=dict)  # With the task.
     unverified: bool = False  # The branch has held work that the current `verify` never saw.
 
     tasks: dict[str, Task] = field(default_factory=dict)

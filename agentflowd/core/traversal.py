@@ -118,7 +118,7 @@ def _of_launches(root: Root) -> Effects:
 
 def _may_prepare(root: Root, launch: Launch) -> bool:
     claimed = not isinstance(root.tasks[launch.task].stage, Claiming)
-    return claimed and root.preflighted and root.phase in _MOVING
+    return claimed and root.preflighted and not root.seeks_hosts and root.phase in _MOVING
 
 
 def _of_preparation(root: Root) -> Effects:
@@ -130,6 +130,9 @@ def _of_preparation(root: Root) -> Effects:
     elif not root.preflighted:
         if "preflight" not in root.topics:
             yield effects.Preflight(root.revision)
+    elif root.seeks_hosts:
+        if "preflight" not in root.topics:
+            yield effects.SeekHosts(root.revision)
     elif not root.baseline_proven and "baseline" not in root.topics:
         yield effects.Baseline(root.revision)
 
@@ -162,4 +165,4 @@ def _of_ending(root: Root) -> Effects:
 
 
 def _branch_works(root: Root) -> bool:
-    return root.branch_open and "landing-failed" not in root.topics
+    return root.branch_open and not root.seeks_hosts and "landing-failed" not in root.topics

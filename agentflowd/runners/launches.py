@@ -96,7 +96,10 @@ class Launch:
         run = self.run_folder(job.run)
         words = logs.ending(run, self.render) + record.output
         ended = Exit(
-            ending=record.ending, status=record.status, last_words=words[-LAST_WORDS_CHARS:].strip()
+            ending=record.ending,
+            status=record.status,
+            last_words=words[-LAST_WORDS_CHARS:].strip(),
+            denied=tuple(record.denied),
         )
         if worktree is None or not self.inbox.exists():
             return ended

@@ -257,7 +257,7 @@ class LocalRunner:
         contract = {
             "AGENTFLOW_CONTRACT": str(launch.contract),
             "AGENTFLOW_INBOX": str(launch.inbox),
-            "BD_READONLY": "1",  # A Beads server listens on loopback, which no sandbox closes.
+            "BD_READONLY": "1",  # A Beads server listens on loopback, which may be open.
         }
         program = Program(
             argv,
@@ -268,6 +268,7 @@ class LocalRunner:
             readable=(launch.files, self._approval.path, *invocation.readable),
             edits=job.role != "review",
             words=(argv[0], *job.route.command, *job.route.args),
+            route=job.route,
         )
         return station.order(site, sandbox, program)._replace(
             stdin=job.prompt,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from agentflowd.runners import environment, processes, surroundings, temporary
 from agentflowd.runners.caches import Caches
 from agentflowd.runners.loans import Loans
 from agentflowd.runners.machine import Machine
+from agentflowd.runners.network import hints, learnt, reach
 from agentflowd.runners.sandbox import denials
 from agentflowd.runners.sandbox.backends import Backend
 from agentflowd.runners.surroundings import Program, Surroundings
@@ -50,7 +52,8 @@ class Station:
         if not needs_setup:
             return None
         passed = environment.passed_names(site, hosted=False)
-        setup = Program(_shell(site.policy.setup or ""), base, passed, traced=True)
+        learns = commit == site.base
+        setup = Program(_shell(site.policy.setup or ""), base, passed, traced=True, learns=learns)
         run = await self._run(site, setup)
         if run.passed:
             await threaded(self._caches.seal)()
@@ -111,19 +114,24 @@ class Station:
         passed = environment.passed_names(site, hosted=check.hosted)
         hooks = await threaded(_hooked)(folder, environment.inherited(site, passed))
         program = Program(_shell(check.command), check.base, passed, hooks, writable=[folder])
-        run = await self._run(site, program)
+        learns = reach.is_owners_code(site, check.commit, check.command)
+        run = await self._run(site, replace(program, learns=learns))
         tests = await threaded(_counted)(folder, self.tree.path, await self.seen_as(site))
-        return run.model_copy(update={"tests": tests})
+        reached = await threaded(learnt.read)(self._machine.home, site) if learns else ()
+        return run.model_copy(update={"tests": tests, "reached": reached})
 
     async def _run(self, site: Site, program: Program) -> CommandRun:
         sandbox = await self._machine.sandbox(site.policy.sandbox.mode)
         order = await threaded(self.order)(site, sandbox, program)
         record = await self._machine.run(order)
+        if record.reached:
+            await threaded(learnt.add)(self._machine.home, site, record.reached)
         output = record.output
         if record.status:
             output += await threaded(self.explain)(site, sandbox, program, output)
         return CommandRun.model_validate(
             {"ending": record.ending, "status": record.status, "output": output[-MAX_OUTPUT_CHARS:]}
+            | {"denied": record.denied}
         )
 
     def order(self, site: Site, sandbox: Backend, program: Program) -> Order:
@@ -136,13 +144,19 @@ class Station:
             timeout=site.policy.limits.check_timeout,
             secrets=environment.secrets(program.passed, program.env),
         )
+        if reach.is_limited(site.policy, sandbox):
+            home, route = self._machine.home, program.route
+            rules = reach.rules(home, site, program.passed, route, learns=program.learns)
+            order = order._replace(network=rules)
         return sandbox.confine(order, access)
 
     def explain(self, site: Site, sandbox: Backend, program: Program, output: str) -> str:
+        notes = hints.explain(output, site.policy) if reach.is_limited(site.policy, sandbox) else ""
         if sandbox.name == "off" or not (lines := denials.suspects(output)):
-            return ""
+            return notes
         around = self._surroundings(site, sandbox, program, self._tmp.resolve())
-        return denials.Scene(around.access(), around.home, site, around.private_home).explain(lines)
+        scene = denials.Scene(around.access(), around.home, site, around.private_home)
+        return scene.explain(lines) + notes
 
     @property
     def _tmp(self) -> Path:

@@ -8,10 +8,13 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
 
+from agentflowd.core.policy import Route
 from agentflowd.places import Home
 from agentflowd.ports import Site
 from agentflowd.runners import caches, environment, loans, programs, settings
 from agentflowd.runners.caches import Caches
+from agentflowd.runners.network import reach
+from agentflowd.runners.network.owner import without_proxy
 from agentflowd.runners.sandbox import repository, toolchains, view
 from agentflowd.runners.sandbox.access import TMP, Access, Level, StrPath, within
 from agentflowd.runners.sandbox.backends import Backend
@@ -39,6 +42,8 @@ class Program:
     edits: bool = True  # Whether it may write to the worktree.
     traced: bool = False  # What it reads is learnt from access times, which need a writable mount.
     words: Sequence[str] = ()  # A worker's, as its route has them. The files they name are shown.
+    route: Route | None = None  # Whose provider it may reach.
+    learns: bool = False  # It may reach any host.
 
 
 def seen_as(home: Home, site: Site, sandbox: Backend, worktree: Path) -> Path:
@@ -185,7 +190,10 @@ class Surroundings:
 
     @cached_property
     def _settings(self) -> list[settings.Copy]:
-        return [*settings.copies(), settings.for_git(_git_settings(self.site.git_dir).read())]
+        found = [*settings.copies(), settings.for_git(_git_settings(self.site.git_dir).read())]
+        if reach.is_limited(self.site.policy, self.sandbox):
+            return [copy._replace(text=without_proxy(copy.text)) for copy in found]
+        return found
 
     @cached_property
     def _seen_as(self) -> str:

@@ -9,7 +9,9 @@ from weakref import WeakValueDictionary
 
 import anyio
 
+from agentflowd.core import hosts
 from agentflowd.core.facts import CommandRun, Outcomes
+from agentflowd.core.traversal import Rule
 from agentflowd.core.trials import Order, Trial
 from agentflowd.ports import Check
 from agentflowd.supervisor.together import each
@@ -37,6 +39,8 @@ class Checker:
         self._slots = anyio.CapacityLimiter(1)
         self._known: dict[Key, _Known] = {}
         self._tests = 0
+        self._reached: set[str] = set()
+        self._denied: set[str] = set()
         self._turns: WeakValueDictionary[Key, anyio.Lock] = WeakValueDictionary()
 
     async def prove(
@@ -82,7 +86,15 @@ class Checker:
     async def run(self, commit: str, base: str, order: Order) -> CommandRun:
         check = Check(commit=commit, base=base, command=order.command, hosted=order.hosted)
         async with self._slot():
-            return await self._context.runner(order.runner).check(check)
+            run = await self._context.runner(order.runner).check(check)
+        self._reached.update(run.reached)
+        self._denied.update(run.denied)
+        return run
+
+    def hosts_seen(self) -> Rule | None:
+        """What checks have reached and been denied since it was last asked."""
+        reached, denied, self._reached, self._denied = self._reached, self._denied, set(), set()
+        return (lambda root: hosts.seen(root, reached, denied)) if reached or denied else None
 
     async def regenerate(self, check: Check, paths: Sequence[str]) -> str | CommandRun:
         async with self._slot():

@@ -38,6 +38,8 @@ class Context:
         if sited is not approval:
             runner.site = site_of(approval, self._key)
             self._runners[name] = runner, approval
+        if runner.site.hosts != self.root.hosts:
+            runner.site = runner.site.model_copy(update={"hosts": self.root.hosts})
         return runner
 
     def runner_of(self, launch: Launch) -> Runner:

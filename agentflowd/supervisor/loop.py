@@ -73,6 +73,8 @@ class Loop:
     async def _attempt(self, effect: Effect) -> bool:
         try:
             outcome = await self._perform(effect)
+            if seen := self._context.checker.hosts_seen():
+                await self._writer.commit(seen, self._epoch)
             idle = self._is_due(effect) and not await self._writer.commit(outcome, self._epoch)
             if idle and not effect.recurs:
                 raise Unavailable("its outcome changed nothing")

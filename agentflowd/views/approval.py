@@ -93,6 +93,11 @@ class Preview(Spoken):
         off = policy.sandbox.mode == "off"
         yield "sandbox", "OFF: workers can do all that you can" if off else "on"
         yield from ((f"  {key}", words(value)) for key, value in terms(policy.sandbox))
+        if not policy.sandbox.is_open:
+            yield (
+                "  reaches",
+                "the provider, package registries and what `setup` and `verify` reach",
+            )
         yield "limits", phrase(policy.limits) or "the defaults"
         frozen = "as frozen earlier" if self.fates else f"{self.launchable} if nothing fails"
         yield "launch cap", f"{self.cap} ({frozen})"

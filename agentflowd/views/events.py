@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from agentflowd.core.events import Event, launches, proof, root, tasks
+from agentflowd.core.events import Event, hosts, launches, proof, root, tasks
 from agentflowd.core.state import Root
 from agentflowd.core.text import one_line, some
 from agentflowd.store.records import Record
@@ -86,6 +86,10 @@ def _news(state: Root, record: Record) -> str | None:
             return f"final check of {event.evidence.row} {outcome}"
         case root.RequestRaised():
             return f"needs you ({event.id}, {event.reason}): {gist(event.message)}"
+        case hosts.HostsLearnt():
+            return f"runs may reach what `setup` and `verify` did: {some(event.hosts)}"
+        case hosts.HostsDenied():
+            return f"denied {some(event.hosts)}; `report` gives the line that would allow it"
         case root.BaselineSettled(passed=True) if state.policy.verify:
             return "the base passes `verify`"
         case root.Started() if state.policy.setup:

@@ -10,7 +10,7 @@ from agentflowd.core import doubts, left_out, words
 from agentflowd.core.state import Phase, Root, Task
 from agentflowd.core.text import counted, some
 from agentflowd.supervisor.root import Supervisor
-from agentflowd.views import pages, proof, status, tasks, usage
+from agentflowd.views import network, pages, proof, status, tasks, usage
 from agentflowd.views.base import View, duration
 from agentflowd.views.history import Review, Setback, history_of
 from agentflowd.views.pages import (
@@ -74,6 +74,7 @@ class Report(View):
     usage: usage.RootUsage
     requests: list[RequestView]
     waits: list[str]
+    network: network.Network
 
     def lines(self) -> Iterable[str]:
         return [pages.markdown(self.parts())]
@@ -102,6 +103,7 @@ class Report(View):
             ("Acceptance", self._acceptance()),
             ("Without the work", self._failures_without()),
             ("Flaky checks", self._flaky()),
+            ("Network", self.network.parts()),
             ("Reviews", self._reviews()),
             ("Sent back", self._setbacks()),
             ("Launches", self._timeline()),
@@ -315,6 +317,7 @@ async def report(supervisor: Supervisor, *, name_root: bool) -> Report:
         usage=usage.root_usage(root, now),
         requests=open_requests(supervisor, name_root=name_root),
         waits=list(status.waits(root)),
+        network=network.of(root),
     )
     await supervisor.flushed()
     return found

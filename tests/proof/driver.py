@@ -25,6 +25,7 @@ from agentflowd.core import (
 )
 from agentflowd.core.base import Refusal
 from agentflowd.core.events import Event
+from agentflowd.core.events.hosts import HostsSought
 from agentflowd.core.events.root import BranchOpened, Notified, Recorded
 from agentflowd.core.events.tasks import ClaimConfirmed
 from agentflowd.core.facts import Change, CommandRun, Delivery, Exit
@@ -200,6 +201,8 @@ class Driver:
                 return just(BranchOpened())
             case effects.Preflight():
                 return lambda root: preflight.root_preflighted(root, [])
+            case effects.SeekHosts():
+                return just(HostsSought())
             case effects.Baseline():
                 return lambda root: checks.baseline_checked(root, self._trial(root.policy.verify))
             case effects.Claim():

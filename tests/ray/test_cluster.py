@@ -221,3 +221,11 @@ def test_a_plan_completes_across_a_killed_daemon_and_a_killed_node(project, clus
     [ref] = nodes[lost].home.glob("nodes/*/work/mirrors/*/refs/agentflow/*/uncollected/*")
     kept = f"{ref.read_text().strip()}:{lost}.txt"
     assert project.repo.git(f"--git-dir={ref.parents[4]}", "show", kept) == "attempt 1"
+
+
+def test_a_node_holds_the_list_of_hosts_and_reports_a_denial(project):
+    """The cluster's own loopback has nothing at that address, and nothing leads out of it."""
+    project.run(task("a", "curl -s 127.0.0.2:1 > a.txt"))
+
+    assert "the sandbox denied 127.0.0.2:1" in project.staged("a.txt")
+    assert project.get("report").json()["network"]["denied"] == {"127.0.0.2:1": "a"}

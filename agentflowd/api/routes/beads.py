@@ -69,4 +69,4 @@ async def _proposed(roots: Roots, repo: str, body: BeadsRoot) -> AsyncIterator[P
     source = found.reading.source.model_dump_json()
     async with roots.approving:
         proposal = await propose(roots, found.checkout, found.plan, found.policy, body.path, source)
-        yield replace(proposal, remarks=tuple(found.reading.remarks))
+        yield replace(proposal, remarks=(*proposal.remarks, *found.reading.remarks))

@@ -31,6 +31,7 @@ class Approved(Event):
     def apply(self, root: Root, at: float) -> None:
         if self.approval.effective_policy.verify != root.policy.verify:
             root.unverified |= root.tip != root.base or bool(root.landing)
+        root.seeks_hosts = self._needs_hosts(root)
         root.approval = self.approval
         root.revision += 1
         if self.approval.source:
@@ -46,6 +47,15 @@ class Approved(Event):
             root.tasks.setdefault(spec.id, Task(spec)).spec = spec
         root.reindex()
         root.stir()
+
+    def _needs_hosts(self, root: Root) -> bool:
+        old, new = root.policy, self.approval.effective_policy
+        if new.sandbox.is_open or not (new.setup or new.verify):
+            return False
+        if not root.baseline_proven:
+            return self.approval.base != root.tip
+        changed = (old.setup, old.verify) != (new.setup, new.verify)
+        return root.seeks_hosts or changed or old.sandbox.is_open
 
 
 class Leased(Event):

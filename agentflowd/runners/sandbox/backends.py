@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from agentflowd.runners.network import seatbelt
 from agentflowd.runners.sandbox.access import Access, within
 from agentflowd.runners.wrapper.order import Order
 
@@ -18,6 +19,7 @@ DEVICES = tuple(
 class Off:
     name: ClassVar = "off"
     moves: ClassVar = False  # Whether it can show a folder at another path.
+    limits_network: ClassVar = False
 
     def confine(self, order: Order, access: Access) -> Order:
         return order
@@ -29,6 +31,7 @@ class Bubblewrap:
     moves: ClassVar = True
     program: str
     landlock_abi: int = 0  # Mounts cannot hide an abstract socket, but Landlock's scope can.
+    limits_network: bool = True  # A setuid bwrap cannot, nor can one in some containers.
 
     def confine(self, order: Order, access: Access) -> Order:
         argv = [self.program, "--unshare-pid", "--unshare-ipc", "--new-session"]
@@ -61,6 +64,7 @@ class Bubblewrap:
 class Landlock:
     name: ClassVar = "landlock"
     moves: ClassVar = False
+    limits_network: ClassVar = False
     abi: int
 
     def confine(self, order: Order, access: Access) -> Order:
@@ -74,11 +78,12 @@ class Landlock:
 class Seatbelt:
     name: ClassVar = "seatbelt"
     moves: ClassVar = False
+    limits_network: ClassVar = True
     program: str = "/usr/bin/sandbox-exec"
 
     def confine(self, order: Order, access: Access) -> Order:
         """The last rule that matches decides. Paths are parameters, so none needs quoting."""
-        rules = [_SEATBELT_BASE]
+        rules = [_SEATBELT_BASE, *seatbelt.rules(order)]
         parameters = []
         for number, (path, level) in enumerate(access.changes()):
             parameters += ["-D", f"P{number}={path}"]

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
 from agentflowd.core.base import Refusal
+from agentflowd.runners.network import reach
 from agentflowd.runners.sandbox import system
 from agentflowd.runners.sandbox.backends import Backend, Bubblewrap, Landlock, Seatbelt
 from agentflowd.runners.wrapper import landlock
@@ -38,7 +39,8 @@ async def probe(mode: str, scratch: Path, run: Callable[[Order], Awaitable[Recor
             if isinstance(candidate, str):
                 faults[kind] = candidate
                 continue
-            record = await run(candidate.confine(order, access))
+            network = reach.NOTHING if candidate.limits_network else None
+            record = await run(candidate.confine(order._replace(network=network), access))
             if record.status == 0:
                 return candidate
             faults[kind] = record.output.strip() or record.ending
@@ -61,5 +63,7 @@ def _candidates() -> Iterator[tuple[str, Backend | str]]:
     if bwrap and abi >= landlock.SCOPE_ABI:
         yield Bubblewrap.name, Bubblewrap(bwrap, abi)  # A setuid bwrap cannot start under it.
     yield Bubblewrap.name, Bubblewrap(bwrap) if bwrap else "bwrap is not on the daemon's PATH"
+    if bwrap:
+        yield Bubblewrap.name, Bubblewrap(bwrap, limits_network=False)
     too_old = f"the kernel offers ABI {abi}, and {landlock.OLDEST_ABI} (Linux 6.2) is needed"
     yield Landlock.name, Landlock(abi) if abi >= landlock.OLDEST_ABI else too_old

@@ -11,7 +11,18 @@ from contextlib import suppress
 
 from agentflowd.runners.wrapper import landlock, space, tree
 from agentflowd.runners.wrapper.deadlines import Deadlines
-from agentflowd.runners.wrapper.order import EXIT, STARTED, STOP, Ending, Order, Record, put
+from agentflowd.runners.wrapper.network.gateway import Gateway
+from agentflowd.runners.wrapper.network.rules import denial
+from agentflowd.runners.wrapper.order import (
+    EXIT,
+    STARTED,
+    STDERR_MARK,
+    STOP,
+    Ending,
+    Order,
+    Record,
+    put,
+)
 from agentflowd.runners.wrapper.output import Lines, Segments, Tail
 
 GRACE = 3  # Seconds between SIGTERM and SIGKILL, for an agent to save its session.
@@ -50,6 +61,7 @@ class Wrapper:
         self.deadlines = Deadlines(order)
         self.poller = select.poll()
         self.streams: dict[int, Lines] = {}
+        self.unserved: set[int] = set()
         self.unsent = memoryview(order.stdin.encode(errors="replace"))
         self.signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
@@ -66,7 +78,17 @@ class Wrapper:
                 return Record("stopped")
         else:
             self.poller.register(self.daemon, select.POLLIN)
-        child = self._start()
+        gateway = self.gateway = Gateway(self.order)
+        child = self._start(gateway)
+        try:
+            gateway.open()
+        except OSError as error:  # The program is still held back.
+            tree.kill(child.pid)
+            self._drain()
+            return Record("not-started", output=f"{self.log.text()}{error}")
+        for descriptor in gateway.listening:
+            self.poller.register(descriptor, select.POLLIN)
+            self.unserved.add(descriptor)
         ending = self._watch()
         cut_short = self.status is None
         if cut_short and not self.abandoned:
@@ -78,24 +100,34 @@ class Wrapper:
         elif self.order.bubblewrap and not cut_short and self.status == 1 and not self._began():
             ending = "not-started"
         status = self.status if ending == "exited" and not cut_short else None
-        return Record(ending, status, output=self.log.text())
+        if self.order.folder or status != 0:
+            mark = STDERR_MARK if self.order.folder else b""
+            for target in gateway.denied:
+                self.log.write(bytearray(mark + f"agentflowd: {denial(target)}\n".encode()))
+        return Record(
+            ending,
+            status,
+            output=self.log.text(),
+            reached=list(map(str, gateway.reached)),
+            denied=list(map(str, gateway.denied)),
+        )
 
-    def _start(self) -> subprocess.Popen[bytes]:
+    def _start(self, gateway: Gateway) -> subprocess.Popen[bytes]:
         order = self.order
         tree.adopt_orphans()
         (stdin, self.feed), (out, stdout), (err, stderr) = os.pipe(), os.pipe(), os.pipe()
         self.bwrap_status, report = os.pipe()
-        argv = order.argv
+        argv = gateway.argv
         if order.bubblewrap:
             argv = [argv[0], "--json-status-fd", str(report), *argv[1:]]
         self.child = subprocess.Popen(
             argv,
             cwd=order.cwd,
-            env=order.env,
+            env=gateway.env,
             stdin=stdin,
             stdout=stdout,
             stderr=stderr if order.folder else stdout,  # One pipe keeps a check's lines in order.
-            pass_fds=[report] if order.bubblewrap else [],
+            pass_fds=[report, *gateway.descriptors] if order.bubblewrap else [],
             start_new_session=True,
             umask=0o022,  # A service's own must not change what a check sees.
             preexec_fn=landlock.prepare(order.landlock_abi, order.landlock),
@@ -139,9 +171,13 @@ class Wrapper:
                 self.abandoned = True
             elif descriptor == self.feed:
                 self._send()
-            else:
+            elif descriptor == self.signals:
                 os.read(self.signals, CHUNK)
                 self._reap()
+            elif descriptor in self.unserved:
+                while self.unserved:
+                    self.poller.unregister(self.unserved.pop())
+                self.gateway.serve()
 
     def _reap(self) -> None:
         for pid, status in tree.reap():

@@ -2,7 +2,8 @@
 
 import json
 import os
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 LOCK = "lock"  # Held from before the wrapper exists until it is gone.
 STARTED = "started"  # The wrapper's process id. Once it exists, the run never starts again.
@@ -10,6 +11,7 @@ STOP = "stop"  # The daemon wants the run ended, or never begun.
 EXIT = "exit.json"
 SEGMENT = "log."  # Followed by its number.
 STDERR_MARK = b"\x02"  # Begins each logged line that came from standard error.
+PROXY_PARAMETER = "PROXY"  # In a Seatbelt profile: the proxy's address, which the wrapper supplies.
 
 Ending = Literal["exited", "timed-out", "silent", "stopped", "lost", "not-started"]
 
@@ -28,6 +30,8 @@ class Order(NamedTuple):
     bubblewrap: bool = False  # `argv` is bwrap's.
     landlock_abi: int = 0  # Without `landlock`, only what the ABI can scope is confined.
     landlock: dict[str, str] | None = None  # The access to each path. The deepest one counts.
+    # The fields of `network.rules.Rules`. With them, `argv` is bwrap's or sandbox-exec's.
+    network: dict[str, Any] | None = None
 
     silence: float | None = None
     tool_opened: str | None = None
@@ -44,6 +48,8 @@ class Record(NamedTuple):
     status: int | None = None
     at: float = 0
     output: str = ""  # The end of the output when there is no folder; else why it did not start.
+    reached: Sequence[str] = ()  # As host:port, by a run that may reach any.
+    denied: Sequence[str] = ()
 
     @classmethod
     def parse(cls, report: bytes) -> "Record | None":

@@ -16,6 +16,7 @@ import tty
 from contextlib import suppress
 
 from agentflowd.runners.wrapper import landlock, tree
+from agentflowd.runners.wrapper.network.gateway import Gateway
 from agentflowd.runners.wrapper.order import EXIT, LOCK, STARTED, STOP, Order, Record, put
 
 CHUNK = 1 << 16
@@ -61,12 +62,22 @@ def _start(order: Order) -> tuple[int, subprocess.Popen[bytes]]:
         if restrict:
             restrict()
 
-    argv = list(order.argv)
+    gateway = Gateway(order)
+    argv = list(gateway.argv)
     if order.bubblewrap:
         # It would cut the program off from its own terminal: no Ctrl-C, and no resizing.
         argv.remove("--new-session")
     tree.adopt_orphans()
-    child = subprocess.Popen(argv, cwd=order.cwd, env=order.env, umask=0o022, preexec_fn=enter)
+    child = subprocess.Popen(
+        argv,
+        cwd=order.cwd,
+        env=gateway.env,
+        pass_fds=gateway.descriptors,
+        umask=0o022,
+        preexec_fn=enter,
+    )
+    gateway.open()
+    gateway.serve()
     os.close(theirs)
     os.set_blocking(ours, False)
     return ours, child

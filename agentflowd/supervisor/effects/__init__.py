@@ -24,6 +24,7 @@ from agentflowd.supervisor.effects import (
 PERFORMERS: dict[type[effects.Effect], Callable[[Context, Any], Awaitable[Rule]]] = {
     effects.OpenBranch: branch.open_branch,
     effects.Preflight: prepare.preflight_root,
+    effects.SeekHosts: checks.seek_hosts,
     effects.Baseline: checks.check_baseline,
     effects.Claim: graph.claim,
     effects.Prepare: prepare.prepare_launch,

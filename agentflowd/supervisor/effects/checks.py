@@ -3,6 +3,7 @@
 from functools import partial
 
 from agentflowd.core import checks, completion, doubts, effects, review, rows
+from agentflowd.core.events.hosts import HostsSought
 from agentflowd.core.events.tasks import TipMoved
 from agentflowd.core.facts import CommandRun
 from agentflowd.core.traversal import Rule, just
@@ -13,9 +14,15 @@ from agentflowd.supervisor.effects.branch import current_tip
 from agentflowd.supervisor.together import each
 
 
+async def seek_hosts(context: Context, effect: effects.SeekHosts) -> Rule:
+    commit, policy = context.root.approval.base, context.root.policy
+    await context.checker.run(commit, commit, Order(policy.baseline, policy.runner))
+    return just(HostsSought())
+
+
 async def check_baseline(context: Context, effect: effects.Baseline) -> Rule:
     tip, policy = context.root.tip, context.root.policy
-    order = Order(policy.verify or "true", policy.runner)
+    order = Order(policy.baseline, policy.runner)
     [trial] = await context.checker.prove(tip, tip, [order], afresh=True)
     return lambda root: checks.baseline_checked(root, trial)
 

@@ -16,6 +16,7 @@ from agentflowd.core.records import Approval
 from agentflowd.graphs.beads.source import Source
 from agentflowd.places import user_config
 from agentflowd.ports import Runner
+from agentflowd.runners.network import notes
 from agentflowd.store import shelf
 from agentflowd.store.shelf import Identity
 from agentflowd.supervisor.context import site_of
@@ -114,7 +115,9 @@ async def propose(
         blockers += await roots.world.hub.blockers(checkout.git_dir, policy.remote)
     if blockers:
         raise Refusal("preflight", "\n".join(blockers))
-    return Proposal(approval, checkout, existing)
+    return Proposal(
+        approval, checkout, existing, await notes.at_approval(roots.world.machine, policy)
+    )
 
 
 async def approve(roots: Roots, proposal: Proposal, by: str) -> Supervisor:

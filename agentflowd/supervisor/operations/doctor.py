@@ -14,6 +14,7 @@ from agentflowd.core.policy import Policy
 from agentflowd.host import notify, notify_settings
 from agentflowd.host.variables import service_name
 from agentflowd.ports import Check, Site, Unavailable
+from agentflowd.runners.network import notes
 from agentflowd.runners.sandbox import trials
 from agentflowd.supervisor.assembly import RealWorld
 from agentflowd.supervisor.operations import one_off, trial_calls
@@ -64,6 +65,8 @@ async def examine(world: RealWorld, folder: str, caller: Caller, *, live: bool) 
         said = {finding.message for finding in found}
         found += [f async for f in _routes(world, site, live) if f.message not in said]
         found += _variables(policy, caller)
+    if caveat := await notes.caveat(world.machine, policy or Policy()):
+        found.append(Finding("note", "network", caveat))
     found += await _disks(str(world.home.path), *([checkout.git_dir] if checkout else ()))
     found += _service(caller)
     return found + await _notifications(world, live)

@@ -1,0 +1,1 @@
+"""What a run may reach over the network. The wrapper's proxy enforces it."""

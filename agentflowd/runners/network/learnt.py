@@ -1,0 +1,23 @@
+"""The hosts that the owner's own code has reached on this machine, for one root."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from agentflowd.places import Home
+from agentflowd.ports import Site
+
+
+def read(home: Home, site: Site) -> tuple[str, ...]:
+    """With those that the root has learnt elsewhere."""
+    known = list(site.hosts)
+    with suppress(FileNotFoundError):
+        known += (home.root_state(site.key) / "hosts").read_text().split()
+    return tuple(dict.fromkeys(known))
+
+
+def add(home: Home, site: Site, reached: Iterable[str]) -> None:
+    """At once, since a `setup` that has passed does not run again to tell a later daemon."""
+    if new := sorted(set(reached).difference(read(home, site))):
+        home.root_state(site.key).mkdir(parents=True, exist_ok=True)
+        with open(home.root_state(site.key) / "hosts", "a") as file:
+            file.write("".join(f"\n{host}" for host in new))
