@@ -58,6 +58,17 @@ def driver_of(daemon):
     return driver
 
 
+def test_ignored_files_come_back_from_the_node(project):
+    project.repo.commit({".gitignore": "lib/\n"})
+    work = "mkdir lib; echo a > a.txt; echo 1 > lib/named.py; echo 2 > lib/other.py"
+
+    status = project.run(task("a", work, writes=["a.txt", "lib/named.py"]))
+
+    assert status["state"] == "GOAL_COMPLETE"
+    assert project.staged() == [".gitignore", "README.md", "a.txt", "lib/named.py"]
+    assert project.repo.show("refs/agentflow/goal/a/L1", "lib/other.py") == "2"
+
+
 def test_work_goes_out_and_comes_back_and_is_checked_apart(project, cluster):
     project.repo.commit({"large": os.urandom(CHUNK_BYTES + 1)})
     write(project.repo.path, {".git/info/exclude": ".agentflow/\n.env\njunk\n", ".env": "KEY=1"})

@@ -72,14 +72,14 @@ async def test_build_output_is_not_kept_and_source_under_the_same_name_is(repo, 
 
 
 RESPELLINGS = {
-    "file": ("mv a.txt A.txt", {"a.txt": "deleted", "A.txt": "added"}),
+    "file": ("mv a.txt t; mv t A.txt", {"a.txt": "deleted", "A.txt": "added"}),
     "folder": (
-        "mv src Src; touch Src/c",
+        "mv src t; mv t Src; touch Src/c",
         {"src/b.txt": "deleted", "Src/b.txt": "added", "Src/c": "added"},
     ),
     "twin": ("cp a.txt A.TXT", {"A.TXT": "added"}),
     "tracked though ignored": (
-        "mv kept.log Kept.log",
+        "mv kept.log t; mv t Kept.log",
         {"kept.log": "deleted", "Kept.log": "added"},
     ),
 }
