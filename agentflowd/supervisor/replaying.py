@@ -39,10 +39,18 @@ async def replayed(
         else each
         for each in commits
     ]
-    *heads, head = await context.git.replay(worded, onto, result, history.signed_off(rest, line))
-    copies = {tip: head} | {each.commit: new for each, new in zip(commits, heads, strict=True)}
-    changed = {old: new for old, new in copies.items() if old != new}
-    return head, Replay(former=tip, onto=onto, copies=changed)
+    git, start, same = context.git, onto, 0
+    for old, new in zip(commits, worded, strict=True):
+        if old.parent != start or old != new:
+            break
+        start, same = old.commit, same + 1
+    *heads, head = await git.replay(worded[same:], start, result, history.signed_off(rest, line))
+    # What the branch already had in another form is in `onto`.
+    landed = {root.as_staged(commit) for task in root.tasks.values() for commit in task.landed}
+    landed -= {each.commit for each in commits}
+    copies = {each.commit: onto for each in await git.log(tip, [onto]) if each.commit in landed}
+    copies |= {tip: head} | {e.commit: new for e, new in zip(commits[same:], heads, strict=True)}
+    return head, Replay(former=tip, onto=onto, copies=copies)
 
 
 async def clash_with_owner(context: Context, task: Task, tip: str) -> Clash | None:

@@ -1,6 +1,7 @@
 """Keeps one root open: takes its lease, runs its loop, and opens it again after a fault."""
 
 import errno
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 
@@ -238,7 +239,7 @@ class Supervisor:
 
     def _relocation(self, root: Root) -> Relocated | None:
         old, new = root.approval, self.identity
-        if not new.checkout or new.git_dir == old.git_dir:
+        if not new.checkout or (new.git_dir == old.git_dir and os.path.isdir(old.checkout)):
             return None
         source = old.source and moved_source(old.source, old.checkout, new.checkout)
         return Relocated(git_dir=new.git_dir, checkout=new.checkout, source=source)

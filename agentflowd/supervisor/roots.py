@@ -1,5 +1,6 @@
 """All the roots of one daemon, and which of them a command means."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -68,7 +69,7 @@ class Roots:
             for supervisor in list(self.all.values()):
                 if supervisor.identity.git_dir == place.common:
                     await supervisor.look_for_repository()
-                elif identity := await self._moved(supervisor, place):
+                if identity := await self._moved(supervisor, place):
                     await supervisor.stop()
                     shelf.enrol(self.world.home, identity)
                     await self.open(identity)
@@ -78,6 +79,9 @@ class Roots:
         """Its lock file and its work are here, and its work is no longer where it was."""
         old, world = supervisor.identity, self.world
         new = Identity(id=old.id, git_dir=place.common, folder=old.key, checkout=place.top)
+        if old.git_dir == new.git_dir:  # The linked worktree of its approval may be gone.
+            root = None if supervisor.problem else supervisor.known
+            return new if root and not os.path.isdir(root.approval.checkout) else None
         if world.lock(new).named_home() != world.home or self.find(place.common, old.id):
             return None
         with suppress(Refusal):

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from agentflowd.core import delivery, history
 from agentflowd.core.text import counted, plain, some
-from agentflowd.supervisor.operations.land import Errand, Resolution
+from agentflowd.supervisor.operations.land import Errand
+from agentflowd.supervisor.operations.resolutions import Resolution
 from agentflowd.views.base import NOT_PROVEN, Spoken, View
 from agentflowd.views.outcome import Outcome, outcome
 

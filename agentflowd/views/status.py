@@ -216,7 +216,7 @@ def _notes(root: Root, status: RootStatus) -> Iterator[str]:
         yield f"Untested, until CI or you give evidence: {some(status.untested)}"
     if status.target_moved:
         ahead = counted(status.target_moved, "commit")
-        yield f"{status.target} has moved by {ahead}; `land` replays the work on it and re-checks."
+        yield f"{status.target} has moved by {ahead}; `sync` or `land` replays the work on it."
     if root.phase is Phase.RUNNING and (forecast := budget.forecast(root)) > root.cap:
         yield f"At this rate it takes {forecast} launches: see `agentflowctl budget status`."
     if status.rescued:

@@ -46,9 +46,7 @@ def replay(git: Git, commits: Sequence[Logged], onto: str, result: str, rest: st
     head, tree, heads = onto, objects.resolve(git, onto, "tree"), []
     settled: set[str] = set()
     for each in commits:
-        if each.parent == head and objects.read_commit(git, each.commit).message == each.message:
-            head, tree = each.commit, objects.resolve(git, each.commit, "tree")
-        elif each.parent:
+        if each.parent:
             picked, *conflicts = merged(git, head, each.commit, each.parent)
             settled.update(conflicts)
             picked = _settle(git, picked, result, settled)

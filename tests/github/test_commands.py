@@ -95,7 +95,7 @@ def test_unproven_root_is_offered_only_in_part_and_says_so(hosted, github):
 
     hosted.post("land/pr", partial=True)
 
-    assert "Not yet proven" in github.pulls[0]["body"] and "untested" in github.pulls[0]["body"]
+    assert "Not yet complete" in github.pulls[0]["body"] and "untested" in github.pulls[0]["body"]
 
 
 @pytest.mark.thorough
@@ -110,6 +110,48 @@ def test_merge_waits_until_a_moved_base_is_merged_in_and_checked(hosted, github)
 
     assert hosted.post("land/pr", merge=True)["state"] == "LANDED"
     assert github.git("rev-parse", "main^2") == hosted.status()["tip"]
+
+
+def test_a_pull_request_loses_a_commit_that_the_owner_removed_after_the_push(hosted, github):
+    hosted.repo.commit({"password": "x"})
+    hosted.run(task("a"))
+    hosted.post("land/pr")
+    hosted.repo.git("reset", "--hard", "HEAD~")
+
+    hosted.post("land/pr")
+
+    assert github.tip(BRANCH) == hosted.status()["tip"]
+    assert not github.git("log", "--oneline", BRANCH, "--", "password")
+
+
+@pytest.mark.thorough
+def test_a_pull_request_is_squashed_on_order_and_only_after_a_resolution_is_seen(hosted, github):
+    hosted.policy(permissions=EVERYTHING)
+    hosted.run(
+        task("a"), task("b", "echo b >> a.txt", writes=["a.txt"], check="grep b a.txt", needs=["a"])
+    )
+    hosted.post("reject", task="a")
+    hosted.post("answer", id=hosted.wait()["requests"][0]["id"], text="approve")
+    hosted.wait()
+
+    assert "revert-1" in hosted.ctl("land", "--pr", "--merge", "--squash", status=2)
+    assert not github.seen("PUT")
+    hosted.ctl("land", "--pr", "--merge", "--squash", "--yes")
+
+    assert github.git("rev-list", "--count", "main") == "2"
+
+
+@pytest.mark.thorough
+def test_a_replay_never_replaces_a_strangers_commit(hosted, github):
+    hosted.run(task("a"))
+    hosted.post("land/pr")
+    theirs = github.commit_on(BRANCH, github.tip(BRANCH))
+    hosted.repo.git("fetch", "-q", "origin")
+    hosted.repo.commit({"mine": "x"})
+
+    assert "never pushed by force" in hosted.ctl("land", "--pr", status=1)
+
+    assert github.tip(BRANCH) == theirs
 
 
 def test_push_sends_one_branch_whatever_the_remote_is_set_to(hosted, github):

@@ -43,7 +43,7 @@ def test_a_sync_and_a_rejection_reopen_the_root_and_are_told_in_beads(beads):
     beads.completes()
     project.repo.commit({"later.txt": "later"})
 
-    assert "Merged 1 commit" in project.post("sync")["message"]
+    assert "now builds on main" in project.post("sync")["message"]
     assert "a is out" in project.post("reject", task="a", reason="Wrong idea")["message"]
 
     tip = beads.completes()["tip"]

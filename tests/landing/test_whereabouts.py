@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from tests.landing.owner import BRANCH, head, subjects, worktree_records
-from tests.support.daemon import Project, task
+from tests.support.daemon import Project, eventually, task
 from tests.support.repos import Repo, write
+from tests.support.resolver import resolving
 
 WAITS = task("b", "echo b > b.txt; signal up; await go", needs=["a"])
 
@@ -71,6 +72,34 @@ def test_the_old_path_is_free_for_another_root_of_that_id(project, tmp_path):
     assert (subjects(project), subjects(other)) == (["Make a"], ["Make b"])
 
 
+def test_a_root_outlives_the_linked_worktree_of_its_approval(project):
+    main, linked = project.repo, project.folder / "linked"
+    main.git("worktree", "add", "-q", "-b", "feature", linked)
+    project.repo = Repo(linked)
+    shutil.copytree(main.path / ".agentflow", linked / ".agentflow")
+    policy = linked / ".agentflow/policy.toml"
+    policy.write_text(f'copy_ignored = [".env"]\n{policy.read_text()}')
+    project.run(task("a"))
+    project.repo.commit({"mine": "x"}, "Mine")
+    main.git("worktree", "remove", "--force", linked)
+    project.repo = main
+
+    project.post("land")
+
+    assert subjects(project, "feature") == ["Mine", "Make a"]
+
+
+def test_a_resolution_is_still_asked_about_in_a_new_clone(project):
+    resolving(project)
+    project.run(task("a"))
+    project.repo.commit({"a.txt": "mine\n"})
+    project.post("sync")
+    clone_anew(project)
+
+    assert "This clone lacks" in project.ctl("land", status=2)
+    project.ctl("land", "--yes")
+
+
 def test_a_copy_does_not_take_the_root_away(project):
     project.run(task("a"))
     copy = shutil.copytree(project.repo.path, project.folder / "copy")
@@ -92,6 +121,21 @@ def test_work_that_is_gone_is_said_to_be_and_frees_the_id(project, cleans):
     assert project.run(task("a"))["budget"]["launches"] == 1
     project.post("land")
     assert subjects(project) == ["Make a"]
+
+
+def test_a_worker_of_a_root_that_is_gone_is_ended_and_the_plan_runs_afresh(own_project):
+    project = own_project
+    project.start(task("a"), WAITS)
+    project.signalled("up")
+    clone_anew(project, "--single-branch")
+    assert project.reasons() == ["work-gone"]
+
+    status = project.run(task("a"), task("b"))
+
+    assert (status["state"], status["budget"]["launches"]) == ("GOAL_COMPLETE", 2)
+    eventually(lambda: not project.daemon.workers())
+    project.post("land")
+    assert project.post("clean")["retired"] == ["goal"] and not worktree_records(project)
 
 
 def test_a_task_whose_kept_work_is_gone_starts_over(project):

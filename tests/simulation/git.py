@@ -108,14 +108,11 @@ class Repository:
     def replay(self, commits, onto, result, rest):
         head, heads, settled, wanted = onto, [], set(), self.files(result)
         for each in commits:
-            if each.parent == head and each.message == self.commits[each.commit].message:
-                head = each.commit
-            else:
-                merge = self._merge(each.parent, head, each.commit, "", [head])
-                settled.update(merge.conflicts)
-                files = self.files(self.restore(merge.commit, result, settled))
-                if files != self.files(head):
-                    head = self.commit(files, [head], each.message, each.author)
+            merge = self._merge(each.parent, head, each.commit, "", [head])
+            settled.update(merge.conflicts)
+            files = self.files(self.restore(merge.commit, result, settled))
+            if files != self.files(head):
+                head = self.commit(files, [head], each.message, each.author)
             heads.append(head)
         return [*heads, head if wanted == self.files(head) else self.commit(wanted, [head], rest)]
 

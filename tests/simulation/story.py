@@ -109,6 +109,7 @@ async def finish(simulation, owner):
     judge.at_the_end()
     await owner.land(agree=True)
     await rest(simulation)
+    await anyio.sleep(HOUR)
     judge.compare(simulation.supervisor.root, "the daemon's state")
     judge.loaded(*await simulation.replay_without_snapshot())
 

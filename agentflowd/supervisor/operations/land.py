@@ -9,33 +9,21 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from agentflowd.core import checks, chores, delivery, gates, history, lifecycle
-from agentflowd.core.base import Refusal, Value
+from agentflowd.core.base import Refusal
 from agentflowd.core.events import Events
 from agentflowd.core.facts import Merge
 from agentflowd.core.records import Landing
 from agentflowd.core.rows import PlacedRow
-from agentflowd.core.state import Phase, Root, Task
-from agentflowd.core.text import abridged, plain
+from agentflowd.core.state import Phase, Root
 from agentflowd.core.trials import Trial
 from agentflowd.supervisor import replaying
-from agentflowd.supervisor.effects.chores import mechanical, regenerated
+from agentflowd.supervisor.effects.chores import regenerated
 from agentflowd.supervisor.operations import sync
+from agentflowd.supervisor.operations.resolutions import Resolution, resolution
 from agentflowd.supervisor.operations.sync import Survey
 from agentflowd.supervisor.root import Supervisor
 
 _MOST_ROUNDS = 5
-_MOST_DIFF_CHARS = 200_000
-
-
-class Resolution(Value):
-    """What an agent made of a revert, or of a conflict with the owner's commits."""
-
-    task: str
-    title: str
-    commit: str
-    reviewed: bool
-    conflicts: tuple[str, ...]
-    diff: str  # From git's own attempt, which has both sides between markers.
 
 
 @dataclass
@@ -73,7 +61,7 @@ class Errand:
     async def must_ask(self) -> bool:
         resolved = delivery.resolutions(self.supervisor.root)
         unseen = (task for task in resolved if task.kept.commit not in self.accept)
-        self.unseen = [await _shown(self.supervisor, task) for task in unseen]
+        self.unseen = [await resolution(self.supervisor.context.git, task) for task in unseen]
         return bool(self.unseen)
 
     def deliver(self, root: Root, tip: str, commit: str, target: str) -> Events:
@@ -191,20 +179,3 @@ async def _move(
     await supervisor.command(record)
     await supervisor.until(lambda: not root.landing or supervisor.at_rest or supervisor.problem)
     await supervisor.flushed()
-
-
-async def _shown(supervisor: Supervisor, task: Task) -> Resolution:
-    git, work = supervisor.context.git, task.kept
-    if clash := work.resolves:
-        attempt = await git.combine(clash.tip, clash.work, "Trial", [clash.tip], clash.base)
-    else:
-        attempt = await mechanical(git, task, work.base)
-    patch = b"".join([chunk async for chunk in git.diff(attempt.commit, work.commit)])
-    return Resolution(
-        task=task.id,
-        title=task.spec.label,
-        commit=work.commit,
-        reviewed=task.cleared_by == "review",
-        conflicts=attempt.conflicts,
-        diff=plain(abridged(patch.decode(errors="replace"), _MOST_DIFF_CHARS)),
-    )
