@@ -6,7 +6,12 @@ import psutil
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.daemon", "tests.support.selection"]
+pytest_plugins = [
+    "tests.support.daemon",
+    "tests.support.selection",
+    "tests.support.terminal",
+    "tests.support.webhook",
+]
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

@@ -16,8 +16,9 @@ import typer
 from agentflowctl import agents, calls, client
 from agentflowctl.cli import command
 from agentflowctl.client import Finished, selection
-from agentflowctl.commands.daemon import stop_daemon
-from agentflowctl.commands.planning import obtain_approval, plan_in, start_and_follow
+from agentflowctl.commands.approve import obtain_approval, plan_in
+from agentflowctl.commands.run import start_and_follow
+from agentflowctl.commands.service import stop_daemon
 
 _DATA = Path(__file__).parent.parent / "data" / "demo"
 _SCRIPTED = 'provider = "command"\ncommand = ["python3", ".agentflow/worker.py"]\n'

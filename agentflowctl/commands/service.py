@@ -1,5 +1,6 @@
-"""`service install`, `service uninstall` and `service status`."""
+"""The daemon under systemd or launchd, and `shutdown`."""
 
+import fcntl
 import json
 import os
 import subprocess
@@ -15,7 +16,6 @@ import typer
 from agentflowctl import client
 from agentflowctl.autostart import answers, start_daemon
 from agentflowctl.cli import command, family
-from agentflowctl.commands.daemon import stop_daemon
 from agentflowctl.units import log_path, open_log, service_for
 
 family("service", "Run the daemon under systemd or launchd.")
@@ -138,3 +138,18 @@ def _replace(path: Path, content: bytes) -> None:
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
         draft.write(content)
     os.replace(draft.name, path)
+
+
+@command("shutdown")
+def shutdown() -> None:
+    """Stop the daemon. Workers go on, and the next daemon adopts them."""
+    stop_daemon().finish()
+
+
+def stop_daemon() -> client.Reply:
+    """Returns when the daemon has let go of its home."""
+    reply = client.send("shutdown", {}, b"{}", json=client.selection.json)
+    if reply.ok:
+        with open(os.path.join(client.home(), "state", "daemon.lock")) as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+    return reply

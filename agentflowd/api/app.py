@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentflowd.api import routes
-from agentflowd.api.replies import Failure, reply
+from agentflowd.api.replies import Failure, reply, router
 from agentflowd.core.base import Refusal
 from agentflowd.core.chat import TOKEN_PREFIX
 from agentflowd.core.text import plain
@@ -34,7 +34,8 @@ def create_app(roots: Roots, owner_key: str) -> FastAPI:
     app.router.dependencies.append(Depends(_refuse_surrogates))
     app.state.roots = roots
     for module in pkgutil.iter_modules(routes.__path__):
-        app.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
+        importlib.import_module(f"{routes.__name__}.{module.name}")
+    app.include_router(router)
     for expected in (
         Refusal,
         Unavailable,

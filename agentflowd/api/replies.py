@@ -72,11 +72,8 @@ def reply(request: Request, view: View, status: int = 200) -> Response:
     return Response(view.model_dump_json(by_alias=True) + "\n", status, headers, "application/json")
 
 
-class Routes(APIRouter):
+class _Routes(APIRouter):
     """Its `reads` and `changes` take handlers that give a view, sent as JSON or as text."""
-
-    def __init__(self) -> None:
-        super().__init__(prefix="/v1")
 
     def reads(self, path: str) -> Callable[[Handler], Handler]:
         return functools.partial(self._add, "GET", path)
@@ -100,6 +97,9 @@ class Routes(APIRouter):
             response_model=get_type_hints(handler)["return"],
         )
         return handler
+
+
+router = _Routes(prefix="/v1")
 
 
 def _optional_body(parameter: inspect.Parameter) -> inspect.Parameter:

@@ -7,7 +7,7 @@ from agentflowd.core.events import Event, hosts, launches, proof, root, tasks
 from agentflowd.core.state import Root
 from agentflowd.core.text import one_line, some
 from agentflowd.store.records import Record
-from agentflowd.views import gates
+from agentflowd.views import ci
 from agentflowd.views.base import gist
 from agentflowd.views.tasks import part_of
 
@@ -98,4 +98,4 @@ def _news(state: Root, record: Record) -> str | None:
             return "halted: nothing can move until you answer"
         case root.Started() | root.Paused() | root.Cancelled() | root.Completed():
             return event.kind
-    return gates.news(event)
+    return ci.news(event)

@@ -10,7 +10,7 @@ from agentflowd.core import doubts, left_out, words
 from agentflowd.core.state import Phase, Root, Task
 from agentflowd.core.text import counted, some
 from agentflowd.supervisor.root import Supervisor
-from agentflowd.views import network, pages, proof, status, tasks, usage
+from agentflowd.views import acceptance, network, pages, status, tasks, usage
 from agentflowd.views.base import View, duration
 from agentflowd.views.history import Review, Setback, history_of
 from agentflowd.views.pages import (
@@ -67,7 +67,7 @@ class Report(View):
     at: float
     budget: status.Budget
     tasks: list[TaskAccount]
-    rows: list[proof.RowView]
+    rows: list[acceptance.RowView]
     reviews: list[Review]
     setbacks: list[Setback]
     launches: list[LaunchLine]
@@ -310,7 +310,7 @@ async def report(supervisor: Supervisor, *, name_root: bool) -> Report:
         at=now,
         budget=status.Budget(launches=root.spent, cap=root.cap),
         tasks=[_account(root, task, now) for task in root.tasks.values()],
-        rows=proof.acceptance(root).rows,
+        rows=acceptance.acceptance(root).rows,
         reviews=list((history.reviews | standing).values()),
         setbacks=history.setbacks,
         launches=[launch_line(supervisor, x, now) for x in root.launches.values() if x.started],
@@ -346,7 +346,7 @@ def _account(root: Root, task: Task, now: float) -> TaskAccount:
     )
 
 
-def _grounds(row: proof.RowView) -> Line:
+def _grounds(row: acceptance.RowView) -> Line:
     if row.waiver:
         return f"waived by {row.waiver.decision}"
     if not (seen := row.evidence):

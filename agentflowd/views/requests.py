@@ -8,7 +8,7 @@ from agentflowd.core import offers
 from agentflowd.core.base import Refusal
 from agentflowd.core.records import Request
 from agentflowd.core.state import Root
-from agentflowd.supervisor.operations.retire import is_broken
+from agentflowd.supervisor.operations.clean import is_broken
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views.base import View, block
 

@@ -16,14 +16,14 @@ from agentflowd.core.progress import Tally, by_class
 from agentflowd.core.state import Phase, Root
 from agentflowd.core.text import counted, one_line, some
 from agentflowd.ports import Unavailable
-from agentflowd.supervisor.operations.survey import last_listing
+from agentflowd.supervisor.operations.acceptance import last_listing
 from agentflowd.supervisor.operations.sync import commits_behind
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import tasks
 from agentflowd.views.base import NOT_PROVEN, View, clock_time, table
 from agentflowd.views.native import NativeStatus, claims
 from agentflowd.views.requests import RequestView, open_requests
-from agentflowd.views.rotation import RotationStatus, rotation_status
+from agentflowd.views.usage import RotationStatus, rotation_status
 
 _MOST_TASKS_SHOWN = 40
 _MOST_REQUESTS_SHOWN = 10

@@ -4,7 +4,7 @@ from agentflowd.core import outages, review, schedule, words
 from agentflowd.core.stages import Dropped, Waiting
 from agentflowd.core.state import Launch, Phase, Root, Task
 from agentflowd.core.text import one_line, some
-from agentflowd.views import gates
+from agentflowd.views import ci
 from agentflowd.views.base import clock_time, duration
 
 _WORDS = {"claiming": "running", "drafting": "landing", "queued": "landing", "closing": "landing"}
@@ -35,7 +35,7 @@ def why(root: Root, task: Task, now: float) -> str:
     if task.decision:
         return f"by {task.decision}"
     if task.id in root.gates and task.stage.name in ("watching", "done"):
-        return gates.why(root, task)
+        return ci.why(root, task)
     if task.stage.name == "done":
         commit = root.as_staged(task.landed[-1]) if task.landed else None
         landed = f"landed as {commit[:12]}" if commit else "nothing to land"

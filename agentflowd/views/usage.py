@@ -1,4 +1,4 @@
-"""What roots used, side by side, and CodeBurn's signals beside the delivery evidence."""
+"""What roots used, CodeBurn's signals, and whether a chat is due for a fresh start."""
 
 from collections.abc import Iterable, Iterator
 from typing import Literal
@@ -9,6 +9,7 @@ from agentflowd.core import progress, usage
 from agentflowd.core.codeburn import Candidate, Joined
 from agentflowd.core.facts import Usage
 from agentflowd.core.fields import ProviderName
+from agentflowd.core.packet import Packet
 from agentflowd.core.state import Phase, Root
 from agentflowd.core.text import counted, one_line
 from agentflowd.views.base import View, duration, table
@@ -143,3 +144,36 @@ def _dollars(amount: float | None) -> str:
 
 def _figure(amount: float | None) -> str:
     return "unknown" if amount is None else f"{amount:.12g}"
+
+
+class RotationStatus(BaseModel):
+    recommended: bool = False
+    tasks: int = 0
+    phases: int = 0
+    after_tasks: int = 0
+    after_phases: int = 0
+
+    def __str__(self) -> str:
+        by_tasks = self.tasks >= self.after_tasks
+        done = counted(self.tasks, "task") if by_tasks else counted(self.phases, "phase")
+        return (
+            f"{done} done. If a chat steers this root, start a fresh one from "
+            "`agentflowctl rotate`; the work goes on."
+        )
+
+
+def rotation_status(root: Root) -> RotationStatus:
+    tasks, phases = progress.since_rotation(root)
+    after_tasks, after_phases = progress.thresholds(root)
+    return RotationStatus(
+        recommended=progress.recommends_rotation(root),
+        tasks=tasks,
+        phases=phases,
+        after_tasks=after_tasks,
+        after_phases=after_phases,
+    )
+
+
+class PacketView(Packet, View):
+    def lines(self) -> Iterable[str]:
+        return [self.model_dump_json(by_alias=True, indent=2)]

@@ -7,7 +7,7 @@ import venv
 import zipfile
 from pathlib import Path
 
-from tests.flow.demo import start_demo
+from tests.commands.demo import start_demo
 
 
 def test_the_demo_runs_from_the_wheel(tmp_path):

@@ -5,7 +5,7 @@ import shlex
 
 import anyio
 
-from agentflowd.api.routes import ci, deciding, finishing, proof, running
+from agentflowd.api.routes import acceptance, budget, ci, land, requests, run
 from agentflowd.core import approval as approving
 from agentflowd.core import delivery, native, rows
 from agentflowd.core.base import Refusal
@@ -32,47 +32,49 @@ class Owner:
         return await self._simulation.call(command)
 
     async def start(self, **options):
-        return await self.post(running.start, running.Start(**options))
+        return await self.post(run.start, run.Start(**options))
 
     async def pause(self):
-        return await self.post(running.pause)
+        return await self.post(run.pause)
 
     async def cancel(self, task=None):
-        return await self.post(running.cancel, running.Cancel(task=task))
+        return await self.post(run.cancel, run.Cancel(task=task))
 
     async def answer(self, request, text):
-        return await self.post(deciding.answer, deciding.Answer(id=request, text=text))
+        return await self.post(requests.answer, requests.Answer(id=request, text=text))
 
     async def retry(self, task, **options):
-        return await self.post(deciding.retry, deciding.Retry(task=task, **options))
+        return await self.post(requests.retry, requests.Retry(task=task, **options))
 
     async def recheck(self, task=None):
-        return await self.post(deciding.recheck, deciding.Recheck(task=task))
+        return await self.post(requests.recheck, requests.Recheck(task=task))
 
     async def skip(self, task, **options):
-        return await self.post(deciding.skip, deciding.Skip(task=task, **WHY, **options))
+        return await self.post(requests.skip, requests.Skip(task=task, **WHY, **options))
 
     async def reject(self, task, **options):
-        return await self.post(deciding.reject, deciding.Reject(task=task, **WHY, **options))
+        return await self.post(requests.reject, requests.Reject(task=task, **WHY, **options))
 
     async def set_cap(self, cap):
-        return await self.post(deciding.revise_budget, deciding.NewCap(new_cap=cap, **WHY))
+        return await self.post(budget.revise_budget, budget.NewCap(new_cap=cap, **WHY))
 
     async def waive(self, row):
-        return await self.post(proof.waive, proof.Waiver(id=row, **WHY))
+        return await self.post(acceptance.waive, acceptance.Waiver(id=row, **WHY))
 
     async def attest(self, row, status="passed", lane="manual-ui"):
         seen = {"evidence": "Seen", "evidence_lane": lane}
-        return await self.post(proof.set_row, proof.Attestation(id=row, status=status, **seen))
+        return await self.post(
+            acceptance.set_row, acceptance.Attestation(id=row, status=status, **seen)
+        )
 
     async def sync(self):
-        return await self.post(finishing.sync, finishing.Sync())
+        return await self.post(land.sync, land.Sync())
 
     async def land(self, *, agree=False, **options):
         resolved = delivery.resolutions(self._simulation.root) if agree else ()
         accept = tuple(task.kept.commit for task in resolved)
         self._simulation.judge.accepted.update(accept)
-        return await self.post(finishing.land, finishing.Land(accept=accept, **options))
+        return await self.post(land.land, land.Land(accept=accept, **options))
 
     async def revise(self, approval):
         def rule(root):
@@ -108,10 +110,10 @@ class Owner:
         task, coin = fate.choice(list(root.tasks)), fate.random() < 0.5
         done = [each.id for each in root.tasks.values() if each.stage.name == "done"]
         row = fate.choice([row.key for row in rows.required(root)] or ["G9"])
-        approach = deciding.ApproachRecord(
+        approach = budget.ApproachRecord(
             approach=task, outcome="failure" if coin else "decision", **WHY
         )
-        new_row = proof.NewRow(id=f"N{fate.randrange(2)}", text="Sound", check="verify")
+        new_row = acceptance.NewRow(id=f"N{fate.randrange(2)}", text="Sound", check="verify")
         return {
             "pause": self.pause,
             "start": self.start,
@@ -125,10 +127,10 @@ class Owner:
             "skip": lambda: self.skip(task, with_dependants=coin),
             "reject": lambda: self.reject(fate.choice(done or [task]), redo=coin),
             "budget": lambda: self.set_cap(root.spent + fate.randint(-1, 4)),
-            "approach": lambda: self.post(deciding.record_approach, approach),
+            "approach": lambda: self.post(budget.record_approach, approach),
             "waive": lambda: self.waive(row),
             "attest": lambda: self.attest(row, "passed" if coin else "failed"),
-            "add-row": lambda: self.post(proof.create_row, new_row),
+            "add-row": lambda: self.post(acceptance.create_row, new_row),
             "answer": self._answer_anything,
             "revise": self._revise_somehow,
             "native": lambda: self._work_natively(task),

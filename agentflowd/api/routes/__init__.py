@@ -1,1 +1,1 @@
-"""Each module here has a `router`, and the application includes them all."""
+"""Each module adds the routes of the file with its name in `agentflowctl/commands`."""

@@ -6,16 +6,14 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from agentflowd.api.replies import AllRoots, Body, Routes
-from agentflowd.api.routes.planning import Approved, Consent, PlanText, consent_to
+from agentflowd.api.replies import AllRoots, Body, router
+from agentflowd.api.routes.approve import Consent, PlanText, consent_to
 from agentflowd.core.fields import Line, Text
 from agentflowd.supervisor.operations import beads
 from agentflowd.supervisor.operations.approve import Proposal, propose
 from agentflowd.supervisor.roots import Roots
-from agentflowd.views.approval import Preview, preview
+from agentflowd.views.approve import Approved, Preview, preview
 from agentflowd.views.base import View
-
-router = Routes()
 
 
 class InWorkspace(Body):

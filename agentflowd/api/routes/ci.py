@@ -5,17 +5,12 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from agentflowd.api.replies import AllRoots, Body, Chosen, Decided, Repo, Routes
-from agentflowd.api.routes.finishing import Land
+from agentflowd.api.replies import AllRoots, Body, Chosen, Decided, Repo, router
 from agentflowd.core import gates, triage
 from agentflowd.core.fields import Line, Text
-from agentflowd.supervisor.operations import ci, pull_request
-from agentflowd.supervisor.operations.land import Errand
-from agentflowd.views.gates import CiReport, report
-from agentflowd.views.landing import Landed, landed
+from agentflowd.supervisor.operations import ci
+from agentflowd.views.ci import CiReport, report
 from agentflowd.views.outcome import Outcome, outcome
-
-router = Routes()
 
 
 def _full_sha(text: str) -> str:
@@ -45,10 +40,6 @@ class WatchGate(Watch):
 class Supersede(Decided):
     gate: Text
     successor: Text
-
-
-class LandPull(Land):
-    merge: bool = False
 
 
 @router.changes("/ci/watch-commit")
@@ -84,12 +75,3 @@ async def supersede(chosen: Chosen, body: Supersede) -> Outcome:
     return outcome(
         chosen, f"{body.successor} supersedes {body.gate}, whose failure stays on record."
     )
-
-
-@router.changes("/land/pr")
-async def land_pull_request(chosen: Chosen, body: LandPull) -> Landed:
-    errand = Errand(chosen, **body.model_dump(exclude={"merge"}))
-    if not (pull := await pull_request.land(errand, merge=body.merge)):
-        return landed(errand)
-    how = f"merged into {pull.base}" if pull.state == "merged" else "ready for review"
-    return landed(errand, f"{pull.url} is {how}, at {pull.head[:12]}.")

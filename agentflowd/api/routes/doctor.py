@@ -2,11 +2,9 @@
 
 from pydantic import Field
 
-from agentflowd.api.replies import AllRoots, Body, Routes
+from agentflowd.api.replies import AllRoots, Body, router
 from agentflowd.supervisor.operations.doctor import Caller, examine
 from agentflowd.views.doctor import Diagnosis, diagnosis
-
-router = Routes()
 
 
 class Examination(Body):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from agentflowd.api.replies import Body, Chosen, Decided, Routes
+from agentflowd.api.replies import Body, Chosen, Decided, router
 from agentflowd.core import native
 from agentflowd.core.chat import TOKEN_PREFIX, Presence, Sighting
 from agentflowd.core.events import Events
@@ -12,8 +12,6 @@ from agentflowd.core.fields import Identifier, Line, ProviderName
 from agentflowd.core.state import Root
 from agentflowd.supervisor.operations import native as lane
 from agentflowd.views import native as views
-
-router = Routes()
 
 
 async def _claim_token(request: Request) -> str | None:

@@ -3,15 +3,12 @@
 from anyio import to_thread
 from pydantic import Field
 
-from agentflowd.api.replies import AllRoots, Body, Chosen, Repo, RootId, Routes
+from agentflowd.api.replies import AllRoots, Body, Chosen, Repo, RootId, router
 from agentflowd.core import codeburn, packet, progress, usage
 from agentflowd.core.chat import UsageRecord
 from agentflowd.core.fields import Count
-from agentflowd.supervisor.operations.retire import history
-from agentflowd.views.rotation import PacketView
-from agentflowd.views.usage import Reconciliation, UsageView, root_usage
-
-router = Routes()
+from agentflowd.supervisor.operations.clean import history
+from agentflowd.views.usage import PacketView, Reconciliation, UsageView, root_usage
 
 
 class Rotate(Body):

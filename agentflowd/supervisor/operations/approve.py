@@ -21,7 +21,7 @@ from agentflowd.store import shelf
 from agentflowd.store.shelf import Identity
 from agentflowd.supervisor.context import site_of
 from agentflowd.supervisor.effects.prepare import find_skills, runner_blockers
-from agentflowd.supervisor.operations import retire
+from agentflowd.supervisor.operations import clean
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.supervisor.roots import Roots
 from agentflowd.workspace.checkout import Checkout, inspect
@@ -126,7 +126,7 @@ async def approve(roots: Roots, proposal: Proposal, by: str) -> Supervisor:
         await supervisor.command(lambda root: rules.revise(root, approval, by))
     else:
         if gone := roots.find(approval.git_dir, approval.plan.id):
-            await retire.clean(roots, [gone], (), dry_run=False)
+            await clean.clean(roots, [gone], (), dry_run=False)
         identity = roots.new_identity(approval.git_dir, approval.plan.id)
         shelf.enrol(roots.world.home, identity)
         supervisor = await roots.open(identity, rules.first(approval))
@@ -161,7 +161,7 @@ async def _is_gone(roots: Roots, supervisor: Supervisor) -> bool:
     """Whether nothing is left of the root, so that its id is free."""
     if await supervisor.has_its_work():
         return False
-    if (await retire.holdings(roots, supervisor)).commits:
+    if (await clean.holdings(roots, supervisor)).commits:
         name = supervisor.identity.id
         raise Refusal(
             "work-gone",

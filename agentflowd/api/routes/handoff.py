@@ -1,0 +1,26 @@
+"""The route for the dry run of a launch."""
+
+from agentflowd.api.replies import Chosen, router
+from agentflowd.core import package
+from agentflowd.supervisor.operations.handoff import rehearse
+from agentflowd.views.base import NOT_PROVEN
+from agentflowd.views.handoff import DryRun
+
+
+@router.reads("/handoff/preflight")
+async def preflight(
+    chosen: Chosen, task: str, package_exception: str | None = None, decision_ref: str | None = None
+) -> DryRun:
+    found = await rehearse(chosen, task)
+    status = package.status(found.package, package_exception, decision_ref)
+    blockers = found.blockers + package.faults(found.package, package_exception)
+    return DryRun(
+        ok=not blockers,
+        blockers=blockers,
+        package=found.package,
+        package_status=status,
+        decision_ref=decision_ref,
+        snapshot=found.snapshot,
+        handoff=found.grant.handoff,
+        exit_status=NOT_PROVEN if blockers else 0,
+    )

@@ -1,0 +1,30 @@
+"""The route that says how an agent is signed in."""
+
+from collections.abc import Iterable
+
+from agentflowd.api.replies import AllRoots, Body, router
+from agentflowd.core.fields import ProviderName
+from agentflowd.providers import provider
+from agentflowd.store import files
+from agentflowd.views.base import View
+
+
+class Login(Body):
+    provider: ProviderName
+
+
+class LoginCommand(View):
+    argv: tuple[str, ...]
+    env: dict[str, str]
+
+    def lines(self) -> Iterable[str]:
+        return [" ".join(self.argv)]
+
+
+@router.changes("/login")
+async def login(roots: AllRoots, body: Login) -> LoginCommand:
+    """The command that signs the agents' own home in, for the client to run on its terminal."""
+    folder = roots.world.home.login(body.provider)
+    files.make_folder(folder)
+    invocation = provider(body.provider).login(folder)
+    return LoginCommand(argv=invocation.argv, env=dict(invocation.env))
