@@ -2,10 +2,9 @@ import pytest
 
 from tests.network.servers import ELSEWHERE, Authority, Internet, Origin
 from tests.runners.conftest import rig
-from tests.screens.conftest import terminals
 from tests.support.tools import missing, system_tool
 
-__all__ = ["rig", "terminals"]
+__all__ = ["rig"]
 
 
 @pytest.fixture
