@@ -7,7 +7,7 @@ import pytest
 from agentflowd.core import results
 from agentflowd.core.base import Refusal
 from agentflowd.core.facts import MAX_RESULT_BYTES
-from tests.proof import driver
+from tests.simulation import by_hand
 from tests.support.daemon import task
 
 RESULT = '"$AGENTFLOW_INBOX/result.json"'
@@ -130,7 +130,7 @@ def test_the_depth_limit_is_exact():
 
 
 def test_a_refusal_quotes_only_a_little_of_the_result():
-    run = driver.Driver(driver.task("a"))
+    run = by_hand.ByHand(by_hand.task("a"))
 
     run.finish("a", task="x" * 100_000)
 

@@ -2,13 +2,13 @@ import pytest
 
 from agentflowd.core.policy import Policy
 from agentflowd.core.validation import policy_faults
-from tests.proof import driver
+from tests.simulation import by_hand
 
 
 @pytest.mark.parametrize("key", ["env", "hosted_env"])
 def test_the_sandboxs_variables_cannot_override_a_route_either(key):
     def faults(name):
-        policy = {"routes": {"coding": driver.ROUTE}, "sandbox": {key: [name]}}
+        policy = {"routes": {"coding": by_hand.ROUTE}, "sandbox": {key: [name]}}
         return list(policy_faults(Policy.model_validate(policy)))
 
     [fault] = faults("CLAUDE_CODE_EFFORT_LEVEL")

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from agentflowd.views import status
-from tests.proof import driver
+from tests.simulation import by_hand
 from tests.support.daemon import task
 from tests.support.terminal import CLIENT, Tmux
 from tests.support.tools import system_tool
@@ -67,7 +67,7 @@ def test_the_manuals_status_lines_work(project, terminals, tmp_path, language, f
 
 
 def test_status_says_where_a_workers_end_cannot_be_ensured(monkeypatch):
-    root = driver.Driver(driver.task("a")).root
+    root = by_hand.ByHand(by_hand.task("a")).root
     shown = status.RootStatus(id="goal", repository="", state=root.phase, branch="")
 
     for platform, notes in (("linux", 0), ("darwin", 1)):

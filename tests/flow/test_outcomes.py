@@ -5,7 +5,7 @@ import pytest
 from agentflowd.core import course, intake, outages
 from agentflowd.core.facts import Delivery, Exit
 from agentflowd.core.records import Work
-from tests.proof import driver
+from tests.simulation import by_hand
 from tests.support.daemon import eventually, task
 
 
@@ -197,7 +197,7 @@ def test_land_never_overwrites_uncommitted_changes(project):
 
 
 def test_a_retry_that_never_ran_leaves_the_earlier_work_in_place():
-    run = driver.Driver(driver.task("a"), failing=["check a"])
+    run = by_hand.ByHand(by_hand.task("a"), failing=["check a"])
     run.finish("a")
     earlier, launch = run["a"].work, run.launch("a")
     run.commit(lambda root: course.cancel_task(root, run["a"]))

@@ -3,7 +3,7 @@
 import pytest
 
 from agentflowd.core import answers, outages
-from tests.proof.driver import ROUTE, Driver, task
+from tests.simulation.by_hand import ROUTE, ByHand, task
 
 CODEX = {"provider": "codex", "model": "gpt-6-sol", "effort": "medium"}
 DAY = 86400
@@ -19,7 +19,7 @@ def time_passes(run, seconds):
 
 
 def test_the_wait_doubles_and_continuations_are_bounded_until_the_owner_looks():
-    run = Driver(task("a"), policy={"limits": {"continuations": 2, "backoff": 10}})
+    run = ByHand(task("a"), policy={"limits": {"continuations": 2, "backoff": 10}})
     for wait in (10, 20):
         meets(run, "outage")
         time_passes(run, wait - 1)
@@ -38,7 +38,7 @@ def test_the_wait_doubles_and_continuations_are_bounded_until_the_owner_looks():
 
 @pytest.mark.parametrize(("wait", "asked"), [(DAY, []), (DAY + 1, ["usage-limit"])])
 def test_only_a_reset_more_than_a_day_away_is_a_request(wait, asked):
-    run = Driver(task("a"))
+    run = ByHand(task("a"))
 
     meets(run, "usage-limit", resets_at=run.now + wait)
 
@@ -47,7 +47,7 @@ def test_only_a_reset_more_than_a_day_away_is_a_request(wait, asked):
 
 @pytest.mark.parametrize(("kind", "wait"), [("usage-limit", 5 * DAY), ("outage", 60), ("login", 0)])
 def test_approving_another_provider_moves_an_interrupted_task_to_it_for_free(kind, wait):
-    run = Driver(task("a"))
+    run = ByHand(task("a"))
     meets(run, kind, resets_at=run.now + wait)
 
     run.revise(task("a"), policy={"routes": {"coding": CODEX}})
@@ -59,7 +59,7 @@ def test_approving_another_provider_moves_an_interrupted_task_to_it_for_free(kin
 
 @pytest.mark.parametrize("kind", ["login", "usage-limit", "unknown-model"])
 def test_trouble_on_a_route_that_was_replaced_meanwhile_holds_nothing(kind):
-    run = Driver(task("a"))
+    run = ByHand(task("a"))
     run.revise(task("a"), policy={"routes": {"coding": ROUTE | {"provider": "copilot"}}})
 
     meets(run, kind)
@@ -68,7 +68,7 @@ def test_trouble_on_a_route_that_was_replaced_meanwhile_holds_nothing(kind):
 
 
 def test_a_revision_that_keeps_the_route_continues_the_same_launch():
-    run = Driver(task("a"))
+    run = ByHand(task("a"))
     meets(run, "login")
 
     run.revise(task("a"), policy={"max_workers": 2})

@@ -1,18 +1,18 @@
 import pytest
 
 from agentflowd.store import snapshots
-from tests.proof.driver import Driver
+from tests.simulation.by_hand import ByHand
 
 
 @pytest.fixture
 def drive():
     """Starts a plan. Whatever the test then does, its journal must replay to the same state."""
-    drivers = []
+    runs = []
 
     def start(*tasks, **keys):
-        drivers.append(Driver(*tasks, **keys))
-        return drivers[-1]
+        runs.append(ByHand(*tasks, **keys))
+        return runs[-1]
 
     yield start
-    for driver in drivers:
-        assert snapshots.encode(driver.replayed()) == snapshots.encode(driver.root)
+    for run in runs:
+        assert snapshots.encode(run.replayed()) == snapshots.encode(run.root)

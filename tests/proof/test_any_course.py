@@ -10,7 +10,7 @@ from agentflowd.core import answers, budget, chores, course, evidence, lifecycle
 from agentflowd.core.base import Refusal
 from agentflowd.core.records import Decision
 from agentflowd.core.stages import is_closed
-from tests.proof.driver import OWNER, row, task
+from tests.simulation.by_hand import OWNER, row, task
 
 SEEN = {"lane": "manual-ui", "scope": "component", "note": "Seen"}
 ANSWERS = (
@@ -69,7 +69,7 @@ def step(run, dice):
             course.reject, chosen, OWNER, redo=coin, with_dependants=dice.random() < 0.3
         ),
         lambda: run.do(course.cancel_task, chosen),
-        lambda: run.do(chores.sync, "main", str(dice.random())),
+        lambda: run.do(chores.sync, "main", run.someone_commits()),
         lambda: run.do(answers.retry, chosen, "Note" * coin, (), "owner"),
         lambda: run.do(evidence.attest, placed, root.tip, passed=coin, **SEEN),
         lambda: run.do(dice.choice([lifecycle.pause, lifecycle.cancel, answers.recheck])),

@@ -17,36 +17,11 @@ from agentflowd.core import (
     triage,
 )
 from agentflowd.core.base import Refusal
-from agentflowd.core.ci import Observation, Run
 from agentflowd.core.stages import is_closed
 from agentflowd.store import snapshots
-from tests.proof.driver import OWNER, Driver, row, task
+from tests.simulation.by_hand import OWNER, ByHand, row, task
 
 POLICY = {"permissions": {"push": True, "hosted_tests": True}}
-
-
-class Hosted(Driver):
-    """Pushes succeed at once. A watched gate waits until the test reports on its commit."""
-
-    def report(self, gate, conclusion):
-        watch = self.root.gates[gate.id]
-        where = {"path": "ci.yml", "event": "push", "commit": watch.commit, "url": ""}
-        number = next(self._numbers)
-        run = Run(id=number, workflow_id=1, status="completed", conclusion=conclusion, **where)
-        blank = Observation(repository="o/r", commit=watch.commit)
-        self.do(gates.observed, gate, blank.judged(["ci.yml"], [run]))
-
-    @property
-    def pushed(self):
-        return [gate for gate, watch in gates.watched(self.root) if watch.pushed]
-
-    def _acts_on(self, effect):
-        return not isinstance(effect, gates.WatchGate) and super()._acts_on(effect)
-
-    def _performer(self, effect):
-        if isinstance(effect, gates.PushGate):
-            return lambda root: gates.pushed(root, effect.commit, "o/r", None)
-        return super()._performer(effect)
 
 
 def some_plan(dice):
@@ -63,19 +38,20 @@ def some_plan(dice):
 def step(run, dice, keys):
     chosen, other = dice.choices(list(run.root.tasks.values()), k=2)
     live = [(launch.task, launch.axis) for launch in run.root.index.live.values()]
+    pushed = [gate for gate, watch in gates.watched(run.root) if watch.pushed]
     verdict = dice.choice(["success", "failure", "failure", "cancelled"])
     moves = [
         lambda: run.do(course.skip, chosen, OWNER),
         lambda: run.do(course.reject, chosen, OWNER, redo=dice.random() < 0.8),
         lambda: run.do(course.cancel_task, chosen),
-        lambda: run.do(chores.sync, "main", str(dice.random())),
+        lambda: run.do(chores.sync, "main", run.someone_commits()),
         lambda: run.do(triage.supersede, chosen, other, OWNER),
         lambda: run.do(dice.choice([lifecycle.pause, lifecycle.cancel, answers.recheck])),
         lambda: run.revise(*some_plan(dice), **keys),
         *[lambda: run.do(answers.retry, chosen, "", (), "owner")] * 3,
         *[lambda: run.do(lifecycle.start)] * 3,
         *[lambda: run.finish(*dice.choice(live))] * 6 * bool(live),
-        *[lambda: run.report(dice.choice(run.pushed), verdict)] * 6 * bool(run.pushed),
+        *[lambda: run.report(dice.choice(pushed), verdict)] * 6 * bool(pushed),
     ]
     with suppress(Refusal):
         dice.choice(moves)()
@@ -96,13 +72,12 @@ def take_the_way_out(run):
 
 
 def check_completion_is_true(run):
-    """Commits are numbered in the order of their making."""
-    root = run.root
+    root, age = run.root, list(run.repository.commits).index
     assert all(is_closed(each.stage) for each in root.tasks.values())
     for name in ("early", "late"):
         if run[name].stage.name == "done":
             landed = [c for need in root.index.needs[name] for c in run[need].landed]
-            assert all(commit <= root.gates[name].receipt.commit for commit in landed)
+            assert all(age(commit) <= age(root.gates[name].receipt.commit) for commit in landed)
     if "G1" not in root.waivers:
         assert any(watch.receipt and watch.commit == root.tip for watch in root.gates.values())
 
@@ -112,7 +87,7 @@ def test_a_pass_is_true_and_always_within_reach(seeds):
     keys = {"acceptance": [row("G1", lane="hosted-runtime")], "policy": POLICY}
     for seed in seeds:
         dice = random.Random(seed)
-        run = Hosted(*some_plan(dice), **keys)
+        run = ByHand(*some_plan(dice), **keys)
         for _ in range(40):
             step(run, dice, keys)
             if run.phase == "GOAL_COMPLETE":

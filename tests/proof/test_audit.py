@@ -3,7 +3,7 @@ import pytest
 from agentflowd.core import answers, audit, course, lifecycle
 from agentflowd.core.facts import Node
 from agentflowd.core.records import Decision
-from tests.proof.driver import OWNER, task
+from tests.simulation.by_hand import OWNER, task
 
 ROOT = Node(id="", parent=None, closed=False)
 A = Node(id="a", parent="", closed=True)
@@ -65,6 +65,7 @@ def test_a_task_closed_by_hand_is_not_done(drive):
     run.listing = lambda root: [ROOT, A]
 
     run.do(course.cancel_task, run["a"])
+    run.do(lifecycle.start)  # The listing that the preflight took stands until the owner goes on.
 
     assert run.root.flaws == {"a": "closed-by-hand"}
     assert run.phase == "USER_ACTION_REQUIRED"

@@ -1,7 +1,7 @@
 from agentflowd.core import answers, attempts, budget, course, lease, lifecycle, progress
 from agentflowd.core.records import Decision
 from agentflowd.views.budget import budget_view
-from tests.proof.driver import OWNER, ROUTE, task
+from tests.simulation.by_hand import OWNER, ROUTE, task
 
 TIGHT = {"limits": {"launch_multiplier": 1}}
 

@@ -1,11 +1,11 @@
 from agentflowd.core import landing
 from agentflowd.core.facts import CommandRun
-from tests.proof.driver import Driver, row, task
+from tests.simulation.by_hand import ByHand, row, task
 
 
 def test_a_commit_says_how_far_each_row_is_believed_and_does_not_repeat_its_subject():
     rows = [row("A1", "new", text="Add a"), row("A2", "new"), row("A3", "old")]
-    run = Driver(task("a", title="Add a", acceptance=rows))
+    run = ByHand(task("a", title="Add a", acceptance=rows))
     run.runs_without["old"] = CommandRun(status=0)
 
     run.finish("a")

@@ -1,6 +1,6 @@
 from agentflowd.core import answers, approval, chores, course, delivery, evidence, lifecycle
 from agentflowd.core.plan import Row
-from tests.proof.driver import OWNER, approval_of, row, task
+from tests.simulation.by_hand import OWNER, approval_of, row, task
 
 
 def finished(drive, *tasks, **keys):
@@ -193,7 +193,7 @@ def test_a_sync_starts_no_plan_and_reopens_no_landed_root(drive):
     waiting, landed = drive(task("a"), start=False), finished(drive, task("a"))
     landed.do(delivery.deliver, landed.root.tip, "main")
 
-    waiting.do(chores.sync, "main", "newer")
+    waiting.do(chores.sync, "main", waiting.someone_commits())
 
     assert (waiting["sync-1"].result, waiting.root.spent) == ("passed", 0)
     assert landed.refusal(chores.sync, "main", "newer") == "landed"

@@ -7,7 +7,7 @@ import pytest
 from agentflowd.core import contrast
 from agentflowd.core.facts import CommandRun, Outcomes
 from agentflowd.core.trials import Trial
-from tests.proof import driver
+from tests.simulation import by_hand
 from tests.support.daemon import task
 from tests.support.tools import system_tool
 
@@ -122,7 +122,7 @@ def test_plan_check_says_which_tasks_will_be_reviewed_and_how_to_avoid_it(projec
 
 
 def test_a_demanded_review_is_one_pass_that_the_cap_does_not_count():
-    run = driver.Driver(driver.task("a"), policy={"limits": {"launch_multiplier": 1}})
+    run = by_hand.ByHand(by_hand.task("a"), policy={"limits": {"launch_multiplier": 1}})
     run.runs_without["check a"] = CommandRun(status=0)
 
     run.finish("a")
@@ -150,7 +150,7 @@ def outcomes(**names):
     ],
 )
 def test_only_a_real_failure_without_the_work_proves(without, finding):
-    run = driver.Driver(driver.task("a"))
+    run = by_hand.ByHand(by_hand.task("a"))
     run.runs["check a"] = CommandRun(status=0, tests=outcomes(passed="new"))
     run.runs_without["check a"] = without
 
@@ -177,8 +177,10 @@ def test_which_tests_count_as_lost(before, now, lost):
 
 
 def test_with_no_reviewer_a_lost_test_is_put_to_the_owner():
-    run = driver.Driver(driver.task("a"), policy={"routes": {"coding": driver.ROUTE}})
-    run.lost = {"test_one", "test_two"}
+    run = by_hand.ByHand(by_hand.task("a"), policy={"routes": {"coding": by_hand.ROUTE}})
+    run.runs["check a"] = CommandRun(status=0, tests=outcomes(passed="new"))
+    before = outcomes(passed="test_one test_two", failed="new")
+    run.runs_without["check a"] = CommandRun(status=1, tests=before)
 
     run.finish("a")
 

@@ -5,7 +5,7 @@ from agentflowd.core.events.tasks import TipMoved
 from agentflowd.core.facts import CommandRun
 from agentflowd.core.plan import Row
 from agentflowd.core.records import Decision
-from tests.proof.driver import OWNER, row, task
+from tests.simulation.by_hand import OWNER, row, task
 
 HOSTED = row("G1", lane="hosted-runtime", scope="whole-chain")
 
@@ -204,7 +204,7 @@ def test_a_commit_that_someone_else_put_on_staging_must_pass_verify(drive):
     run.finish_all()
     run.failing.add("suite")
 
-    run.do(lambda root: [TipMoved(commit="foreign")])
+    run.do(lambda root: [TipMoved(commit=run.someone_commits(root.ref))])
     run.do(seen(run, "G1"))
 
     assert (run.phase, run.reasons) == ("USER_ACTION_REQUIRED", ["final-check"])

@@ -4,7 +4,7 @@ import pytest
 
 from agentflowd.core import judges
 from agentflowd.core.facts import Change
-from tests.proof import driver
+from tests.simulation import by_hand
 from tests.support.daemon import task
 
 FILES = {
@@ -68,7 +68,7 @@ def test_with_no_reviewer_an_unnamed_change_to_tests_goes_to_the_owner(
     ],
 )
 def test_a_wide_glob_does_not_name_a_test(path, kind, verify, is_unnamed):
-    run = driver.Driver(driver.task("a", writes=["**"]), verify=verify)
+    run = by_hand.ByHand(by_hand.task("a", writes=["**"]), verify=verify)
 
     found = judges.unnamed(run.root, run["a"], [Change(path=path, kind=kind)], ())
 
@@ -78,8 +78,8 @@ def test_a_wide_glob_does_not_name_a_test(path, kind, verify, is_unnamed):
 @pytest.mark.parametrize("script", ["tools/own.sh", "tools/goal.sh"])
 @pytest.mark.parametrize("kind", ["modified", "added"])
 def test_a_wide_glob_does_not_name_the_script_of_a_row(script, kind):
-    work = driver.task("a", writes=["tools"], acceptance=[driver.row(check="sh tools/own.sh")])
-    run = driver.Driver(work, acceptance=[driver.row("G1", "sh tools/goal.sh")])
+    work = by_hand.task("a", writes=["tools"], acceptance=[by_hand.row(check="sh tools/own.sh")])
+    run = by_hand.ByHand(work, acceptance=[by_hand.row("G1", "sh tools/goal.sh")])
 
     found = judges.unnamed(run.root, run["a"], [Change(path=script, kind=kind)], ())
 

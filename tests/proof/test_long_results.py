@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentflowd.core.text import fitted
-from tests.proof.driver import Driver, task
+from tests.simulation.by_hand import ByHand, task
 
 LONG = "First. " + "word " * 60_000 + "Last."
 
@@ -16,7 +16,7 @@ LONG = "First. " + "word " * 60_000 + "Last."
     ids=["question", "failure"],
 )
 def test_a_request_quotes_the_two_ends_of_a_long_text(result):
-    run = Driver(task("a"), policy={"limits": {"same_approach_failures": 1}})
+    run = ByHand(task("a"), policy={"limits": {"same_approach_failures": 1}})
 
     run.finish("a", **result)
 
@@ -26,7 +26,7 @@ def test_a_request_quotes_the_two_ends_of_a_long_text(result):
 
 
 def test_a_long_report_does_not_crowd_a_short_one_out_of_a_handoff():
-    run = Driver(task("a"), task("b"), task("c", needs=["a", "b"]))
+    run = ByHand(task("a"), task("b"), task("c", needs=["a", "b"]))
 
     run.finish("a", summary=LONG, findings=[LONG], remainingRisks=[LONG])
     run.finish("b", summary="The client is in b.txt.")
@@ -38,7 +38,7 @@ def test_a_long_report_does_not_crowd_a_short_one_out_of_a_handoff():
 
 
 def test_every_finding_reaches_the_writer_beside_a_long_one():
-    run = Driver(task("a", review=True))
+    run = ByHand(task("a", review=True))
     run.finish("a", summary=LONG)
     assert len(run.launch("a", "standards").grant.handoff) < 70_000
 

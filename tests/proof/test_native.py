@@ -5,7 +5,7 @@ import pytest
 from agentflowd.core import attempts, course, lifecycle, native
 from agentflowd.core.chat import Sighting
 from agentflowd.core.records import Decision
-from tests.proof.driver import OWNER, row, task
+from tests.simulation.by_hand import OWNER, row, task
 
 PASSED = {"id": "A1", "status": "passed", "evidence": "Seen"}
 

@@ -2,7 +2,7 @@ import pytest
 
 from agentflowd.core import answers, course
 from agentflowd.core.facts import CommandRun
-from tests.proof.driver import OWNER, row, task
+from tests.simulation.by_hand import OWNER, row, task
 
 
 def objection(*findings, **fields):

@@ -3,7 +3,7 @@
 import pytest
 
 from agentflowd.core import answers, course, lifecycle
-from tests.proof.driver import OWNER, task
+from tests.simulation.by_hand import OWNER, task
 
 
 def test_removed_tasks_are_reverted_newest_first(drive):

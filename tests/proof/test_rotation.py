@@ -1,7 +1,7 @@
 import json
 
 from agentflowd.core import lifecycle, packet, progress
-from tests.proof.driver import row, task
+from tests.simulation.by_hand import row, task
 
 TOKEN = "ghp_" + "a1" * 18
 

@@ -6,7 +6,7 @@ from agentflowd.core import codeburn, usage
 from agentflowd.core.base import Refusal
 from agentflowd.core.chat import UsageRecord
 from agentflowd.views.usage import root_usage
-from tests.proof.driver import task
+from tests.simulation.by_hand import task
 
 SESSION = "7d0c1f52-aaaa-4bbb-8ccc-0123456789ab"
 

@@ -27,9 +27,9 @@ class Repository:
     def __init__(self, watch=lambda ref, new, old: None):
         self.commits, self.refs, self.locked, self._watch = {}, {}, set(), watch
 
-    def commit(self, files, parents, message="", author=None):
+    def commit(self, files, parents, message="", author=None, name=None):
         # As with git's timestamps, doing the same again gives another commit.
-        name = _hash(len(self.commits))
+        name = name or _hash(len(self.commits))
         history = frozenset({name}).union(*(self.commits[parent].history for parent in parents))
         tree = _hash(sorted(files.items()))
         author = author or Author("Someone", "someone@example.com", str(len(self.commits)))
