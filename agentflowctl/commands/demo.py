@@ -34,14 +34,14 @@ same_approach_failures = 2
 
 @command("demo", "--provider claude")
 def demo(
-    provider: Annotated[str | None, typer.Option(help="claude, codex or copilot.")] = None,
+    provider: Annotated[str | None, typer.Option(help=f"One of {agents.NAMES}.")] = None,
     model: Annotated[str | None, typer.Option(help="The provider's exact model.")] = None,
     effort: Annotated[str, typer.Option(help="The model's effort.")] = "medium",
     keep: Annotated[bool, typer.Option("--keep", help="Keep the scratch repository.")] = False,
 ) -> None:
     """Run a plan of six tasks in a scratch repository, with a scripted worker or a real agent."""
-    if provider not in (None, *agents.MODELS):
-        client.fail(f"--provider takes {', '.join(agents.MODELS)}, not {provider!r}")
+    if provider not in (None, *agents.AGENTS):
+        client.fail(f"--provider takes {agents.NAMES}, not {provider!r}")
     if model and not provider:
         client.fail("--model needs --provider: the scripted worker is no model.")
     if not shutil.which("git"):

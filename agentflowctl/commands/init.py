@@ -6,7 +6,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -16,7 +16,10 @@ from agentflowctl.cli import command
 from agentflowctl.client import Finished, fail, selection
 from agentflowctl.commands.login import login
 
-Agent = Literal["claude", "codex", "copilot"]
+if TYPE_CHECKING:
+    Agent = str
+else:
+    Agent = Literal[tuple(agents.AGENTS)]
 
 _EXAMPLE = ".agentflow/example-plan.toml"
 _NEXT = """
@@ -38,7 +41,7 @@ def init(
         fail("Commit the project first: `init` reads, and workers get, only what is in git.")
     commands = ecosystems.detect(checkout)
     writer = provider or starter.default_provider()
-    writer = "claude" if writer is None else writer
+    writer = next(iter(agents.AGENTS)) if writer is None else writer
     files = {
         POLICY: starter.policy(commands, writer, reviewer or writer),
         _EXAMPLE: (starter.DATA / "example-plan.toml").read_text(),
@@ -46,7 +49,7 @@ def init(
     kept = [name for name in files if checkout.has(name)]
     if POLICY not in kept:
         found = {
-            "agents": ", ".join(installed) or f"none on PATH: install {', '.join(agents.MODELS)}",
+            "agents": ", ".join(installed) or f"none on PATH: install {agents.NAMES}",
             "routes": f"{writer} writes, {reviewer or writer} reviews"
             if writer
             else f"from {starter.USER_POLICY}",
@@ -116,13 +119,15 @@ def install(
 def _skill_files(checkout: Checkout) -> Iterator[tuple[str, str]]:
     for source in sorted((starter.DATA / "skills").glob("*/SKILL.md")):
         name, text = source.parent.name, source.read_text("utf-8")
-        home, adapter = (f"{top}/skills/{name}/SKILL.md" for top in (".agents", ".claude"))
+        home = f".agents/skills/{name}/SKILL.md"
         yield home, text
-        # Codex and Copilot read .agents/skills. So does Claude Code, if its folder links there.
-        if (checkout.top / adapter).resolve() != (checkout.top / home).resolve():
-            front = (_text_at(checkout, home) or text).partition("\n---\n")[0]
-            front = front if front.startswith("---\n") else text.partition("\n---\n")[0]
-            yield adapter, f"{front}\n---\n\nRead [{home}](../../../{home}), and follow it.\n"
+        for folder in (each for agent in agents.AGENTS.values() for each in agent["adapters"]):
+            adapter, top = f"{folder}/{name}/SKILL.md", "../" * (folder.count("/") + 2)
+            # A folder that links to the shared one needs none.
+            if (checkout.top / adapter).resolve() != (checkout.top / home).resolve():
+                front = (_text_at(checkout, home) or text).partition("\n---\n")[0]
+                front = front if front.startswith("---\n") else text.partition("\n---\n")[0]
+                yield adapter, f"{front}\n---\n\nRead [{home}]({top}{home}), and follow it.\n"
 
 
 def _text_at(checkout: Checkout, name: str) -> str:

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from agentflowctl import calls, client
+from agentflowctl import agents, calls, client
 from agentflowctl.cli import command
 
 
 @command("login", "claude")
 def login(
-    provider: Annotated[str, typer.Argument(metavar="PROVIDER", help="claude, codex or copilot.")],
+    provider: Annotated[str, typer.Argument(metavar="PROVIDER", help=f"One of {agents.NAMES}.")],
 ) -> None:
     """Sign the agents' own home in. Your own login is neither used nor copied."""
     wanted = calls.fetch("login", {"provider": provider})

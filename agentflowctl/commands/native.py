@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from agentflowctl import calls
+from agentflowctl import agents, calls
 from agentflowctl.cli import command, family
 
 Task = Annotated[str, typer.Option(metavar="ID", help="The task.")]
-Provider = Annotated[str, typer.Option(help="codex, claude or copilot.")]
+Provider = Annotated[str, typer.Option(help=f"One of {agents.NAMES}.")]
 
 family("native", "Let a subagent of your own chat do a task.")
 

@@ -114,5 +114,5 @@ def _detected_policy(checkout: Checkout) -> str | None:
     if checkout.has(POLICY):
         return None
     if (provider := starter.default_provider()) is None:
-        fail(f"No agent is on PATH: install one of {', '.join(agents.MODELS)}.", reason="no-agent")
+        fail(f"No agent is on PATH: install one of {agents.NAMES}.", reason="no-agent")
     return starter.policy(ecosystems.detect(checkout), provider, provider)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from agentflowctl import calls
+from agentflowctl import agents, calls
 from agentflowctl.cli import command, family
 from agentflowctl.client import fail, selection
 
@@ -38,7 +38,7 @@ def rotate(
 @command("usage record", "copilot --source dashboard --allowance-credits 30 --actual-credits 42.5")
 def record(
     provider: Annotated[
-        str, typer.Argument(metavar="PROVIDER", help="codex, claude, copilot or command.")
+        str, typer.Argument(metavar="PROVIDER", help=f"{agents.NAMES} or command.")
     ],
     source: Annotated[
         str, typer.Option(help="dashboard, usage-command, invoice, config, list-price or estimate.")

@@ -82,23 +82,23 @@ def _culprit(text: str, error: Exception) -> str:
     return f": {one_line(line)} ({hint})" if hint else f": {one_line(line)}"
 
 
-def read_policy(layers: dict[str, Table]) -> Policy:
+def read_policy(layers: dict[str, Table], providers: tuple[str, ...]) -> Policy:
     """Later layers win, key by key. A route is taken whole: half of each would be neither."""
     merged: Table = {}
     for name, table in layers.items():
-        validated(Policy, name, table)
+        validated(Policy, name, table, providers)
         for key, value in table.items():
             merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
     return Policy.model_validate(merged)
 
 
-def validated(model: type[Model], name: str, table: Table) -> Model:
+def validated(model: type[Model], name: str, table: Table, context: object = None) -> Model:
     try:
-        return model.model_validate(table, by_name=False)
+        return model.model_validate(table, by_name=False, context=context)
     except ValidationError as error:
         details = error.errors()
         if sum(_respell(table, each) for each in details):
-            return validated(model, name, table)
+            return validated(model, name, table, context)
         # A list whose only items are faulty is also reported as too short.
         details = [d for d in details if d["type"] != "too_short" or not d["input"]]
         raise Faults([f"{name}: {_describe(model, table, d)}" for d in details]) from None

@@ -10,7 +10,7 @@ from agentflowd.core import globs
 Role = Literal["coding", "research", "review"]
 TaskClass = Literal["coding", "research", "review", "external_wait"]
 Axis = Literal["standards", "specification"]
-ProviderName = Literal["codex", "claude", "copilot", "command"]
+ProviderName = str  # One of `providers.NAMES`, which is checked where a person writes it.
 RunnerName = Literal["local", "tmux", "herdr", "ray"]
 Permission = Literal["push", "merge", "hosted_tests", "hosted_mutation"]
 Scope = Literal["component", "whole-chain"]

@@ -2,7 +2,8 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
+from pydantic_core import PydanticKnownError
 
 from agentflowd.core.base import Value
 from agentflowd.core.fields import (
@@ -31,6 +32,14 @@ class Route(Value):
     fallback: Identifier | None = Field(
         None, description="The route that takes over when the provider does not know this model."
     )
+
+    @field_validator("provider")
+    @classmethod
+    def _is_known(cls, name: str, info: ValidationInfo) -> str:
+        """Whoever reads a policy's text gives the providers' names as the context."""
+        if isinstance(known := info.context, tuple) and name not in known:
+            raise PydanticKnownError("literal_error", {"expected": " or ".join(map(repr, known))})
+        return name
 
 
 class Permissions(Value):

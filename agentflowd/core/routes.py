@@ -4,21 +4,28 @@ Models are judged by their shape and never against a list, so that next year's n
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from agentflowd.core.policy import Policy, Route
 
 
 @dataclass(frozen=True)
-class _Rules:
-    example: str
-    efforts: tuple[str, ...]
+class RouteRules:
+    """What an agent lets a route say."""
+
+    model: str  # The one to begin with.
     # These choose a model, an effort or an agent, load settings that can, or take over the
     # session and the output that the daemon relies on.
-    options: str
-    variables: str
+    options: str  # With spaces between them.
+    variables: str  # A regular expression, as is `settings`.
+    settings: str = "(?!)"
+    setting_options: tuple[str, ...] = ()  # Each takes KEY=VALUE, where KEY is a setting.
+    efforts: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+    # Both by a pattern of the model's id.
+    fewer_efforts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    misspellings: Mapping[str, str] = field(default_factory=dict)
 
 
 _LAUNCHER = re.compile(
@@ -27,63 +34,23 @@ _LAUNCHER = re.compile(
     r"|(?:npm|bun|cargo|go) (?:run|exec|test|start))"
     r"(?=\s|$)"
 )
-_OPENAI_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-_RULES = {
-    "claude": _Rules(
-        "claude-sonnet-5",
-        ("low", "medium", "high", "xhigh", "max"),
-        "--model --effort --fallback-model --advisor --agent --agents --settings --setting-sources "
-        "--plugin-dir --plugin-url --tools --output-format --input-format --json-schema --resume "
-        "--continue --session-id --fork-session --no-session-persistence --from-pr --teleport "
-        "--bg --background --cloud --environment --worktree -r -c -w",
-        r"(ANTHROPIC|CLAUDE)_\w*(MODEL|EFFORT)\w*|MAX_THINKING_TOKENS|CLAUDE_CODE_EXTRA_BODY"
-        r"|CLAUDE_\w*CONFIG_DIR|CLAUDE_ENV_FILE",
-    ),
-    "codex": _Rules(
-        "gpt-6-sol",
-        _OPENAI_EFFORTS,
-        "--model --profile --oss --local-provider --cloud --remote --trust --sandbox --cd "
-        "--approve-for-me --dangerously-bypass-hook-trust --worktree --ephemeral --output-schema "
-        "-m -p -s -C",
-        r"CODEX_HOME|CODEX_SQLITE_HOME",
-    ),
-    "copilot": _Rules(
-        "gpt-5.4",
-        _OPENAI_EFFORTS,
-        "--model --reasoning-effort --effort --auto-tier --agent --fleet --plugin-dir --config-dir "
-        "--trust-folder --available-tools --excluded-tools --output-format --usage-output-file "
-        "--prompt --interactive --resume --continue --session-id --connect --worktree --acp "
-        "-p -i -r -C",
-        r"COPILOT_\w*MODEL\w*|COPILOT_(AUTO_TIER|ALLOW_ALL|HOME|PROVIDERS_CONFIG)",
-    ),
-}
-_CODEX_SETTINGS = re.compile(
-    r"(model|model_reasoning_effort|model_catalog_json|profiles?|agents|projects|hooks"
-    r"|sandbox_mode|approval_policy|features(?!\.)|(features\.)?multi_agent\w*)(\..*)?"
-)
-# Claude Code drops or lowers, without a word, an effort that these older models lack.
-_CLAUDE_EFFORTS = (
-    (r"claude-(3|(haiku|sonnet)-4-5|(opus|sonnet)-4(-[01]|-\d{8}|@|$))", ("none",)),
-    (r"claude-opus-4-5", ("low", "medium", "high")),
-    (r"claude-(opus|sonnet)-4-6", ("low", "medium", "high", "max")),
-)
 _MODEL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/@-]*")
 _CONTEXT_SIZE = re.compile(r"\[\d+[km]\]$")  # As in claude-sonnet-5[1m]. It is not sent.
 _SNAPSHOT = r"([-@](\d{8}|\d{4}-\d\d-\d\d))?"
 
 
-def route_faults(name: str, route: Route) -> Iterator[str]:
+def route_faults(name: str, route: Route, agents: Mapping[str, RouteRules]) -> Iterator[str]:
     """Each reason why this route could run something other than what it says."""
     if route.provider == "command":
         faults = _command_faults(route)
     else:
-        faults = _agent_faults(route, _RULES[route.provider])
+        faults = _agent_faults(route, agents[route.provider])
     return (f"routes.{name}.{fault}" for fault in faults)
 
 
-def sandbox_faults(policy: Policy) -> Iterator[str]:
+def sandbox_faults(policy: Policy, agents: Mapping[str, RouteRules]) -> Iterator[str]:
     """The sandbox's variables reach every agent, just as a route's own do."""
-    used = [_RULES[r.provider] for r in policy.routes.values() if r.provider != "command"]
+    used = [agents[r.provider] for r in policy.routes.values() if r.provider != "command"]
     for key, names in (("env", policy.sandbox.env), ("hosted_env", policy.sandbox.hosted_env)):
         for name in names:
             if any(re.fullmatch(rules.variables, name) for rules in used):
@@ -123,9 +90,9 @@ def _launcher(command: tuple[str, ...]) -> str | None:
     return found[1] if found else None
 
 
-def _agent_faults(route: Route, rules: _Rules) -> Iterator[str]:
-    if fault := _model_fault(route):
-        yield f'model: {fault}: write the exact id, such as model = "{rules.example}"'
+def _agent_faults(route: Route, rules: RouteRules) -> Iterator[str]:
+    if fault := _model_fault(route, rules):
+        yield f'model: {fault}: write the exact id, such as model = "{rules.model}"'
     if fault := _effort_fault(route, rules):
         yield f"effort: {fault}"
     if route.command:
@@ -137,7 +104,7 @@ def _agent_faults(route: Route, rules: _Rules) -> Iterator[str]:
             yield f"env: {variable} could override the route or the agent's home: remove it"
 
 
-def _model_fault(route: Route) -> str | None:
+def _model_fault(route: Route, rules: RouteRules) -> str | None:
     if route.model is None:
         return "it is missing"
     model = _CONTEXT_SIZE.sub("", route.model)
@@ -149,16 +116,14 @@ def _model_fault(route: Route) -> str | None:
         return f"{model!r} is only part of a model's id"
     if re.match(r"(claude|gpt)[-_\d]", model, re.IGNORECASE) and re.search(r"[A-Z_]", model):
         return f"{model!r} only looks like an id, which has lower-case letters and hyphens"
-    if route.provider == "claude" and re.fullmatch(r"claude-[a-z]+-\d+\.\d+", model):
-        return f"{model!r} is Copilot's spelling, and Claude Code's has a hyphen for the dot"
-    return None
+    misspelt = (why for pattern, why in rules.misspellings.items() if re.fullmatch(pattern, model))
+    return next((f"{model!r} {why}" for why in misspelt), None)
 
 
-def _effort_fault(route: Route, rules: _Rules) -> str | None:
-    efforts = rules.efforts
-    if route.provider == "claude" and route.model:
-        older = (known for old, known in _CLAUDE_EFFORTS if re.match(old, _bare(route.model)))
-        efforts = next(older, efforts)
+def _effort_fault(route: Route, rules: RouteRules) -> str | None:
+    model = _bare(route.model or "")
+    fewer = (known for pattern, known in rules.fewer_efforts.items() if re.match(pattern, model))
+    efforts = next(fewer, rules.efforts)
     if route.effort in efforts:
         return None
     fix = "write " + " or ".join(f'"{effort}"' for effort in efforts)
@@ -167,19 +132,20 @@ def _effort_fault(route: Route, rules: _Rules) -> str | None:
     return f"{route.provider} would refuse or change {route.effort!a} for this model: {fix}"
 
 
-def _overriding_args(route: Route, rules: _Rules) -> Iterator[str]:
+def _overriding_args(route: Route, rules: RouteRules) -> Iterator[str]:
     options = rules.options.split()
     for before, word in pairwise(("", *route.args)):
         option = word.partition("=")[0] if word.startswith("--") else word[:2]
-        setting = _codex_setting(before, word) if route.provider == "codex" else ""
-        if "\0" in word or word == "--" or option in options or _CODEX_SETTINGS.fullmatch(setting):
+        overrides = re.fullmatch(rules.settings, _setting(before, word, rules.setting_options))
+        if "\0" in word or word == "--" or option in options or overrides:
             yield word
 
 
-def _codex_setting(before: str, word: str) -> str:
-    """The key that this word sets, in any spelling that Codex takes."""
-    if joined := re.fullmatch(r"(?:--config=|--enable=|-c=?)(.+)", word, re.DOTALL):
+def _setting(before: str, word: str, options: tuple[str, ...]) -> str:
+    """The key that this word sets, whether it follows its option or is joined to it."""
+    starts = (option + ("=" if option.startswith("--") else "=?") for option in options)
+    if options and (joined := re.fullmatch(f"(?:{'|'.join(starts)})(.+)", word, re.DOTALL)):
         word = joined[1]
-    elif before not in ("-c", "--config", "--enable"):
+    elif before not in options:
         return ""
     return re.sub(r"[\s\"']", "", word.partition("=")[0])

@@ -11,8 +11,10 @@ from agentflowd.core.results import Result
 MODELS: dict[str, type[BaseModel]] = {"plan": Plan, "policy": Policy, "result": Result}
 
 
-def schema(kind: str) -> dict[str, Any]:
+def schema(kind: str, providers: tuple[str, ...]) -> dict[str, Any]:
     found = MODELS[kind].model_json_schema()
+    if kind == "policy":
+        found["$defs"]["Route"]["properties"]["provider"]["enum"] = list(providers)
     if kind == "result":  # What `results.parse` takes beyond the model.
         findings = found["properties"]["findings"]
         findings["items"] = {"anyOf": [findings["items"], {"type": "string"}]}

@@ -3,17 +3,17 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import get_args
 
 from agentflowd.core import gates, graph, rows
 from agentflowd.core.documents import ODD_SPACES
-from agentflowd.core.fields import ProviderName, Role
+from agentflowd.core.fields import Role
 from agentflowd.core.plan import Plan, Row, TaskSpec
 from agentflowd.core.policy import Policy
-from agentflowd.core.routes import route_faults, sandbox_faults
+from agentflowd.core.routes import RouteRules, route_faults, sandbox_faults
 
 MOST_FAULTS = 200
 _MOST_SUGGESTIONS = 2000  # Comparing names is slow.
@@ -25,20 +25,20 @@ def plan_faults(plan: Plan, policy: Policy | None) -> list[str]:
     return list(islice(_plan_faults(plan, policy), MOST_FAULTS))
 
 
-def policy_faults(policy: Policy) -> Iterator[str]:
+def policy_faults(policy: Policy, agents: Mapping[str, RouteRules]) -> Iterator[str]:
     yield from _command_faults(
         setup=policy.setup, verify=policy.verify, regenerate=policy.regenerate
     )
     for name, route in policy.routes.items():
-        yield from route_faults(name, route)
+        yield from route_faults(name, route, agents)
         if route.fallback and route.fallback not in policy.routes.keys() - {name}:
             yield f"routes, {name}, fallback: {route.fallback!r} is not another route"
         elif route.fallback and not set(route.roles) <= set(policy.routes[route.fallback].roles):
             yield f"routes, {name}, fallback: {route.fallback!r} lacks some of this route's roles"
-    yield from sandbox_faults(policy)
+    yield from sandbox_faults(policy, agents)
     for key in policy.package_limits:
         task_class, _, provider = key.partition("/")
-        if task_class not in get_args(Role) or provider not in get_args(ProviderName):
+        if task_class not in get_args(Role) or provider not in (*agents, "command"):
             yield f'package_limits, {key}: write the key as "class/provider", like "review/claude"'
 
 

@@ -1,19 +1,26 @@
-"""The agents' command-line programs: a command line in, typed observations out."""
+"""The agents' command-line programs: a command line in, typed observations out.
 
-from agentflowd.core.fields import ProviderName
+Each file here that defines `AGENT` is an agent, and holds all that is particular to it.
+"""
+
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import TYPE_CHECKING, Literal
+
+from agentflowd.providers.agent import Agent
 from agentflowd.providers.base import Provider
-from agentflowd.providers.claude import Claude
-from agentflowd.providers.codex import Codex
 from agentflowd.providers.command import Command
-from agentflowd.providers.copilot import Copilot
 
-_PROVIDERS: dict[ProviderName, Provider] = {
-    "claude": Claude(),
-    "codex": Codex(),
-    "copilot": Copilot(),
-    "command": Command(),
-}
+_MODULES = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
+AGENTS: dict[str, Agent] = {m.AGENT.name: m.AGENT for m in _MODULES if hasattr(m, "AGENT")}
+RULES = {name: agent.rules for name, agent in AGENTS.items()}
+NAMES = (*AGENTS, "command")
+
+if TYPE_CHECKING:
+    KnownProvider = str
+else:
+    KnownProvider = Literal[NAMES]
 
 
-def provider(name: ProviderName) -> Provider:
-    return _PROVIDERS[name]
+def provider(name: str) -> Provider:
+    return Command() if name == "command" else AGENTS[name]

@@ -1,26 +1,42 @@
-"""What Claude Code, Codex and Copilot have in common."""
+"""What an agent's file declares, and what all agents have in common."""
 
 import re
 import shutil
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from agentflowd.core.facts import Trouble
 from agentflowd.core.policy import Route
+from agentflowd.core.routes import RouteRules
 from agentflowd.ports import Job
-from agentflowd.providers.base import Folders, Invocation, Observed
+from agentflowd.providers.base import Folders, Invocation, Observed, Provider
 from agentflowd.providers.reading import Event, Reading, parse
 
 _SESSION = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|HEADERS", re.IGNORECASE)
 
 
-class Agent(ABC):
-    name: str
+class Agent(Provider):
+    name: str  # Of the provider in a route, and of the program.
+    rules: RouteRules
     transcript: str  # Where a session is kept in the private home, as a glob.
     login_file: str  # What a login leaves in the login folder.
     login_variables: tuple[str, ...]  # Any one stands in for a login. The first is the usual one.
+    # `init` and `demo` write into a route those of these variables that are set, and the
+    # arguments whose variables all are. In an argument, {NAME} is that value in quotes.
+    first_env: tuple[str, ...]
+    first_args: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] = ()
+    skills: tuple[str, ...] = ()  # A repository's folders of skills that are for this agent.
+    finds_shared_skills = True  # Those in .agents/skills. If not, `install` writes adapters.
+    telemetry: tuple[str, ...] = ()  # Hosts that it tries of its own accord, and does without.
+    tmp_variables: tuple[str, ...] = ()  # Without them it would insist on /tmp.
+    reports_price = False
+    starts_unprepared = True  # So that `doctor` can try `--version` in a sandbox.
+
+    @abstractmethod
+    def hosts(self, route: Route, named: Mapping[str, str]) -> Iterable[str]:
+        """Its own servers, and where its login is refreshed. `named`: the route's variables."""
 
     @abstractmethod
     def read(self, event: Event, reading: Reading, job: Job, now: float) -> None:

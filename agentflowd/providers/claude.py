@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 
 from agentflowd.core.facts import TroubleKind, Usage
 from agentflowd.core.policy import Route
-from agentflowd.core.routes import served_matches
+from agentflowd.core.routes import RouteRules, served_matches
 from agentflowd.ports import Job
 from agentflowd.providers.agent import Agent, cleared, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers
@@ -69,6 +69,26 @@ _KINDS: dict[str, TroubleKind] = {
 
 class Claude(Agent):
     name = "claude"
+    rules = RouteRules(
+        model="claude-sonnet-5",
+        options="--model --effort --fallback-model --advisor --agent --agents --settings "
+        "--setting-sources --plugin-dir --plugin-url --tools --output-format --input-format "
+        "--json-schema --resume --continue --session-id --fork-session --no-session-persistence "
+        "--from-pr --teleport --bg --background --cloud --environment --worktree -r -c -w",
+        variables=r"(ANTHROPIC|CLAUDE)_\w*(MODEL|EFFORT)\w*|MAX_THINKING_TOKENS"
+        r"|CLAUDE_CODE_EXTRA_BODY|CLAUDE_\w*CONFIG_DIR|CLAUDE_ENV_FILE",
+        efforts=("low", "medium", "high", "xhigh", "max"),
+        # It drops or lowers, without a word, an effort that these older models lack.
+        fewer_efforts={
+            r"claude-(3|(haiku|sonnet)-4-5|(opus|sonnet)-4(-[01]|-\d{8}|@|$))": ("none",),
+            r"claude-opus-4-5": ("low", "medium", "high"),
+            r"claude-(opus|sonnet)-4-6": ("low", "medium", "high", "max"),
+        },
+        misspellings={
+            r"claude-[a-z]+-\d+\.\d+": "is Copilot's spelling, and Claude Code's has a hyphen "
+            "for the dot"
+        },
+    )
     transcript = "projects/*/{}.jsonl"
     login_file = "signed-in"  # Ours. It is empty, or holds a token that needs no refreshing.
     login_variables = (
@@ -79,6 +99,29 @@ class Claude(Agent):
         "CLAUDE_CODE_USE_VERTEX",
         "CLAUDE_CODE_USE_FOUNDRY",
     )
+    first_env = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", _TOKEN)
+    skills = (".claude/skills",)
+    finds_shared_skills = False
+    telemetry = ("*.datadoghq.com",)
+    tmp_variables = ("CLAUDE_CODE_TMPDIR",)
+    reports_price = True
+
+    def hosts(self, route: Route, named: Mapping[str, str]) -> Iterator[str]:
+        if "CLAUDE_CODE_USE_BEDROCK" in named:
+            region = named.get("AWS_REGION") or named.get("AWS_DEFAULT_REGION") or "us-east-1"
+            for service in ("bedrock", "bedrock-runtime", "sts", "oidc", "portal.sso"):
+                yield f"{service}.{region}.amazonaws.com"
+        elif "CLAUDE_CODE_USE_VERTEX" in named:
+            for service in ("aiplatform", "*-aiplatform", "aiplatform.*.rep", "oauth2", "sts"):
+                yield f"{service}.googleapis.com"
+        elif "CLAUDE_CODE_USE_FOUNDRY" in named:
+            if resource := named.get("ANTHROPIC_FOUNDRY_RESOURCE"):
+                yield f"{resource}.services.ai.azure.com"
+            yield "login.microsoftonline.com"
+        elif not named.keys() & {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"}:
+            yield from ("api.anthropic.com", "platform.claude.com", "claude.ai")
+        elif "ANTHROPIC_BASE_URL" not in named:
+            yield "api.anthropic.com"
 
     def launch(self, job: Job, folders: Folders, environment: Mapping[str, str]) -> Invocation:
         session = self._session(job.route, job.resume, folders, environment)
@@ -169,6 +212,9 @@ class Claude(Agent):
             case {"type": "result", "errors": [*errors]} if errors:
                 return "error: " + "; ".join(map(str, errors))
         return None
+
+
+AGENT = Claude()
 
 
 def _stored_token(path: Path) -> dict[str, str]:

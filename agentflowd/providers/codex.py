@@ -3,13 +3,14 @@
 import json
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from agentflowd.core.facts import TroubleKind, Usage
 from agentflowd.core.policy import Route
+from agentflowd.core.routes import RouteRules
 from agentflowd.ports import Job
 from agentflowd.providers.agent import Agent, cleared, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers
@@ -58,9 +59,31 @@ _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M
 
 class Codex(Agent):
     name = "codex"
+    rules = RouteRules(
+        model="gpt-6-sol",
+        options="--model --profile --oss --local-provider --cloud --remote --trust --sandbox --cd "
+        "--approve-for-me --dangerously-bypass-hook-trust --worktree --ephemeral --output-schema "
+        "-m -p -s -C",
+        variables=r"CODEX_HOME|CODEX_SQLITE_HOME",
+        settings=r"(model|model_reasoning_effort|model_catalog_json|profiles?|agents|projects|hooks"
+        r"|sandbox_mode|approval_policy|features(?!\.)|(features\.)?multi_agent\w*)(\..*)?",
+        setting_options=("-c", "--config", "--enable"),
+    )
     transcript = "sessions/*/*/*/rollout-*-{}.jsonl*"
     login_file = "auth.json"
-    login_variables = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
+    login_variables = first_env = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
+    # It takes its server only as an option. A login's token is never sent to another one.
+    first_args = (
+        (("CODEX_API_KEY", "OPENAI_BASE_URL"), ("-c", "openai_base_url={OPENAI_BASE_URL}")),
+    )
+    skills = (".codex/skills",)
+    telemetry = ("ab.chatgpt.com",)
+
+    def hosts(self, route: Route, named: Mapping[str, str]) -> Iterator[str]:
+        if not any("base_url" in word and "chatgpt_" not in word for word in route.args):
+            yield "api.openai.com"
+        if "CODEX_API_KEY" not in named:
+            yield from ("chatgpt.com", "auth.openai.com")
 
     def launch(self, job: Job, folders: Folders, environment: Mapping[str, str]) -> Invocation:
         schema = folders.files / "answer.schema.json"
@@ -141,6 +164,9 @@ class Codex(Agent):
             case _, {"type": "error", "message": str(message)}:
                 return f"error: {message}"
         return None
+
+
+AGENT = Codex()
 
 
 def _script(command: str) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from uuid import NAMESPACE_URL, uuid5
@@ -12,6 +12,7 @@ from uuid import NAMESPACE_URL, uuid5
 from agentflowd.core.base import digest
 from agentflowd.core.facts import MAX_RESULT_BYTES, TroubleKind, Usage
 from agentflowd.core.policy import Route
+from agentflowd.core.routes import RouteRules
 from agentflowd.ports import Job, Unavailable
 from agentflowd.providers.agent import Agent, cleared, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers, Observed
@@ -61,9 +62,34 @@ _REFUSALS: tuple[tuple[TroubleKind, str], ...] = (
 
 class Copilot(Agent):
     name = "copilot"
+    rules = RouteRules(
+        model="gpt-5.4",
+        options="--model --reasoning-effort --effort --auto-tier --agent --fleet --plugin-dir "
+        "--config-dir --trust-folder --available-tools --excluded-tools --output-format "
+        "--usage-output-file --prompt --interactive --resume --continue --session-id --connect "
+        "--worktree --acp -p -i -r -C",
+        variables=r"COPILOT_\w*MODEL\w*|COPILOT_(AUTO_TIER|ALLOW_ALL|HOME|PROVIDERS_CONFIG)",
+    )
     transcript = "session-state/{}/events.jsonl"
     login_file = "config.json"
     login_variables = (_TOKEN, "GH_TOKEN", "GITHUB_TOKEN", "COPILOT_PROVIDER_BASE_URL")
+    first_env = (
+        *(_TOKEN, "COPILOT_OFFLINE", "COPILOT_PROVIDER_API_KEY", "COPILOT_PROVIDER_BASE_URL"),
+        *("COPILOT_PROVIDER_BEARER_TOKEN", "COPILOT_PROVIDER_TYPE", "COPILOT_PROVIDER_WIRE_API"),
+    )
+    skills = (".github/skills",)
+    telemetry = (
+        *("collector.github.com", "default.exp-tas.com"),
+        *("copilot-telemetry.githubusercontent.com", "telemetry.*githubcopilot.com"),
+    )
+    starts_unprepared = False
+
+    def hosts(self, route: Route, named: Mapping[str, str]) -> Iterator[str]:
+        if "COPILOT_PROVIDER_BASE_URL" not in named:
+            if host := named.get("COPILOT_GH_HOST") or named.get("GH_HOST"):
+                name = host.rpartition("://")[2].rstrip("/")
+                yield from (name, f"*.{name}")
+            yield from ("*.githubcopilot.com", "api.github.com", "github.com")
 
     def launch(self, job: Job, folders: Folders, environment: Mapping[str, str]) -> Invocation:
         session = self._session(job.route, job.resume, folders, environment)
@@ -154,6 +180,9 @@ class Copilot(Agent):
             case "session.error", {"message": str(message)}:
                 return f"error: {message}"
         return None
+
+
+AGENT = Copilot()
 
 
 def _kind_of_query(error: Event, reading: Reading) -> TroubleKind | None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from urllib.parse import unquote
 
 from agentflowd.ports import Site
+from agentflowd.providers import AGENTS
 from agentflowd.runners.settings import without_credentials
 
 # They say where tools, mirrors and certificates are, and how text and time are shown.
@@ -61,8 +62,8 @@ def for_tmp(tmp: str) -> dict[str, str]:
     return {
         "TMPDIR": tmp,
         "XDG_RUNTIME_DIR": tmp,  # pnpm
-        "CLAUDE_CODE_TMPDIR": tmp,
         "TMPPREFIX": f"{tmp}/zsh",  # Its here-documents
+        **{name: tmp for agent in AGENTS.values() for name in agent.tmp_variables},
     }
 
 

@@ -10,6 +10,7 @@ from agentflowd.core.approval import Fate
 from agentflowd.core.globs import EVERYTHING
 from agentflowd.core.plan import Plan, Row, TaskSpec
 from agentflowd.core.policy import Policy
+from agentflowd.providers import AGENTS
 from agentflowd.supervisor.operations.approve import Proposal
 from agentflowd.views.base import Spoken, table
 
@@ -104,7 +105,8 @@ class Preview(Spoken):
         yield "launch cap", f"{self.cap} ({frozen})"
         yield "reviews", f"up to {self.review_allowance} more, of work that its checks do not prove"
         if policy.limits.spend_usd:
-            unpriced = [name for name, route in policy.routes.items() if route.provider != "claude"]
+            priced = [name for name, agent in AGENTS.items() if agent.reports_price]
+            unpriced = [name for name, each in policy.routes.items() if each.provider not in priced]
             cap = f"${policy.limits.spend_usd:g}"
             if unpriced:
                 cap += f" (not counting {', '.join(unpriced)}, which report no price)"

@@ -15,11 +15,12 @@ from urllib.parse import unquote
 from agentflowd.core import globs
 from agentflowd.core.base import Refusal, digest
 from agentflowd.core.facts import SentFile, SkillPin
+from agentflowd.providers import AGENTS
 from agentflowd.workspace import lfs, objects
 from agentflowd.workspace.command import Git, text
 
-# The canonical folder first, then those where Claude Code, Copilot and Codex look for adapters.
-SKILL_FOLDERS = (".agents/skills", ".claude/skills", ".github/skills", ".codex/skills")
+# The canonical folder first, then those where the agents look for adapters.
+SKILL_FOLDERS = (".agents/skills", *(each for agent in AGENTS.values() for each in agent.skills))
 _SKILL_TOPS = tuple(folder.partition("/")[0] for folder in SKILL_FOLDERS)
 _DIGEST_VERSION = "skill-package/v1"
 _CHUNK = 1 << 20

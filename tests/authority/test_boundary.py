@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from agentflowd.core import globs
 from agentflowd.core.policy import Route
 from agentflowd.core.routes import route_faults
+from agentflowd.providers import RULES
 from tests.support.daemon import task
 
 
@@ -83,5 +84,5 @@ def test_the_policy_is_never_changed_nor_workflows_unless_named(project, path, w
 def test_a_reviewer_is_never_started_by_a_launcher_that_reads_the_worktree(command, refused):
     route = Route(provider="command", command=command)
 
-    assert bool(list(route_faults("review", route))) is refused
-    assert not list(route_faults("coding", route.model_copy(update={"roles": ("coding",)})))
+    assert bool(list(route_faults("review", route, RULES))) is refused
+    assert not list(route_faults("coding", route.model_copy(update={"roles": ("coding",)}), RULES))

@@ -2,6 +2,7 @@ import pytest
 
 from agentflowd.core.policy import Policy
 from agentflowd.core.validation import policy_faults
+from agentflowd.providers import RULES
 from tests.simulation import by_hand
 
 
@@ -9,7 +10,7 @@ from tests.simulation import by_hand
 def test_the_sandboxs_variables_cannot_override_a_route_either(key):
     def faults(name):
         policy = {"routes": {"coding": by_hand.ROUTE}, "sandbox": {key: [name]}}
-        return list(policy_faults(Policy.model_validate(policy)))
+        return list(policy_faults(Policy.model_validate(policy), RULES))
 
     [fault] = faults("CLAUDE_CODE_EFFORT_LEVEL")
 

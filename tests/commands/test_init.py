@@ -14,6 +14,7 @@ from agentflowctl.starter import DATA
 from agentflowd.core import schemas
 from agentflowd.workspace.git import Repository
 from tests.support.model_server import passing_result
+from tests.support.publish_schemas import TEXTS
 from tests.support.repos import listing, write
 
 SKILLS = ("agentflow", "code-review", "diagnosing-bugs", "wayfinder")
@@ -92,9 +93,13 @@ def published(kind):
     return json.loads((DATA / "schemas" / f"{kind}.json").read_text())
 
 
+@pytest.mark.parametrize("name", TEXTS)
+def test_published_files_are_fresh(name):
+    assert (DATA / name).read_text() == TEXTS[name], "run: python -m tests.support.publish_schemas"
+
+
 @pytest.mark.parametrize("kind", schemas.MODELS)
-def test_published_schemas_are_fresh(kind):
-    assert published(kind) == schemas.schema(kind), "run: python -m tests.support.publish_schemas"
+def test_published_schemas_are_valid(kind):
     jsonschema.Draft202012Validator.check_schema(published(kind))
 
 

@@ -6,6 +6,7 @@ from agentflowctl import starter
 from agentflowctl.checkout import Checkout
 from agentflowctl.ecosystems import detect
 from agentflowd.core import documents, validation
+from agentflowd.providers import NAMES, RULES
 from tests.support.repos import Repo, write
 
 TEST = {"tests/test_a.py": "def test_a(): pass\n"}
@@ -101,8 +102,8 @@ def test_commands_are_found_and_make_a_valid_policy(
 ):
     text = starter.policy(commands_for(tmp_path, files), "claude", "codex")
 
-    policy = documents.read_policy({"policy": tomllib.loads(text)})
-    assert not list(validation.policy_faults(policy))
+    policy = documents.read_policy({"policy": tomllib.loads(text)}, NAMES)
+    assert not list(validation.policy_faults(policy, RULES))
     assert (policy.setup or "", policy.verify or "") == (setup, verify)
     assert (" ".join(policy.shared), policy.regenerate or "") == (shared, regenerate)
 

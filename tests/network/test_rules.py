@@ -7,6 +7,7 @@ from agentflowd.core.documents import Faults
 from agentflowd.core.policy import Policy, Route
 from agentflowd.places import Home
 from agentflowd.ports import Site
+from agentflowd.providers import NAMES
 from agentflowd.runners.network import owner, reach
 from agentflowd.runners.sandbox.access import Access
 from agentflowd.runners.sandbox.backends import Seatbelt
@@ -206,7 +207,7 @@ def test_a_tools_proxy_spares_what_the_tool_exempts_and_other_tools_mirrors(rule
 )
 def test_a_fault_in_the_policy_is_named_once(keys, said):
     with pytest.raises(Faults) as raised:
-        documents.read_policy({"policy.toml": {"sandbox": keys}})
+        documents.read_policy({"policy.toml": {"sandbox": keys}}, NAMES)
     [fault] = raised.value.faults
     assert said in fault
 

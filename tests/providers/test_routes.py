@@ -2,13 +2,14 @@ import pytest
 
 from agentflowd.core.policy import Route
 from agentflowd.core.routes import route_faults, served_matches
+from agentflowd.providers import RULES
 
 MODELS = {"claude": "claude-sonnet-5", "codex": "gpt-6-sol", "copilot": "gpt-5.4"}
 
 
 def faults(provider, **changes):
     keys = {"model": MODELS.get(provider), "effort": "high"} | changes
-    return list(route_faults("coding", Route(provider=provider, **keys)))
+    return list(route_faults("coding", Route(provider=provider, **keys), RULES))
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 
 from agentflowd.api.replies import AllRoots, Body, router
-from agentflowd.core.fields import ProviderName
-from agentflowd.providers import provider
+from agentflowd.providers import KnownProvider, provider
 from agentflowd.store import files
 from agentflowd.views.base import View
 
 
 class Login(Body):
-    provider: ProviderName
+    provider: KnownProvider
 
 
 class LoginCommand(View):

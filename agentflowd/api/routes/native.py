@@ -8,8 +8,9 @@ from agentflowd.api.replies import Body, Chosen, Decided, router
 from agentflowd.core import native
 from agentflowd.core.chat import TOKEN_PREFIX, Presence, Sighting
 from agentflowd.core.events import Events
-from agentflowd.core.fields import Identifier, Line, ProviderName
+from agentflowd.core.fields import Identifier, Line
 from agentflowd.core.state import Root
+from agentflowd.providers import KnownProvider
 from agentflowd.supervisor.operations import native as lane
 from agentflowd.views import native as views
 
@@ -30,13 +31,13 @@ class NewClaim(Body):
 
 class NativeApproval(Decided):
     task: str
-    provider: ProviderName
+    provider: KnownProvider
     base: Line
 
 
 class Observation(Body):
     task: str
-    provider: ProviderName
+    provider: KnownProvider
     session_id: Line
     state: Presence
     observer: Line

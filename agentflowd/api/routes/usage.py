@@ -7,6 +7,7 @@ from agentflowd.api.replies import AllRoots, Body, Chosen, Repo, RootId, router
 from agentflowd.core import codeburn, packet, progress, usage
 from agentflowd.core.chat import UsageRecord
 from agentflowd.core.fields import Count
+from agentflowd.providers import KnownProvider
 from agentflowd.supervisor.operations.clean import history
 from agentflowd.views.usage import PacketView, Reconciliation, UsageView, root_usage
 
@@ -17,7 +18,7 @@ class Rotate(Body):
 
 
 class NewUsage(UsageRecord, defer_build=False):
-    pass
+    provider: KnownProvider
 
 
 class Reports(Body):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agentflowd.core.policy import Policy
+from agentflowd.providers import AGENTS
 
 _REPORT = 'Report this; until then, `mode = "off"` under [sandbox] runs workers unconfined.'
 _TOOLS = re.compile(
@@ -43,7 +44,9 @@ def failures(chosen: list[Trial], output: str) -> Iterator[tuple[Trial, str]]:
 def _everywhere() -> Iterator[Trial]:
     yield Trial("write in its home", 'mkdir -p "$HOME/.trial"')
     yield Trial("use mktemp", 'file=$(mktemp) && echo > "$file" && rm "$file"')
-    yield Trial("make Claude Code's temporary folder", 'mkdir "$CLAUDE_CODE_TMPDIR/claude-trial"')
+    for name, agent in AGENTS.items():
+        for variable in agent.tmp_variables:
+            yield Trial(f"make {name}'s temporary folder", f'mkdir "${variable}/{name}-trial"')
     yield Trial("name a socket in $TMPDIR", f'[ "${{#TMPDIR}}" -le {_LONGEST_TMPDIR} ]')
     yield Trial("read the repository with git", "git log -1 --format=%H && git status --short")
     yield Trial(
@@ -66,8 +69,9 @@ def _macos(policy: Policy) -> Iterator[Trial]:
         f"! security dump-keychain {library}/Keychains/login.keychain-db | grep -q ^class:",
         "Report this.",
     )
-    for agent in sorted({route.provider for route in policy.routes.values()} & {"claude", "codex"}):
-        yield Trial(f"start {agent}", f"! command -v {agent} || {agent} --version")
+    for name, agent in AGENTS.items():
+        if agent.starts_unprepared and any(r.provider == name for r in policy.routes.values()):
+            yield Trial(f"start {name}", f"! command -v {name} || {name} --version")
 
 
 def _tools(policy: Policy) -> Iterator[Trial]:

@@ -16,6 +16,7 @@ from agentflowd.core.records import Approval
 from agentflowd.graphs.beads.source import Source
 from agentflowd.places import user_config
 from agentflowd.ports import Runner
+from agentflowd.providers import NAMES, RULES
 from agentflowd.runners.network import notes
 from agentflowd.store import shelf
 from agentflowd.store.shelf import Identity
@@ -57,8 +58,8 @@ def read_policy(top: str, defaults: str | None = None) -> Policy:
             continue
         except (OSError, UnicodeError) as error:
             raise Faults([f"{path}: cannot be read as UTF-8 text: {error}"]) from None
-    policy = documents.read_policy(layers)
-    if faults := [f"policy: {fault}" for fault in validation.policy_faults(policy)]:
+    policy = documents.read_policy(layers, NAMES)
+    if faults := [f"policy: {fault}" for fault in validation.policy_faults(policy, RULES)]:
         raise Faults(faults)
     return policy
 
