@@ -3,12 +3,11 @@
 import json
 import os
 import shutil
-from pathlib import Path
 from typing import Any
 
-from agentflowctl.checkout import toml_pairs
+from agentflowctl.checkout import DATA, toml_pairs
 
-AGENTS: dict[str, Any] = json.loads((Path(__file__).parent / "data" / "agents.json").read_text())
+AGENTS: dict[str, Any] = json.loads((DATA / "agents.json").read_text())
 NAMES = ", ".join(AGENTS)
 
 

@@ -67,6 +67,13 @@ def read_text(path: Path) -> str:
         fail(f"{path} is not UTF-8 text: save it as UTF-8 ({error})")
 
 
+def write_file(path: Path, content: bytes) -> None:
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        fail(f"Cannot write {path}: {error.strerror}")
+
+
 def agrees(question: str) -> bool:
     """No answer, as when there is no terminal, is a no."""
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)

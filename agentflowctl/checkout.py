@@ -11,6 +11,7 @@ from typing import Any
 
 from agentflowctl.client import fail, selection
 
+DATA = Path(__file__).parent / "data"
 POLICY = ".agentflow/policy.toml"
 
 

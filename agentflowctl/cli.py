@@ -6,7 +6,7 @@ import inspect
 import io
 import pkgutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -28,23 +28,19 @@ GROUPS = {
 _GROUP_OF = {name: group for group, names in GROUPS.items() for name in names.split()}
 
 
-class _Command(typer.core.TyperCommand):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        _hide_python_types(self.get_params(ctx))
-        super().format_help(ctx, formatter)
+class _PlainFlags:
+    def format_help(self: Any, ctx: Any, formatter: Any) -> None:
+        """Typer writes `--yes <bool>`, as if a flag took a value."""
+        for each in self.get_params(ctx):
+            if isinstance(each, typer.core.TyperOption) and each.is_flag:
+                each.metavar = ""
+        super().format_help(ctx, formatter)  # type: ignore[misc]
 
 
-class _Family(typer.core.TyperGroup):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        _hide_python_types(self.get_params(ctx))
-        super().format_help(ctx, formatter)
+class _Command(_PlainFlags, typer.core.TyperCommand): ...
 
 
-def _hide_python_types(parameters: Iterable[Any]) -> None:
-    """Typer writes `--yes <bool>`, as if a flag took a value."""
-    for each in parameters:
-        if isinstance(each, typer.core.TyperOption) and each.is_flag:
-            each.metavar = ""
+class _Family(_PlainFlags, typer.core.TyperGroup): ...
 
 
 class _InHelpOrder(_Family):
@@ -124,13 +120,8 @@ def command(words: str, example: str = "") -> Callable[[Function], Function]:
     def add(function: Function) -> Function:
         *parent, name = words.split()
         epilog = f"Example: agentflowctl {words} {example}"
-        if parent:
-            family(parent[0]).command(name, cls=_Command, epilog=epilog)(_selecting(function))
-        else:
-            panel = _GROUP_OF[name]
-            app.command(name, cls=_Command, epilog=epilog, rich_help_panel=panel)(
-                _selecting(function)
-            )
+        home, panel = (family(parent[0]), None) if parent else (app, _GROUP_OF[name])
+        home.command(name, cls=_Command, epilog=epilog, rich_help_panel=panel)(_selecting(function))
         return function
 
     return add

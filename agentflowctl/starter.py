@@ -10,7 +10,6 @@ from agentflowctl.checkout import toml_pairs
 from agentflowctl.ecosystems.commands import Commands
 
 USER_POLICY = "~/.config/agentflow/policy.toml"
-DATA = Path(__file__).parent / "data"
 
 # Each key's comment, and what is shown when nothing was found.
 _KEYS: dict[str, tuple[str, Any]] = {

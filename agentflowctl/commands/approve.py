@@ -25,10 +25,10 @@ def plan_from(file: Path | None, bead: str | None) -> dict[str, Any]:
         fail("Give either a plan file or --beads ID.", reason="bad-usage")
     if file:
         return plan_in(file)
-    return {"bead": bead, "path": os.environ.get("PATH", ""), "beads_dir": _beads_dir()}
+    return {"bead": bead, "path": os.environ.get("PATH", ""), "beads_dir": beads_dir()}
 
 
-def _beads_dir() -> str | None:
+def beads_dir() -> str | None:
     return os.path.abspath(named) if (named := os.environ.get("BEADS_DIR")) else None
 
 

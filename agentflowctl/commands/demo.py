@@ -14,13 +14,15 @@ from typing import Annotated
 import typer
 
 from agentflowctl import agents, calls, client
+from agentflowctl.autostart import answers
+from agentflowctl.checkout import DATA
 from agentflowctl.cli import command
 from agentflowctl.client import Finished, selection
 from agentflowctl.commands.approve import obtain_approval, plan_in
 from agentflowctl.commands.run import start_and_follow
 from agentflowctl.commands.service import stop_daemon
 
-_DATA = Path(__file__).parent.parent / "data" / "demo"
+_DATA = DATA / "demo"
 _SCRIPTED = 'provider = "command"\ncommand = ["python3", ".agentflow/worker.py"]\n'
 # Spelt out, or the user's own policy would supply limits too tight for the planned mistake.
 _SETTINGS = """runner = "local"
@@ -130,8 +132,6 @@ def _stop(number: int, frame: object) -> None:
 @contextmanager
 def _tidy_daemon() -> Iterator[None]:
     """Leaves no root and no worker behind, and no daemon that was not there before."""
-    from agentflowctl.autostart import answers
-
     was_running = answers(client.home())
     try:
         yield

@@ -10,6 +10,10 @@ from agentflowctl.cli import command
 from agentflowctl.units import service_for
 
 
+def shell() -> dict[str, object]:
+    return {"path": os.environ.get("PATH", ""), "variables": list(filter(str.isascii, os.environ))}
+
+
 @command("doctor", "--live")
 def doctor(
     live: Annotated[
@@ -19,8 +23,7 @@ def doctor(
     """Check git, the sandbox, routes, logins, disk space, the service and notifications."""
     service = service_for(client.home())
     caller = {
-        "path": os.environ.get("PATH", ""),
-        "variables": [name for name in os.environ if name.isascii()],
+        **shell(),
         "service_installed": service.installed,
         "logout_advice": service.logout_advice() if service.installed else None,
     }

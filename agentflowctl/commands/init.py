@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from agentflowctl import agents, calls, ecosystems, starter
-from agentflowctl.checkout import POLICY, Checkout
+from agentflowctl.checkout import DATA, POLICY, Checkout
 from agentflowctl.cli import command
 from agentflowctl.client import Finished, fail, selection
+from agentflowctl.commands.doctor import shell
 from agentflowctl.commands.login import login
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def init(
     writer = next(iter(agents.AGENTS)) if writer is None else writer
     files = {
         POLICY: starter.policy(commands, writer, reviewer or writer),
-        _EXAMPLE: (starter.DATA / "example-plan.toml").read_text(),
+        _EXAMPLE: (DATA / "example-plan.toml").read_text(),
     }
     kept = [name for name in files if checkout.has(name)]
     if POLICY not in kept:
@@ -87,11 +88,7 @@ def _offer_logins(installed: list[str]) -> list[str]:
 
 
 def _faults() -> list[str]:
-    caller = {
-        "path": os.environ.get("PATH", ""),
-        "variables": list(filter(str.isascii, os.environ)),
-    }
-    findings = calls.fetch("doctor", {"caller": caller})["findings"]
+    findings = calls.fetch("doctor", {"caller": shell()})["findings"]
     return list(dict.fromkeys(each["message"] for each in findings if each["status"] == "fault"))
 
 
@@ -117,7 +114,7 @@ def install(
 
 
 def _skill_files(checkout: Checkout) -> Iterator[tuple[str, str]]:
-    for source in sorted((starter.DATA / "skills").glob("*/SKILL.md")):
+    for source in sorted((DATA / "skills").glob("*/SKILL.md")):
         name, text = source.parent.name, source.read_text("utf-8")
         home = f".agents/skills/{name}/SKILL.md"
         yield home, text
@@ -141,4 +138,4 @@ def schema(
     kind: Annotated[Literal["plan", "policy", "result"], typer.Argument(metavar="KIND")],
 ) -> None:
     """Print the JSON Schema of a plan, a policy or a worker's result."""
-    print((starter.DATA / "schemas" / f"{kind}.json").read_text(), end="")
+    print((DATA / "schemas" / f"{kind}.json").read_text(), end="")

@@ -6,6 +6,8 @@ import json
 import os
 import shlex
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,8 +16,7 @@ import typer
 from agentflowctl import calls
 from agentflowctl.cli import command, family
 from agentflowctl.client import Finished, NoDaemon, fail, selection
-from agentflowctl.commands.approve import _beads_dir, plan_in
-from agentflowctl.spinner import spinner
+from agentflowctl.commands.approve import beads_dir, plan_in
 
 PlanFile = Annotated[Path, typer.Argument(metavar="FILE", help="The plan, in TOML.")]
 TryFor = Annotated[
@@ -30,7 +31,7 @@ family("plan", "Check and draft plans.")
 @command("plan check", "plan.toml")
 def check(file: PlanFile, try_for: TryFor = TRY_SECONDS) -> None:
     """Name every fault of a plan and its policy, draw its graph, and try its checks, confined."""
-    with spinner("Trying the checks on the base"):
+    with _spinner("Trying the checks on the base"):
         reply = calls.post("plans/check", plan_in(file) | {"try_for": try_for})
     reply.finish()
 
@@ -38,7 +39,7 @@ def check(file: PlanFile, try_for: TryFor = TRY_SECONDS) -> None:
 @command("plan to-beads", "plan.toml")
 def to_beads(file: PlanFile) -> None:
     """Write a plan into Beads as a new root."""
-    calls.change("beads/write", **plan_in(file), beads_dir=_beads_dir())
+    calls.change("beads/write", **plan_in(file), beads_dir=beads_dir())
 
 
 @command("plan draft", '"Retry idempotent requests" -o retry.toml')
@@ -94,7 +95,7 @@ def _commission(body: dict[str, Any]) -> dict[str, Any]:
     reply = calls.post("plans/draft", body, as_data=True)
     if not reply.ok:
         calls.data(reply)
-    with spinner("Drafting") as show:
+    with _spinner("Drafting") as show:
         try:
             for chunk in reply.chunks():  # Each chunk is one line.
                 if "progress" in (last := json.loads(chunk)):
@@ -129,3 +130,16 @@ def _save(plan: str, target: Path, *, replace: bool) -> Path:
         print(plan, file=sys.stderr)
         fail(f"Cannot write {path}: {error.strerror}. The plan is printed above.")
     return target if replace else path
+
+
+@contextmanager
+def _spinner(text: str) -> Iterator[Callable[[str], None]]:
+    """Gives a function that changes the text. Nothing of it stays on the screen."""
+    if not sys.stderr.isatty():
+        yield lambda text: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(text)) as status:
+        yield lambda text: status.update(Text(text, no_wrap=True, overflow="ellipsis"))

@@ -23,9 +23,5 @@ def report(
         client.fail(f"{html} exists, and --html would replace it: name a file such as report.html.")
     if not (reply := calls.get("report.html")).ok:
         reply.finish()
-    page = b"".join(reply.chunks())
-    try:
-        html.write_bytes(page)
-    except OSError as error:
-        client.fail(f"Cannot write {html}: {error.strerror}")
+    calls.write_file(html, b"".join(reply.chunks()))
     print(json.dumps({"html": str(html)}) if client.selection.json else f"Wrote {html}.")

@@ -61,14 +61,8 @@ def reject(
     ] = False,
 ) -> None:
     """Take a landed task back out of the staging branch."""
-    calls.change(
-        "reject",
-        task=task,
-        redo=redo,
-        with_dependants=with_dependants,
-        reason=note,
-        by=calls.owner(),
-    )
+    why = {"reason": note, "by": calls.owner()}
+    calls.change("reject", task=task, redo=redo, with_dependants=with_dependants, **why)
 
 
 @command("requests")

@@ -8,7 +8,7 @@ import typer
 
 from agentflowctl import agents, calls
 from agentflowctl.cli import command, family
-from agentflowctl.client import fail, selection
+from agentflowctl.client import selection
 
 Threshold = Annotated[int | None, typer.Option(metavar="N", help="Stored until you give another.")]
 
@@ -28,10 +28,7 @@ def rotate(
     if not output:
         calls.change("rotate", **given)
     packet = json.dumps(calls.fetch("rotate", given), indent=2)
-    try:
-        output.write_text(packet + "\n")
-    except OSError as error:
-        fail(f"Cannot write {output}: {error.strerror}")
+    calls.write_file(output, f"{packet}\n".encode())
     print(packet if selection.json else f"Wrote {output}.")
 
 

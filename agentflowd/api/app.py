@@ -36,14 +36,8 @@ def create_app(roots: Roots, owner_key: str) -> FastAPI:
     for module in pkgutil.iter_modules(routes.__path__):
         importlib.import_module(f"{routes.__name__}.{module.name}")
     app.include_router(router)
-    for expected in (
-        Refusal,
-        Unavailable,
-        OSError,
-        RequestValidationError,
-        HTTPException,
-        Exception,
-    ):
+    kinds = (Refusal, Unavailable, OSError, RequestValidationError, HTTPException, Exception)
+    for expected in kinds:
         app.add_exception_handler(expected, _explain)
     app.add_middleware(_Door, owner_key=owner_key)
     return app
@@ -68,11 +62,8 @@ class _Door:
         if "transfer-encoding" in headers:
             return 411, "no-length", "Send the request with a Content-Length."
         if int(headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
-            return (
-                413,
-                "too-large",
-                f"The request is over the limit of {MAX_REQUEST_BYTES:,} bytes.",
-            )
+            message = f"The request is over the limit of {MAX_REQUEST_BYTES:,} bytes."
+            return 413, "too-large", message
         return None
 
 

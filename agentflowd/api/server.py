@@ -1,6 +1,7 @@
 """Serves the socket until the daemon is told to stop."""
 
 import os
+import secrets
 import signal
 import socket
 import sys
@@ -11,11 +12,12 @@ import anyio
 import structlog
 import uvicorn
 
+from agentflowd import durable
 from agentflowd.api.app import VERSION, create_app
 from agentflowd.core.base import Refusal
 from agentflowd.host.readiness import report_alive
 from agentflowd.places import Home
-from agentflowd.store import files, keys, locks
+from agentflowd.store import locks
 from agentflowd.supervisor.assembly import real_world
 from agentflowd.supervisor.roots import open_roots
 
@@ -26,7 +28,7 @@ log = structlog.get_logger()
 
 async def serve(home: Home) -> None:
     with _claim(home), anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
-        key = keys.owner_key(home)
+        key = _owner_key(home)
         async with real_world(home) as world, open_roots(world) as roots:
             config = uvicorn.Config(
                 create_app(roots, key),
@@ -64,12 +66,18 @@ def _claim(home: Home) -> Iterator[None]:
             f"{_LONGEST_SOCKET_PATH}): set AGENTFLOW_HOME to a shorter folder.",
         )
     for folder in (home.run, home.state, home.work):
-        files.make_folder(folder)
+        durable.make_folder(folder)
         folder.chmod(0o700)
     if not (lock := locks.try_lock(home.state / "daemon.lock")):
         raise Refusal("running", f"agentflowd is already running with the home {home.path}.")
     with lock:
         yield
+
+
+def _owner_key(home: Home) -> str:
+    if not home.owner_key.exists() or not home.owner_key.read_text().strip():
+        durable.write(home.owner_key, secrets.token_hex(32).encode())
+    return home.owner_key.read_text().strip()
 
 
 def _listen(home: Home) -> socket.socket:

@@ -1,12 +1,12 @@
 """Plans that nobody typed: the one task of `do`, and what an agent is asked to draft."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import tomli_w
 from pydantic import BaseModel, ValidationError
 
 from agentflowd.core.base import Refusal
@@ -156,13 +156,10 @@ def single_task(
     acceptance = [{"text": title, "check": check} for check in checks] or [{"text": title}]
     if policy.verify and policy.verify not in checks:
         acceptance.append({"text": "The project's `verify` passes", "check": policy.verify})
-    tables = [
-        _pairs(id=_free_id(wish, taken), goal=title, verify=""),
-        "[[task]]\n"
-        + _pairs(id="task", title=title, prompt=wish, writes=writes or None, route=route),
-        *(f"[[task.acceptance]]\n{_pairs(id=f'A{n}', **r)}" for n, r in enumerate(acceptance, 1)),
-    ]
-    return "\n".join(tables)
+    rows = [{"id": f"A{number}", **row} for number, row in enumerate(acceptance, 1)]
+    task: dict[str, Any] = {"id": "task", "title": title, "prompt": wish, "acceptance": rows}
+    task |= ({"writes": writes} if writes else {}) | ({} if route is None else {"route": route})
+    return tomli_w.dumps({"id": _free_id(wish, taken), "goal": title, "verify": "", "task": [task]})
 
 
 def _free_id(wish: str, taken: Collection[str]) -> str:
@@ -171,10 +168,3 @@ def _free_id(wish: str, taken: Collection[str]) -> str:
     used = set(map(str.lower, taken))
     names = (stem, *(f"{stem}-{number}" for number in range(2, len(used) + 2)))
     return next(name for name in names if name not in used)
-
-
-def _pairs(**values: str | Sequence[str] | None) -> str:
-    # JSON's strings are TOML's, but for DEL.
-    given = {key: value for key, value in values.items() if value is not None}
-    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in given.items())
-    return "".join(lines).replace("\x7f", "\\u007f")

@@ -1,18 +1,22 @@
 """One repository on GitHub. A write whose reply is lost is read back once, never assumed."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 
 from agentflowd.core.base import Refusal
 from agentflowd.core.ci import Pull, Run
 from agentflowd.core.facts import MAX_OUTPUT_CHARS
 from agentflowd.github import replies
 from agentflowd.github.address import Address
-from agentflowd.github.logs import failing_end
 from agentflowd.github.replies import read
 from agentflowd.github.session import Rejected, Session
 from agentflowd.ports import Unavailable
 
 _MAX_LOGS = 4  # The jobs of a matrix mostly fail alike.
+_ERROR = "##[error]"
+_NOISE = re.compile(
+    r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]", re.M
+)
 _READY = """mutation($id: ID!) {
   markPullRequestReadyForReview(input: {pullRequestId: $id}) { pullRequest { isDraft } }
 }"""
@@ -51,7 +55,7 @@ class GitHub:
         url = f"{self._url}/actions/jobs/{job.id}/logs"
         try:
             async with self._session.request("GET", url) as response:
-                end = await failing_end(response.aiter_text(), size)
+                end = await _failing_end(response.aiter_text(), size)
         except Rejected as refusal:
             # Logs expire, and a runner that died leaves none.
             end = f"Its log is not to be had ({refusal.status})."
@@ -139,3 +143,17 @@ class GitHub:
 
     async def aclose(self) -> None:
         await self._session.aclose()
+
+
+async def _failing_end(chunks: AsyncIterator[str], size: int) -> str:
+    """Up to `size` characters that end with the last error, since clean-up steps follow it."""
+    room = 4 * size  # Timestamps and colours are most of a short line.
+    window = at_error = ""
+    async for chunk in chunks:
+        window = window[-room:] + chunk
+        # An error at the very start of the window would come without what led to it.
+        found = window.rfind(_ERROR, max(len(window) - len(chunk) - size, 0))
+        if found >= 0:
+            line_end = window.find("\n", found)
+            at_error = window[: line_end if line_end >= 0 else None][-room:]
+    return _NOISE.sub("", at_error or window[-room:])[-size:].strip()

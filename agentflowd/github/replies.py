@@ -21,31 +21,21 @@ def read(shape: type[Reply], content: Any) -> Reply:
 
 class RunReply(BaseModel):
     id: int
-    run_attempt: int = 1
+    attempt: int = Field(1, alias="run_attempt")
     workflow_id: int
     path: str
     name: str | None = None
     event: str
-    head_branch: str | None
-    head_sha: str
+    branch: str | None = Field(alias="head_branch")
+    commit: str = Field(alias="head_sha")
     status: str | None
     conclusion: str | None
-    html_url: str
+    url: str = Field(alias="html_url")
 
     def fact(self) -> Run:
-        return Run(
-            id=self.id,
-            attempt=self.run_attempt,
-            workflow_id=self.workflow_id,
-            path=self.path.partition("@")[0],  # GitHub may append the ref that the file came from.
-            name=self.name or "",
-            event=self.event,
-            branch=self.head_branch or "",
-            commit=self.head_sha,
-            status=self.status,
-            conclusion=self.conclusion,
-            url=self.html_url,
-        )
+        path = self.path.partition("@")[0]  # GitHub may append the ref that the file came from.
+        mended = {"path": path, "name": self.name or "", "branch": self.branch or ""}
+        return Run(**self.model_dump() | mended)
 
 
 class RunsReply(BaseModel):
@@ -66,24 +56,16 @@ class JobsReply(BaseModel):
 class PullReply(BaseModel):
     number: int
     node_id: str
-    html_url: str
+    url: str = Field(alias="html_url")
     head: str = Field(validation_alias=AliasPath("head", "sha"))
     base: str = Field(validation_alias=AliasPath("base", "ref"))
     state: str
-    merged_at: str | None
+    merged_at: str | None = Field(exclude=True)
     draft: bool = False
 
     def fact(self) -> Pull:
-        known: dict[str, Literal["open", "closed"]] = {"open": "open", "closed": "closed"}
-        return Pull(
-            number=self.number,
-            node_id=self.node_id,
-            url=self.html_url,
-            head=self.head,
-            base=self.base,
-            state="merged" if self.merged_at else known.get(self.state, "unknown"),
-            draft=self.draft,
-        )
+        state = self.state if self.state in ("open", "closed") else "unknown"
+        return Pull(**self.model_dump() | {"state": "merged" if self.merged_at else state})
 
 
 class PullsReply(BaseModel):

@@ -9,22 +9,41 @@ import subprocess
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import anyio
 import anyio.to_thread
 import structlog
+from pydantic import AnyHttpUrl, Field, StringConstraints
 
-from agentflowd.core.base import Refusal, digest
-from agentflowd.core.facts import Notice
+from agentflowd.core.base import Refusal, Value, digest
+from agentflowd.core.facts import Notice, NoticeKind
+from agentflowd.core.fields import Duration
 from agentflowd.core.text import one_line, plain
-from agentflowd.host.notify_settings import NotifySettings, read_settings
+from agentflowd.host.settings import read_settings
 
 log = structlog.get_logger()
 
 _LONGEST_BODY = 2000
 _RETRY_SECONDS = (0.5, 2, 8)
 _DESKTOP_PROGRAM = "osascript" if sys.platform == "darwin" else "notify-send"
+
+HeaderText = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]+$")]
+
+
+class NotifySettings(Value):
+    on: tuple[NoticeKind, ...] = ("request", "halt", "completion")
+    desktop: bool = False
+    webhook: AnyHttpUrl | None = None
+    webhook_format: Literal["json", "slack", "text"] = "json"
+    webhook_headers: dict[HeaderText, HeaderText] = Field(default_factory=dict)
+    command: tuple[str, ...] = ()
+    timeout: Annotated[Duration, Field(le=300)] = 20
+
+
+def notify_settings() -> NotifySettings:
+    """Read for each notice, so that a change needs no restart."""
+    return read_settings(NotifySettings, "notify")
 
 
 class _Undelivered(Exception):
@@ -37,7 +56,7 @@ Channel = Callable[[Notice, NotifySettings], Awaitable[None]]
 async def notify(notice: Notice) -> None:
     """Bounded in time, and never raises: a failing notifier blocks nothing."""
     try:
-        settings = await anyio.to_thread.run_sync(read_settings)
+        settings = await anyio.to_thread.run_sync(notify_settings)
     except Refusal as refusal:
         log.warning("notification not sent", root=notice.root, cause=refusal.message)
         return

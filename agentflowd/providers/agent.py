@@ -1,12 +1,14 @@
 """What an agent's file declares, and what all agents have in common."""
 
+import os
 import re
 import shutil
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from agentflowd.core.facts import Trouble
+from agentflowd.core.facts import MAX_RESULT_BYTES, Trouble
 from agentflowd.core.policy import Route
 from agentflowd.core.routes import RouteRules
 from agentflowd.ports import Job
@@ -80,12 +82,14 @@ class Agent(Provider):
             return session if any(folders.home.glob(self.transcript.format(session))) else None
         return None
 
+    def has_key(self, route: Route, environment: Mapping[str, str]) -> bool:
+        return any(name in route.env and environment.get(name) for name in self.login_variables)
+
     def login_fault(self, route: Route, login: Path, environment: Mapping[str, str]) -> str | None:
-        named = [name for name in self.login_variables if name in route.env]
-        if any(environment.get(name) for name in named) or (login / self.login_file).exists():
+        if self.has_key(route, environment) or (login / self.login_file).exists():
             return None
         fix = f"run `agentflowctl login {self.name}`"
-        if named:
+        if named := [name for name in self.login_variables if name in route.env]:
             return f"The daemon has no {named[0]}: set it and restart the daemon, or {fix}."
         return (
             f"{self.name} is not signed in: {fix}, or name {self.login_variables[0]} in the "
@@ -129,6 +133,14 @@ def cleared(path: Path) -> Path:
     else:
         path.unlink(missing_ok=True)
     return path
+
+
+def read_left(path: Path) -> bytes:
+    """A file in a folder where a worker could have left a link or a FIFO instead."""
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    with suppress(OSError), open(os.open(path, flags), "rb") as file:
+        return file.read(MAX_RESULT_BYTES) or b""
+    return b""
 
 
 def secret_names(route: Route) -> list[str]:

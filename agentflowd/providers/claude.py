@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from agentflowd.core.facts import TroubleKind, Usage
 from agentflowd.core.policy import Route
 from agentflowd.core.routes import RouteRules, served_matches
 from agentflowd.ports import Job
-from agentflowd.providers.agent import Agent, cleared, secret_names
+from agentflowd.providers.agent import Agent, cleared, read_left, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers
 from agentflowd.providers.reading import (
     Event,
@@ -147,8 +146,9 @@ class Claude(Agent):
     def _session(
         self, route: Route, session: str | None, folders: Folders, environment: Mapping[str, str]
     ) -> Invocation:
-        has_own = any(name in route.env and environment.get(name) for name in self.login_variables)
-        token = {} if has_own else _stored_token(folders.login / self.login_file)
+        stored = re.fullmatch(rb"[\w-]{1,4096}", read_left(folders.login / self.login_file))
+        has_key = self.has_key(route, environment)
+        token = {_TOKEN: stored[0].decode()} if stored and not has_key else {}
         secrets = (*secret_names(route), *token)
         before_each_command = folders.files / "claude-shell.sh"
         before_each_command.write_text("".join(f"unset {name}\n" for name in secrets))
@@ -215,15 +215,6 @@ class Claude(Agent):
 
 
 AGENT = Claude()
-
-
-def _stored_token(path: Path) -> dict[str, str]:
-    # A worker could have left a link or a FIFO here.
-    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-    with suppress(OSError), open(os.open(path, flags), "rb") as file:
-        if token := re.fullmatch(rb"[\w-]+", file.read(4096) or b""):
-            return {_TOKEN: token[0].decode()}
-    return {}
 
 
 def _agents_md(folders: Folders) -> tuple[str, ...]:

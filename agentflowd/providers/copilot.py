@@ -10,11 +10,11 @@ from pathlib import Path
 from uuid import NAMESPACE_URL, uuid5
 
 from agentflowd.core.base import digest
-from agentflowd.core.facts import MAX_RESULT_BYTES, TroubleKind, Usage
+from agentflowd.core.facts import TroubleKind, Usage
 from agentflowd.core.policy import Route
 from agentflowd.core.routes import RouteRules
 from agentflowd.ports import Job, Unavailable
-from agentflowd.providers.agent import Agent, cleared, secret_names
+from agentflowd.providers.agent import Agent, cleared, read_left, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers, Observed
 from agentflowd.providers.reading import (
     Event,
@@ -92,7 +92,7 @@ class Copilot(Agent):
             yield from ("*.githubcopilot.com", "api.github.com", "github.com")
 
     def launch(self, job: Job, folders: Folders, environment: Mapping[str, str]) -> Invocation:
-        session = self._session(job.route, job.resume, folders, environment)
+        session = self.attach(job.route, job.resume, folders, environment)
         argv = (
             *session.argv,
             *(() if self.saved(job.resume, folders) else (f"--session-id={_new_session(job)}",)),
@@ -103,11 +103,6 @@ class Copilot(Agent):
         return replace(session, argv=argv)
 
     def attach(
-        self, route: Route, session: str | None, folders: Folders, environment: Mapping[str, str]
-    ) -> Invocation:
-        return self._session(route, session, folders, environment)
-
-    def _session(
         self, route: Route, session: str | None, folders: Folders, environment: Mapping[str, str]
     ) -> Invocation:
         _unpack(folders.cache, environment.get("PATH", os.defpath))
@@ -126,7 +121,7 @@ class Copilot(Agent):
             "COPILOT_DISABLE_LOGIN_SHELL_ENV": "1",  # It would reorder the approved PATH.
         }
         # Through a link, Copilot would replace it with a copy of the login file.
-        if not any(name in route.env and environment.get(name) for name in self.login_variables):
+        if not self.has_key(route, environment):
             env |= _stored_token(folders.login / self.login_file)
         return Invocation(argv, env | _NO_KEYCHAIN, readable=(folders.cache,), markers=_MARKERS)
 
@@ -213,13 +208,7 @@ def _usage_file(job: Job, folders: Folders) -> Path:
 
 
 def _usage(path: Path) -> Usage | None:
-    try:
-        # The worker could have left a link or a FIFO here.
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            report = json_object(file.read(MAX_RESULT_BYTES) or b"")
-    except OSError:
-        return None
-    match report:
+    match json_object(read_left(path)):
         case {"modelMetrics": dict(models)} if models:
             counts = [model.get("usage") for model in models.values() if isinstance(model, dict)]
             return Usage(

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from agentflowd import durable
 from agentflowd.runners.settings import Copy
 from agentflowd.workspace import files
 from agentflowd.workspace.fittings import Fittings, Tracked
@@ -120,4 +121,4 @@ class Caches:
         return True
 
     def _keep(self, kept: Fittings) -> None:
-        files.write_durably(self._record, json.dumps(vars(kept)).encode())
+        durable.write(self._record, json.dumps(vars(kept)).encode())

@@ -10,6 +10,7 @@ from typing import Self
 import anyio
 import structlog
 
+from agentflowd import durable
 from agentflowd.core.base import Refusal
 from agentflowd.places import Home
 from agentflowd.ports import Unavailable
@@ -17,7 +18,6 @@ from agentflowd.runners.sandbox.backends import Backend, Off
 from agentflowd.runners.sandbox.probe import probe
 from agentflowd.runners.spawner import Spawner
 from agentflowd.runners.wrapper.order import Order, Record
-from agentflowd.workspace import files
 from agentflowd.workspace.command import threaded
 
 
@@ -52,7 +52,7 @@ class Slots:
     async def keep(self, seat: Seat) -> None:
         self._held[seat.slot] = seat
         content = json.dumps(asdict(seat)).encode()
-        await threaded(files.write_durably)(self._folder / f"{seat.slot}.json", content)
+        await threaded(durable.write)(self._folder / f"{seat.slot}.json", content)
 
     def release(self, slot: int) -> None:
         if self._held.pop(slot, None):

@@ -10,6 +10,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
+import tomli_w
+
 from agentflowd.core.results import SECRET
 
 _SECRET_NAME = re.compile(
@@ -144,21 +146,11 @@ def _toml(text: str) -> str:
             return list(map(kept, value))
         return SECRET.sub("", without_credentials(value)) if isinstance(value, str) else value
 
-    def written(value: Any) -> str:
-        if isinstance(value, dict):
-            return "{" + ", ".join(pairs(value)) + "}"
-        if isinstance(value, list):
-            return "[" + ", ".join(map(written, value)) + "]"
-        return json.dumps(value, ensure_ascii=False, default=str)
-
-    def pairs(table: dict[str, Any]) -> list[str]:
-        return [f"{_quoted(key)} = {written(value)}" for key, value in table.items()]
-
     table = tomllib.loads(text)
     plain = kept(table)
     comments = "".join(re.findall(r"#.*", text))
     is_clean = plain == table and _script(comments) == comments
-    return text if is_clean else "\n".join(pairs(plain)) + "\n"
+    return text if is_clean else tomli_w.dumps(plain)
 
 
 def _maven(text: str) -> str:

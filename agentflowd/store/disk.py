@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
 
-from agentflowd.store import files
+from agentflowd import durable
 
 Outcome = TypeVar("Outcome")
 
@@ -35,7 +35,8 @@ class Disk:
         return found.st_size, found.st_mtime_ns
 
     def replace(self, folder: Path, contents: Mapping[str, bytes]) -> None:
-        files.replace_all(folder, contents)
+        durable.make_folder(folder)
+        durable.write_all(folder, contents)
 
     def append(self, path: Path, content: bytes) -> None:
         with path.open("r+b", buffering=0) as file:
@@ -43,7 +44,7 @@ class Disk:
             try:
                 while left:
                     left = left[file.write(left) :]
-                files.sync(file.fileno())
+                durable.sync(file.fileno())
             except OSError:
                 # After a failed sync the page cache can show what the drive will never have.
                 file.truncate(size)
@@ -54,5 +55,5 @@ class Disk:
         with path.open("r+b") as file:
             if file.seek(0, os.SEEK_END) > length:
                 file.truncate(length)
-            files.sync(file.fileno())
-        files.sync_folder(path.parent)
+            durable.sync(file.fileno())
+        durable.sync_path(path.parent)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
+from agentflowd import durable
 from agentflowd.core.base import Value
 from agentflowd.places import Home, root_key
-from agentflowd.store import files
 
 
 class Identity(Value):
@@ -30,12 +30,13 @@ def identities(home: Home) -> Iterator[Identity]:
 
 def enrol(home: Home, identity: Identity) -> None:
     content = identity.model_dump_json(exclude_none=True).encode()
-    files.replace(home.root_state(identity.key) / "root.json", content)
+    durable.make_folder(home.root_state(identity.key))
+    durable.write(home.root_state(identity.key) / "root.json", content)
 
 
 def retire(home: Home, identity: Identity) -> None:
     """The journal is kept, and the id is free again."""
     retired = home.state / "retired"
-    files.make_folder(retired)
+    durable.make_folder(retired)
     home.root_state(identity.key).rename(retired / f"{identity.key}-{time.time_ns()}")
-    files.sync_folder(home.roots)
+    durable.sync_path(home.roots)

@@ -48,22 +48,6 @@ def remove(path: Path) -> None:
     path.rmdir()
 
 
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def write_durably(path: Path, content: bytes) -> None:
-    draft = path.with_suffix(".draft")
-    draft.write_bytes(content)
-    sync(draft)
-    draft.replace(path)
-    sync(path.parent)
-
-
 def is_direct(top: Path, path: str) -> bool:
     """Whether the path is reached from `top` without passing a link or a file."""
     folders = (top / parent for parent in Path(path).parents[:-1])

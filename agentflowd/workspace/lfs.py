@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentflowd.workspace import files
+from agentflowd import durable
 from agentflowd.workspace.command import Git
 
 POINTER = re.compile(rb"version https://git-lfs\S+\noid (sha256:[0-9a-f]{64})\nsize (\d+)\n")
@@ -32,8 +32,8 @@ def sync(git: Git, base: str, tree: str) -> None:
     patch = git("diff-tree", *options, base, tree, "--").line
     for oid in re.findall(r"^\+oid sha256:([0-9a-f]{64})$", patch, re.MULTILINE):
         if (stored := _store(git) / oid[:2] / oid[2:4] / oid).exists():
-            files.sync(stored)
-            files.sync(stored.parent)
+            durable.sync_path(stored)
+            durable.sync_path(stored.parent)
 
 
 def _store(git: Git) -> Path:

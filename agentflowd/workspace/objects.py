@@ -10,10 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from agentflowd import durable
 from agentflowd.core import globs
 from agentflowd.core.base import Refusal
 from agentflowd.ports import Pruned
-from agentflowd.workspace import files, pruning
+from agentflowd.workspace import pruning
 from agentflowd.workspace.command import WHOLE_TREE, Git, failure, fields, text
 
 GITLINK = "160000"
@@ -160,7 +161,7 @@ def write_ref(git: Git, ref: str, new: str, *expected: str) -> None:
     top = Path(git.git_dir)
     for folder in (top / "reftable", *(top / parent for parent in Path(ref).parents[:-1])):
         with suppress(FileNotFoundError, NotADirectoryError):  # A gc may have packed the ref.
-            files.sync(folder)
+            durable.sync_path(folder)
 
 
 def publish(git: Git, ref: str, parents: list[str], layers: Sequence[tuple[str, str]]) -> str:

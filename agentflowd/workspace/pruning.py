@@ -14,8 +14,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from agentflowd import durable
 from agentflowd.ports import Pruned
-from agentflowd.workspace import files
 from agentflowd.workspace.command import Git
 
 _SECONDS_ON_GUARD = 60  # One gc may be followed by another.
@@ -63,7 +63,7 @@ def sheltered(git: Git, commit: str) -> Iterator[None]:
         try:
             for suffix in (".pack", ".idx"):
                 Path(folder, name + suffix).rename(packs / (name + suffix))
-            files.sync(packs)
+            durable.sync_path(packs)
             yield
         finally:
             mark.unlink(missing_ok=True)

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agentflowd import durable
 from agentflowd.core.base import Refusal, digest
 from agentflowd.workspace import files, inputs, lfs, objects, pruning, staging, submodules
 from agentflowd.workspace.branches import POOLED
@@ -186,12 +187,12 @@ class Worktree:
         (self._admin / "locked").write_text("agentflowd: `agentflowctl clean` removes it\n")
         self.scrubbed = False
         # A torn record would make the owner's own `git fetch` and `git gc` fail.
-        files.write_durably(self._admin / "commondir", b"../..\n")
-        files.write_durably(self._admin / "HEAD", f"{head}\n".encode())
+        durable.write(self._admin / "commondir", b"../..\n", 0o666)
+        durable.write(self._admin / "HEAD", f"{head}\n".encode(), 0o666)
         if (self._admin.parents[1] / "reftable").is_dir():
             (self._admin / "reftable").mkdir()
             replace(self._objects, git_dir=str(self._admin))("update-ref", "HEAD", head)
-        files.write_durably(self._admin / "gitdir", link + b"\n")
+        durable.write(self._admin / "gitdir", link + b"\n", 0o666)
 
     def _changes(self, git: Git, commit: str) -> list[Difference]:
         """From the commit that is checked out. Where that is not enough, it starts from nothing."""
@@ -241,7 +242,7 @@ class Worktree:
         return self._loaded
 
     def _keep(self, fittings: Fittings) -> None:
-        files.write_durably(self._notes / "fittings", json.dumps(vars(fittings)).encode())
+        durable.write(self._notes / "fittings", json.dumps(vars(fittings)).encode())
         self._loaded = fittings
 
     def _snapshot(self, git: Git, start: str, writes: Collection[str] = ()) -> staging.Snapshot:

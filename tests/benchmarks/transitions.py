@@ -10,11 +10,11 @@ from unittest import mock
 import anyio
 import structlog.testing
 
+from agentflowd import durable
 from agentflowd.core import lifecycle
 from agentflowd.core.events.root import Paused
 from agentflowd.core.traversal import just
 from agentflowd.places import Home
-from agentflowd.store import files
 from agentflowd.supervisor.assembly import real_world
 from agentflowd.supervisor.roots import open_roots
 from tests.benchmarks import peers
@@ -152,5 +152,5 @@ def _appends_a_second(daemon, count):
         began = time.perf_counter()
         for _ in range(count):
             file.write(b"x" * 160)
-            files.sync(file.fileno())
+            durable.sync(file.fileno())
         return count / (time.perf_counter() - began)

@@ -10,7 +10,7 @@ import pytest
 import typer
 
 from agentflowctl import cli
-from agentflowctl.starter import DATA
+from agentflowctl.checkout import DATA
 from tests.support.daemon import task
 from tests.support.tools import system_tool
 

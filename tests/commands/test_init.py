@@ -10,7 +10,7 @@ import anyio
 import jsonschema
 import pytest
 
-from agentflowctl.starter import DATA
+from agentflowctl.checkout import DATA
 from agentflowd.core import schemas
 from agentflowd.workspace.git import Repository
 from tests.support.model_server import passing_result

@@ -10,8 +10,7 @@ import anyio
 import pytest
 
 from agentflowd.core.facts import Notice
-from agentflowd.host.notify import deliver
-from agentflowd.host.notify_settings import NotifySettings
+from agentflowd.host.notify import NotifySettings, deliver
 from tests.support.tools import system_tool
 
 pytestmark = [

@@ -5,8 +5,7 @@ from structlog.testing import capture_logs
 
 from agentflowd.core.base import Refusal
 from agentflowd.core.facts import Notice
-from agentflowd.host.notify import notify
-from agentflowd.host.notify_settings import read_settings
+from agentflowd.host.notify import notify, notify_settings
 from tests.host.helpers import alive, lines, script, soon
 
 pytestmark = pytest.mark.anyio
@@ -110,7 +109,7 @@ async def test_one_failing_channel_does_not_stop_another(configure, owner_home, 
 async def test_bad_settings_name_the_cause_and_no_value(owner_home, text, cause):
     (owner_home / ".config/agentflow/notify.toml").write_text(text)
     with pytest.raises(Refusal, match=f"notify.toml: .*{cause}"):
-        read_settings()
+        notify_settings()
     with capture_logs() as logged:
         await notify(NOTICE)
     assert len(logged) == 1

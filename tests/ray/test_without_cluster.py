@@ -5,7 +5,7 @@ import pytest
 from agentflowd.core.base import Refusal
 from agentflowd.runners.ray import bundles, kit
 from agentflowd.runners.ray.mirror import Mirror
-from agentflowd.runners.ray.settings import read_settings
+from agentflowd.runners.ray.settings import ray_settings
 from agentflowd.workspace.command import Git
 from tests.support.daemon import task
 from tests.support.repos import Repo, write
@@ -86,7 +86,7 @@ def test_faulty_settings_are_refused_with_their_place(tmp_path, monkeypatch, tex
     write(tmp_path, {".config/agentflow/ray.toml": text} if text else {})
 
     with pytest.raises(Refusal, match=f"ray.toml: .*({said})"):
-        read_settings()
+        ray_settings()
 
 
 def test_without_the_extra_approval_names_it_and_local_work_runs(own_project, tmp_path):

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from agentflowd import durable
 from agentflowd.core.base import Refusal
 from agentflowd.core.events.tasks import Guided
-from agentflowd.store import files, journal, ledger, records, snapshots
+from agentflowd.store import journal, ledger, records, snapshots
 from agentflowd.store.disk import Disk
 from tests.store.journals import Book
 
@@ -193,7 +194,7 @@ async def test_a_commit_whose_sync_fails_is_taken_back(tmp_path, monkeypatch):
         raise OSError(errno.EIO, "Input/output error")
 
     with monkeypatch.context() as failing, pytest.raises(OSError):
-        failing.setattr(files, "sync", fail)
+        failing.setattr(durable, "sync", fail)
         await book.commit("one")
 
     assert (await reopen(tmp_path)).notes == ["one"]

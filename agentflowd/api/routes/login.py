@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from agentflowd import durable
 from agentflowd.api.replies import AllRoots, Body, router
 from agentflowd.providers import KnownProvider, provider
-from agentflowd.store import files
 from agentflowd.views.base import View
 
 
@@ -24,6 +24,6 @@ class LoginCommand(View):
 async def login(roots: AllRoots, body: Login) -> LoginCommand:
     """The command that signs the agents' own home in, for the client to run on its terminal."""
     folder = roots.world.home.login(body.provider)
-    files.make_folder(folder)
+    durable.make_folder(folder)
     invocation = provider(body.provider).login(folder)
     return LoginCommand(argv=invocation.argv, env=dict(invocation.env))

@@ -17,13 +17,13 @@ from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 from anyio.streams.memory import MemoryObjectSendStream
 
+from agentflowd import durable
 from agentflowd.core.base import Refusal
 from agentflowd.ports import Unavailable
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.ray.node import Node
-from agentflowd.runners.ray.settings import Settings, read_settings
+from agentflowd.runners.ray.settings import Settings, ray_settings
 from agentflowd.runners.ray.wire import END, LENGTH, Place, frame
-from agentflowd.workspace import files
 from agentflowd.workspace.command import threaded
 
 P = ParamSpec("P")
@@ -120,7 +120,7 @@ class Cluster:
         Each preflight asks this, so it is also where a change of the settings takes effect.
         """
         link = await self._joined()
-        settings = await threaded(read_settings)()
+        settings = await threaded(ray_settings)()
         if settings.address != link.settings.address:
             link.close()
             link = await self._joined()
@@ -213,11 +213,11 @@ class Cluster:
                 'The runner "ray" needs an extra: install `agentflowd[ray]` in the daemon\'s '
                 f"Python, {sys.executable}.",
             )
-        settings = read_settings()
+        settings = ray_settings()
         # Two owners who share a cluster may well have homes with one path.
         name = self.machine.home.state / "ray.id"
         if not name.exists():
-            files.write_durably(name, uuid.uuid4().hex[:8].encode())
+            durable.write(name, uuid.uuid4().hex[:8].encode())
         return settings, name.read_text()
 
 

@@ -7,9 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from agentflowd import durable
 from agentflowd.core.base import digest
 from agentflowd.ports import Site
-from agentflowd.workspace import files, submodules
+from agentflowd.workspace import submodules
 from agentflowd.workspace.command import Git
 from agentflowd.workspace.worktree import Recipe, files_to_copy
 
@@ -34,7 +35,7 @@ def unpack(kit: Kit, site: Site) -> None:
     """A file that is as it should be is not written again, since that would repeat `setup`."""
     git_dir, checkout = Path(site.git_dir), Path(site.checkout)
     (git_dir / "info").mkdir(exist_ok=True)
-    files.write_durably(git_dir / "info" / "exclude", kit.ignore_rules)
+    durable.write(git_dir / "info" / "exclude", kit.ignore_rules)
     checkout.mkdir(mode=0o700, parents=True, exist_ok=True)
     (checkout / ".git").write_bytes(b"gitdir: " + bytes(git_dir) + b"\n")
     for name in _copies(site).keys() - kit.copies.keys():

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import IO
 
+from agentflowd import durable
 from agentflowd.runners.ray import bundles
 from agentflowd.workspace import files
 from agentflowd.workspace.command import Git, environment, failure, spawn
@@ -43,7 +44,7 @@ class Mirror:
         with self._writing:
             earlier = set(bundles.shallow(self.git).splitlines(True))
             if (cuts := earlier.union(shallow.splitlines(True))) != earlier:
-                files.write_durably(Path(self.git.git_dir, "shallow"), b"".join(sorted(cuts)))
+                durable.write(Path(self.git.git_dir, "shallow"), b"".join(sorted(cuts)))
 
     def receive(self, bundle: IO[bytes], commits: Collection[str]) -> None:
         with self._writing:

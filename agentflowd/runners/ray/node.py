@@ -1,15 +1,18 @@
 """A node's side: the very runner that a daemon uses at home, over a mirror of the repository."""
 
+import itertools
 import os
 import tempfile
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import anyio
 
+from agentflowd import durable
 from agentflowd.core.base import digest
 from agentflowd.core.facts import Bench, CommandRun, Delivery, Exit
 from agentflowd.core.policy import Route
@@ -17,12 +20,26 @@ from agentflowd.places import Home
 from agentflowd.ports import Check, Job, Placement, Site, Unavailable
 from agentflowd.runners import preflight, programs, watching
 from agentflowd.runners.local import LocalRunner
-from agentflowd.runners.machine import Machine
-from agentflowd.runners.ray import bundles, kit, slots
+from agentflowd.runners.machine import Machine, Slots
+from agentflowd.runners.ray import bundles, kit
 from agentflowd.runners.ray.mirror import Mirror
 from agentflowd.workspace import files
 from agentflowd.workspace.command import threaded
 from agentflowd.workspace.git import Repository
+
+_given_slot: ContextVar[int] = ContextVar("slot")  # For the call that is being served.
+_SPARE_SLOTS = 1000
+
+
+class _GivenSlots(Slots):
+    """`AGENTFLOW_SLOT` may name a database that all nodes share, so the controller gives it."""
+
+    def take(self) -> int:
+        """A worker that was given up may still hold the number here. Then a spare one serves."""
+        choices = itertools.count(_given_slot.get(), _SPARE_SLOTS)
+        slot = next(number for number in choices if number not in self._held)
+        self._held[slot] = None
+        return slot
 
 
 @dataclass(frozen=True)
@@ -63,7 +80,7 @@ class Chunk(NamedTuple):
 class Node:
     def __init__(self, machine: Machine) -> None:
         self._machine, self._home = machine, machine.home
-        machine.slots = slots.GivenSlots(machine.home)
+        machine.slots = _GivenSlots(machine.home)
         self._mirrors: dict[str, Mirror] = {}
         self._opening = anyio.Lock(fast_acquire=True)
         self._runners: dict[str, LocalRunner] = {}
@@ -120,7 +137,7 @@ class Node:
     async def prepare(self, visit: Visit, placement: Placement, slot: int) -> Bench | CommandRun:
         runner, held = await self._runner(visit), self._held[visit.site.key]
         held.add(placement.launch)
-        slots.given.set(slot)
+        _given_slot.set(slot)
         try:
             return await runner.prepare(placement)
         finally:
@@ -149,13 +166,13 @@ class Node:
         runner.retain(held)
 
     async def check(self, visit: Visit, check: Check, slot: int) -> CommandRun:
-        slots.given.set(slot)
+        _given_slot.set(slot)
         return await (await self._runner(visit)).check(check)
 
     async def regenerate(
         self, visit: Visit, check: Check, paths: Sequence[str], slot: int, transfer: str
     ) -> tuple[str, Chunk] | CommandRun:
-        slots.given.set(slot)
+        _given_slot.set(slot)
         made = await (await self._runner(visit)).regenerate(check, paths)
         if isinstance(made, CommandRun):
             return made
@@ -247,5 +264,5 @@ def _moved(route: Route, owners: Site, ours: Site) -> Route:
 
 
 def _touch(path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    files.write_durably(path, b"")
+    durable.make_folder(path.parent)
+    durable.write(path, b"")

@@ -6,6 +6,7 @@ from urllib.parse import quote, unquote
 
 import anyio
 
+from agentflowd import durable
 from agentflowd.runners.machine import Machine, Seat
 from agentflowd.runners.ray.wire import Place
 from agentflowd.workspace import files
@@ -28,7 +29,7 @@ class Placements:
     async def enter(self, launch: str, place: Place) -> None:
         self.places[launch] = place
         await threaded(self._folder.mkdir)(parents=True, exist_ok=True)
-        await threaded(files.write_durably)(self._file(launch, "place"), " ".join(place).encode())
+        await threaded(durable.write)(self._file(launch, "place"), " ".join(place).encode())
 
     async def slot(self, launch: str) -> int:
         """That of a launch which has been entered."""

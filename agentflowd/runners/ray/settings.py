@@ -1,13 +1,11 @@
-"""Which cluster. The owner says so outside every repository, so no task can change it."""
+"""Which cluster, and what a worker and a check need of it."""
 
-import tomllib
-from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
-from agentflowd.core.base import Refusal, Value
-from agentflowd.places import user_config
+from agentflowd.core.base import Value
+from agentflowd.host.settings import read_settings
 
 Resources = Annotated[
     dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]], Field(min_length=1)
@@ -28,17 +26,6 @@ class Settings(Value):
         return address
 
 
-def settings_path() -> Path:
-    return user_config() / "ray.toml"
-
-
-def read_settings() -> Settings:
-    try:
-        return Settings.model_validate(tomllib.loads(settings_path().read_text("utf-8-sig")))
-    except FileNotFoundError:
-        cause = 'No cluster is named: write `address = "HOST:PORT"` there.'
-    except ValidationError as error:
-        cause = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-    except (OSError, ValueError) as error:
-        cause = str(error)
-    raise Refusal("bad-ray-settings", f"{settings_path()}: {cause}")
+def ray_settings() -> Settings:
+    advice = 'No cluster is named: write `address = "HOST:PORT"` there.'
+    return read_settings(Settings, "ray", advice)

@@ -11,8 +11,9 @@ from typing import Literal
 from agentflowd.core.base import Refusal, Value
 from agentflowd.core.facts import Notice
 from agentflowd.core.policy import Policy
-from agentflowd.host import notify, notify_settings
+from agentflowd.host import notify
 from agentflowd.host.variables import service_name
+from agentflowd.places import user_config
 from agentflowd.ports import Check, Site, Unavailable
 from agentflowd.runners.network import notes
 from agentflowd.runners.sandbox import trials
@@ -193,9 +194,9 @@ def _service(caller: Caller) -> Iterator[Finding]:
 
 
 async def _notifications(world: RealWorld, live: bool) -> list[Finding]:
-    path = notify_settings.settings_path()
+    path = user_config() / "notify.toml"
     try:
-        settings = await threaded(notify_settings.read_settings)()
+        settings = await threaded(notify.notify_settings)()
     except Refusal as refusal:
         return [Finding("fault", "notify", refusal.message)]
     if not notify.channels(settings):

@@ -14,8 +14,8 @@ def sync(descriptor: int) -> None:
         os.fdatasync(descriptor)
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync_path(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
@@ -26,21 +26,20 @@ def make_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_folder(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
-        sync_folder(folder.parent)
+        sync_path(folder.parent)
 
 
-def replace(path: Path, content: bytes) -> None:
-    """Afterwards the file is whole, old or new, and only its owner can read it."""
-    replace_all(path.parent, {path.name: content})
+def write(path: Path, content: bytes, mode: int = 0o600) -> None:
+    """Afterwards the file is whole, old or new."""
+    write_all(path.parent, {path.name: content}, mode)
 
 
-def replace_all(folder: Path, contents: Mapping[str, bytes]) -> None:
-    make_folder(folder)
+def write_all(folder: Path, contents: Mapping[str, bytes], mode: int = 0o600) -> None:
     for name, content in contents.items():
         draft = folder / f".{name}.draft"
-        with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
             file.write(content)
             file.flush()
             sync(file.fileno())
         draft.replace(folder / name)
-    sync_folder(folder)
+    sync_path(folder)
