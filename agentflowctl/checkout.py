@@ -15,12 +15,12 @@ DATA = Path(__file__).parent / "data"
 POLICY = ".agentflow/policy.toml"
 
 
-class Checkout:
+class OwnersCheckout:
     def __init__(self, top: Path) -> None:
         self.top = top
 
     @classmethod
-    def selected(cls) -> "Checkout":
+    def selected(cls) -> "OwnersCheckout":
         top = _git(selection.folder(), "rev-parse", "--show-toplevel")
         return cls(Path(top.removesuffix("\n")))
 

@@ -23,7 +23,7 @@ def main() -> None:
     import anyio
 
     from agentflowd.api.server import serve
-    from agentflowd.core.base import Refusal
+    from agentflowd.core.common.base import Refusal
     from agentflowd.host import memory
     from agentflowd.host.logs import configure_logging
     from agentflowd.host.variables import load_variables

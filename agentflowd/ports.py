@@ -7,22 +7,22 @@ later may do.
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Any, Protocol
 
-from agentflowd.core.base import Refusal, Value
-from agentflowd.core.facts import (
-    Bench,
+from agentflowd.core.common.base import Refusal, Value
+from agentflowd.core.model.facts import (
     Change,
     CommandRun,
-    Delivery,
     Entry,
     Exit,
     Merge,
     Node,
+    PreparedWorktree,
     SentFile,
     SkillPin,
+    WorkerOutput,
 )
-from agentflowd.core.fields import Role
-from agentflowd.core.history import Logged
-from agentflowd.core.policy import Policy, Route
+from agentflowd.core.model.field_types import Role
+from agentflowd.core.model.policy import Policy, Route
+from agentflowd.core.staging.commit_messages import Logged
 
 PANES = ("tmux", "herdr")  # The runners that are the local one, with something to look at.
 
@@ -193,7 +193,7 @@ class Runner(Protocol):
     async def blockers(self, routes: Mapping[str, Route], tools: Collection[str]) -> list[str]:
         """Everything that would stop a launch, each with its fix. Repairs nothing."""
 
-    async def prepare(self, placement: Placement) -> Bench | CommandRun:
+    async def prepare(self, placement: Placement) -> PreparedWorktree | CommandRun:
         """Give the launch a worktree of its own. A failed `setup` comes back as its run."""
 
     async def run(self, job: Job) -> Exit:
@@ -202,7 +202,7 @@ class Runner(Protocol):
     async def stop(self, job: Job) -> Exit:
         """End this run's processes, or make sure that it never starts."""
 
-    async def collect(self, launch: str, ref: str, parents: Sequence[str]) -> Delivery:
+    async def collect(self, launch: str, ref: str, parents: Sequence[str]) -> WorkerOutput:
         """Commit the launch's worktree to `ref`, with these parents, and read its inbox.
 
         Ignored new files make one more commit on top, unless the contract's `writes` names them.

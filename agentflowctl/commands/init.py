@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from agentflowctl import agents, calls, ecosystems, starter
-from agentflowctl.checkout import DATA, POLICY, Checkout
+from agentflowctl.checkout import DATA, POLICY, OwnersCheckout
 from agentflowctl.cli import command
 from agentflowctl.client import Finished, fail, selection
 from agentflowctl.commands.doctor import shell
@@ -37,7 +37,7 @@ def init(
     reviewer: Annotated[Agent | None, typer.Option(help="Default: the same agent.")] = None,
 ) -> None:
     """Find your agents and test commands, and write a policy. Overwrites nothing."""
-    checkout, installed = Checkout.selected(), agents.installed()
+    checkout, installed = OwnersCheckout.selected(), agents.installed()
     if not checkout.tracked:
         fail("Commit the project first: `init` reads, and workers get, only what is in git.")
     commands = ecosystems.detect(checkout)
@@ -97,7 +97,7 @@ def install(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it would do.")] = False,
 ) -> None:
     """Put the bundled skills in .agents/skills, for chats and tasks. Overwrites nothing."""
-    checkout, steps = Checkout.selected(), []
+    checkout, steps = OwnersCheckout.selected(), []
     for name, content in _skill_files(checkout):
         if not checkout.has(name):
             action = "would write" if dry_run else "wrote"
@@ -113,7 +113,7 @@ def install(
         print(json.dumps({"files": steps}))
 
 
-def _skill_files(checkout: Checkout) -> Iterator[tuple[str, str]]:
+def _skill_files(checkout: OwnersCheckout) -> Iterator[tuple[str, str]]:
     for source in sorted((DATA / "skills").glob("*/SKILL.md")):
         name, text = source.parent.name, source.read_text("utf-8")
         home = f".agents/skills/{name}/SKILL.md"
@@ -127,7 +127,7 @@ def _skill_files(checkout: Checkout) -> Iterator[tuple[str, str]]:
                 yield adapter, f"{front}\n---\n\nRead [{home}]({top}{home}), and follow it.\n"
 
 
-def _text_at(checkout: Checkout, name: str) -> str:
+def _text_at(checkout: OwnersCheckout, name: str) -> str:
     with suppress(OSError):
         return (checkout.top / name).read_text("utf-8-sig", "replace")
     return ""

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from agentflowctl import agents, calls, ecosystems, starter
-from agentflowctl.checkout import POLICY, Checkout
+from agentflowctl.checkout import POLICY, OwnersCheckout
 from agentflowctl.cli import OneTask, Yes, command
 from agentflowctl.client import NoDaemon, fail, selection, send
 from agentflowctl.commands.approve import Bead, OptionalFile, obtain_approval, plan_from
@@ -96,7 +96,7 @@ def do(
     detach: Detach = False,
 ) -> None:
     """Run one task, after one confirmation. It needs no `init`, and writes no file."""
-    defaults = _detected_policy(Checkout.selected())
+    defaults = _detected_policy(OwnersCheckout.selected())
     wish = {"task": " ".join(task), "checks": check, "writes": writes, "route": route}
     plan = calls.fetch("plans/single", wish | {"defaults": defaults})["plan"]
     source = {"plan": plan, "name": "do", "path": os.environ.get("PATH", ""), "defaults": defaults}
@@ -109,7 +109,7 @@ def _try_late_routes() -> None:
             print(f"{said.decode()}\n", end="", flush=True)
 
 
-def _detected_policy(checkout: Checkout) -> str | None:
+def _detected_policy(checkout: OwnersCheckout) -> str | None:
     """What `init` would write. A repository's own policy means what it leaves out, too."""
     if checkout.has(POLICY):
         return None

@@ -128,7 +128,7 @@ def _saved(home: str) -> dict[str, str]:
 
 def _needed() -> list[str]:
     """The daemon's own rules say which variables it passes on."""
-    ask = [sys.executable, "-P", "-m", "agentflowd.supervisor.service_variables"]
+    ask = [sys.executable, "-P", "-m", "agentflowd.supervisor.operations.service"]
     return subprocess.check_output([*ask, client.selection.folder()], text=True).split()
 
 

@@ -12,8 +12,8 @@ def watch() -> None:
     if client.selection.json or not (os.isatty(0) and os.isatty(1)):
         client.fail("watch needs a terminal. `agentflowctl events --follow` works without one.")
     client.selection.root = calls.data(client.send("board", {"count": 1}, json=True))["root"]
-    from agentflowctl.watch.app import Watch
+    from agentflowctl.watch.app import WatchApp
 
-    app = Watch()
+    app = WatchApp()
     app.run()
     raise client.Finished(app.return_code or 0)

@@ -2,7 +2,7 @@
 
 import re
 
-from agentflowctl.checkout import Checkout
+from agentflowctl.checkout import OwnersCheckout
 from agentflowctl.ecosystems.commands import Commands
 from agentflowctl.ecosystems.python import python
 from agentflowctl.ecosystems.siblings import siblings
@@ -18,7 +18,7 @@ _YARN_2 = ("yarn", "install --immutable", "install --mode=update-lockfile")
 _WITHOUT_LOCK = {"npm": "install --no-package-lock", "pnpm": "install", "yarn": "install"}
 
 
-def detect(checkout: Checkout) -> Commands:
+def detect(checkout: OwnersCheckout) -> Commands:
     """A project in several languages gets the commands of each."""
     finders = (python, _node, _cargo, _go, _maven)
     found = [commands for find in finders if (commands := find(checkout))]
@@ -36,7 +36,7 @@ def detect(checkout: Checkout) -> Commands:
     )
 
 
-def _node(checkout: Checkout) -> Commands | None:
+def _node(checkout: OwnersCheckout) -> Commands | None:
     if "package.json" not in checkout.tracked:
         return None
     package = checkout.json("package.json")
@@ -60,7 +60,7 @@ def _node(checkout: Checkout) -> Commands | None:
     )
 
 
-def _cargo(checkout: Checkout) -> Commands | None:
+def _cargo(checkout: OwnersCheckout) -> Commands | None:
     if "Cargo.toml" not in checkout.tracked:
         return None
     is_workspace = "workspace" in checkout.toml("Cargo.toml")
@@ -70,20 +70,20 @@ def _cargo(checkout: Checkout) -> Commands | None:
     return Commands("cargo", "cargo fetch", verify, ("Cargo.lock",), "cargo update --workspace")
 
 
-def _go(checkout: Checkout) -> Commands | None:
+def _go(checkout: OwnersCheckout) -> Commands | None:
     if "go.mod" not in checkout.tracked:
         return None
     return Commands("go", "go mod download", "go test ./...", ("go.sum",), "go mod tidy")
 
 
-def _maven(checkout: Checkout) -> Commands | None:
+def _maven(checkout: OwnersCheckout) -> Commands | None:
     if "pom.xml" not in checkout.tracked:
         return None
     maven = "./mvnw -B -q" if "mvnw" in checkout.tracked else "mvn -B -q"
     return Commands("maven", f"{maven} dependency:go-offline", f"{maven} test")
 
 
-def _make(checkout: Checkout) -> Commands | None:
+def _make(checkout: OwnersCheckout) -> Commands | None:
     rules = "\n".join(map(checkout.text, ("GNUmakefile", "makefile", "Makefile")))
     for target in ("test", "check"):
         if re.search(rf"^(?:[\w./-]+ +)*{target}(?: +[\w./-]+)* *:(?!:?=)", rules, re.MULTILINE):

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable
 from typing import Any
 
-from agentflowctl.checkout import Checkout
+from agentflowctl.checkout import OwnersCheckout
 from agentflowctl.ecosystems.commands import Commands
 
 _FOR_TESTS = ("test", "tests", "testing", "dev")  # The narrowest first.
@@ -21,7 +21,7 @@ _REQUIREMENTS = re.compile(
 _NAMES_PYTEST = re.compile(r"(?<![\w.])pytest")
 
 
-def python(checkout: Checkout) -> Commands | None:
+def python(checkout: OwnersCheckout) -> Commands | None:
     pyproject = checkout.toml("pyproject.toml")
     tools = pyproject.get("tool", {})
     tests = sorted(
@@ -43,7 +43,7 @@ def python(checkout: Checkout) -> Commands | None:
     return _unittest(checkout, tests) or _pip(checkout, pyproject, tests, [], packaged=False)
 
 
-def _uv(checkout: Checkout, pyproject: dict[str, Any], tests: list[str]) -> Commands:
+def _uv(checkout: OwnersCheckout, pyproject: dict[str, Any], tests: list[str]) -> Commands:
     extras, groups = _extras(pyproject), pyproject.get("dependency-groups", {})
     options = [f"--extra {name}" for name in _for_tests(extras)]
     options += [f"--group {name}" for name in _for_tests(groups) if name != "dev"]
@@ -60,7 +60,7 @@ def _uv(checkout: Checkout, pyproject: dict[str, Any], tests: list[str]) -> Comm
     return _locked(checkout, "uv", setup, runner)
 
 
-def _poetry(checkout: Checkout, pyproject: dict[str, Any], tests: list[str]) -> Commands:
+def _poetry(checkout: OwnersCheckout, pyproject: dict[str, Any], tests: list[str]) -> Commands:
     own = pyproject.get("tool", {}).get("poetry", {})
     optional = [name for name, group in own.get("group", {}).items() if group.get("optional")]
     options = [f"--with {name}" for name in _for_tests(optional)]
@@ -76,7 +76,7 @@ def _poetry(checkout: Checkout, pyproject: dict[str, Any], tests: list[str]) -> 
     return _locked(checkout, "poetry", setup, runner)
 
 
-def _locked(checkout: Checkout, tool: str, setup: str, runner: str) -> Commands:
+def _locked(checkout: OwnersCheckout, tool: str, setup: str, runner: str) -> Commands:
     verify = f"{tool} run python {runner}" if runner else ""
     if f"{tool}.lock" not in checkout.tracked:
         return Commands(tool, setup, verify, ("pyproject.toml",))
@@ -84,7 +84,7 @@ def _locked(checkout: Checkout, tool: str, setup: str, runner: str) -> Commands:
 
 
 def _pip(
-    checkout: Checkout,
+    checkout: OwnersCheckout,
     pyproject: dict[str, Any],
     tests: list[str],
     requirements: list[str],
@@ -113,7 +113,7 @@ def _pip(
     return Commands("pip", " && ".join(steps), verify, (*manifests, *requirements))
 
 
-def _unittest(checkout: Checkout, tests: list[str]) -> Commands | None:
+def _unittest(checkout: OwnersCheckout, tests: list[str]) -> Commands | None:
     """Only where it is sure to find every test: before Python 3.12, finding none is a pass."""
     folders = {posixpath.dirname(path) for path in tests}
     if len(folders) > 1 or not all(
@@ -130,7 +130,7 @@ def _unittest(checkout: Checkout, tests: list[str]) -> Commands | None:
     return Commands("unittest", verify=f"python3 -m unittest{start}")
 
 
-def _runner(checkout: Checkout, tests: list[str], installed: list[Any]) -> str:
+def _runner(checkout: OwnersCheckout, tests: list[str], installed: list[Any]) -> str:
     """What follows `python`. With no test at all, pytest would fail on the base."""
     if "manage.py" in checkout.tracked and not _NAMES_PYTEST.search(str(installed)):
         return "manage.py test"
@@ -150,7 +150,7 @@ def _extras(pyproject: dict[str, Any]) -> dict[str, Any]:
     return dict(pyproject.get("project", {}).get("optional-dependencies", {}))
 
 
-def _setuptools_extras(checkout: Checkout) -> dict[str, Any]:
+def _setuptools_extras(checkout: OwnersCheckout) -> dict[str, Any]:
     """Only their names: setup.py is a program, and is never run outside the sandbox."""
     source = checkout.text("setup.cfg") + checkout.text("setup.py")
     after = source.partition("extras_require")[2]

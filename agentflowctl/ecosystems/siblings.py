@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentflowctl.checkout import Checkout
+from agentflowctl.checkout import OwnersCheckout
 
 _MANIFEST = re.compile(
     r"package\.json|pnpm-workspace\.yaml|Cargo\.toml|go\.(mod|work)|pyproject\.toml|setup\.py"
@@ -16,7 +16,7 @@ _UPWARDS = re.compile(r"""["'](?:\w+:)?(\.\./[^"'\n]+)["']|(?<![\w./"'])(\.\./[^
 _COMMENT = re.compile(r"^\s*(#|//).*|<!--(?s:.*?)-->", re.MULTILINE)
 
 
-def siblings(checkout: Checkout) -> tuple[str, ...]:
+def siblings(checkout: OwnersCheckout) -> tuple[str, ...]:
     """Relative to the checkout, with those that they depend on in turn."""
     top = checkout.top.resolve()
     found: set[Path] = set()

@@ -15,9 +15,9 @@ from textual.widgets import Footer, Static
 
 from agentflowctl import calls
 from agentflowctl.watch import drawing
-from agentflowctl.watch.dialogs import Question, Reader, Why
+from agentflowctl.watch.dialogs import Question, Reader, WhyDialog
 from agentflowctl.watch.drawing import Data
-from agentflowctl.watch.link import GONE, Link, Refused
+from agentflowctl.watch.link import GONE, AsyncClient, Refused
 
 _FRAME = 0.1  # A burst of events is drawn once in so many seconds.
 _TICK = 1.0  # For workers' clocks and activity, which are no events; and for reconnecting.
@@ -45,7 +45,7 @@ class Overview(Screen[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._link, self._stale = Link(), asyncio.Event()
+        self._link, self._stale = AsyncClient(), asyncio.Event()
         self._board: Data | None = None
         self._news: deque[Data] = deque(maxlen=100)
         self._connected = True
@@ -104,7 +104,7 @@ class Overview(Screen[None]):
     async def action_why(self) -> None:
         if row := await self._selected():
             with suppress(GONE):
-                self.app.push_screen(Why(row, await self._link.text("why", task=row["id"])))
+                self.app.push_screen(WhyDialog(row, await self._link.text("why", task=row["id"])))
 
     async def action_answer(self) -> None:
         await self._selected()
@@ -238,7 +238,7 @@ class Overview(Screen[None]):
         return max(1, self._part("graph").size.height)
 
 
-class Watch(App[None]):
+class WatchApp(App[None]):
     TITLE = "agentflowctl watch"
     CSS_PATH = "watch.tcss"
     ENABLE_COMMAND_PALETTE = False

@@ -11,7 +11,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen, Screen
 from textual.widgets import Footer, Input, Log, Static
 
-from agentflowctl.watch.link import GONE, Link, Refused
+from agentflowctl.watch.link import GONE, AsyncClient, Refused
 
 _MOST_LINES = 20_000
 _STYLES = {
@@ -40,7 +40,7 @@ class Reader(Screen[None]):
 
     BINDINGS: ClassVar[list[BindingType]] = [("escape,q", "dismiss", "Back")]
 
-    def __init__(self, link: Link, path: str, task: str) -> None:
+    def __init__(self, link: AsyncClient, path: str, task: str) -> None:
         super().__init__()
         self._link, self._path, self._subject = link, path, task
 
@@ -67,7 +67,7 @@ class Reader(Screen[None]):
             log.write("\nThe daemon has stopped. Open this again to read on.")
 
 
-class Why(Screen[None]):
+class WhyDialog(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [("escape,q", "dismiss", "Back")]
 
     def __init__(self, row: dict[str, Any], text: str) -> None:

@@ -16,7 +16,7 @@ class Refused(Exception):
     """Its text is the daemon's reason."""
 
 
-class Link:
+class AsyncClient:
     def __init__(self) -> None:
         socket = os.path.join(client.home(), "run", "agentflowd.sock")
         self._http = httpx.AsyncClient(

@@ -14,11 +14,11 @@ import uvicorn
 
 from agentflowd import durable
 from agentflowd.api.app import VERSION, create_app
-from agentflowd.core.base import Refusal
+from agentflowd.core.common.base import Refusal
 from agentflowd.host.readiness import report_alive
 from agentflowd.places import Home
 from agentflowd.store import locks
-from agentflowd.supervisor.assembly import real_world
+from agentflowd.supervisor.real_world import real_world
 from agentflowd.supervisor.roots import open_roots
 
 _LONGEST_SOCKET_PATH = 103 if sys.platform == "darwin" else 107

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 
-from agentflowd.core import audit, checks, contrast, course, evidence, landing, requests, rows
-from agentflowd.core.events import Events
-from agentflowd.core.events.proof import Contrasted
-from agentflowd.core.events.root import Completed, Halted
-from agentflowd.core.rows import PlacedRow
-from agentflowd.core.stages import Dropped, is_finished
-from agentflowd.core.state import Root, Task
-from agentflowd.core.trials import Trial
+from agentflowd.core.flow import relatives, requests
+from agentflowd.core.model.events import Events
+from agentflowd.core.model.events.proof import Contrasted
+from agentflowd.core.model.events.root import Completed, Halted
+from agentflowd.core.model.stages import Dropped, is_finished
+from agentflowd.core.model.state import Root
+from agentflowd.core.model.task_state import Task
+from agentflowd.core.proof import audit, checks, evidence, fails_without, rows
+from agentflowd.core.proof.check_runs import Trial
+from agentflowd.core.proof.rows import PlacedRow
+from agentflowd.core.staging import merge_queue
 
 
 def awaiting_final_run(root: Root) -> list[PlacedRow]:
@@ -34,7 +37,7 @@ def final_checked(root: Root, trials: Mapping[str, Trial], without: Mapping[str,
         ran = trial.passed or trial.failures[-1].ending in ("exited", "timed-out")
         if trial.passed and not row.with_task:
             bare = without.get(row.command) if is_contrasted_last(row) else None
-            yield Contrasted(row=row.key, contrast=contrast.of(trial, bare))
+            yield Contrasted(row=row.key, contrast=fails_without.of(trial, bare))
         if ran:
             yield checks.observed(row, root.tip, trial, final=True)
         if row.task:
@@ -56,7 +59,7 @@ def conclude(root: Root) -> Events:
         return
     orphans = _orphans(root)
     if spent := [name for name in orphans if _is_spent_grouping(root, root.tasks[name])]:
-        yield from landing.finish(root, root.tasks[spent[0]], None)
+        yield from merge_queue.finish(root, root.tasks[spent[0]], None)
         if "graph" in root.topics:  # It will confirm nothing, so no later commit would look again.
             yield from conclude(root)
         return
@@ -93,7 +96,9 @@ def _orphans(root: Root) -> dict[str, str]:
 
 def _is_spent_grouping(root: Root, task: Task) -> bool:
     """Its members are closed and nothing waits for it, so there is nothing to ask."""
-    waiting = task.request or course.open_members(root, task) or course.open_dependants(root, task)
+    waiting = (
+        task.request or relatives.open_members(root, task) or relatives.open_dependants(root, task)
+    )
     return root.index.is_grouping(task) and not waiting
 
 

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable
 
-from agentflowd.core import (
-    attempts,
-    completion,
-    effects,
-    gates,
-    landing,
-    outages,
-    requests,
-    review,
-    schedule,
+from agentflowd.core import completion
+from agentflowd.core.ci import gates
+from agentflowd.core.flow import attempts, requests
+from agentflowd.core.launch import outages, schedule
+from agentflowd.core.model import effects
+from agentflowd.core.model.effects import Effect, Effects
+from agentflowd.core.model.events import (
+    Event,
+    Events,
+    chat,  # noqa: F401  A journal holds these too.
 )
-from agentflowd.core.effects import Effect, Effects
-from agentflowd.core.events import Event, Events, chat  # noqa: F401  A journal holds these too.
-from agentflowd.core.stages import Checking, Claiming, Drafting, Reviewing
-from agentflowd.core.state import Launch, Phase, Root
+from agentflowd.core.model.stages import Checking, Claiming, Drafting, Reviewing
+from agentflowd.core.model.state import Phase, Root
+from agentflowd.core.model.task_state import Launch
+from agentflowd.core.proof import review
+from agentflowd.core.staging import merge_queue
 
 Rule = Callable[[Root], Events]
 
@@ -43,7 +44,7 @@ def settle(root: Root, now: float) -> Events:
     if root.branch_open and root.preflighted:
         yield from gates.settle(root)
         yield from schedule.start_daemon_tasks(root)
-    yield from landing.form_batch(root)
+    yield from merge_queue.form_batch(root)
     yield from schedule.dispatch(root, now)
     if root.phase is Phase.RUNNING and not is_busy(root):
         yield from completion.conclude(root)
@@ -58,7 +59,7 @@ def due(root: Root) -> Effects:
     if root.landing:
         yield effects.Advance(root.tip, root.landing.head)
     if root.outbox and "graph" not in root.topics:
-        yield effects.Record(root.outbox[0])
+        yield effects.RecordInGraph(root.outbox[0])
     if root.approval.source and root.phase in (*_MOVING, Phase.USER_ACTION_REQUIRED):
         yield effects.KeepClaims()
     if root.notices:
@@ -78,7 +79,7 @@ def refused(root: Root, effect: Effect, message: str) -> Events:
     """An adapter says that the owner must mend something before this effect can succeed."""
     match effect:
         case effects.OpenBranch() | effects.Integrate() | effects.Advance() | effects.FinalCheck():
-            yield from landing.failed(root, message)
+            yield from merge_queue.failed(root, message)
         case effects.Claim(task=name):
             yield from attempts.block(root, root.tasks[name], "claim-lost", message)
         case effects.Prepare(launch=name):
@@ -92,7 +93,7 @@ def refused(root: Root, effect: Effect, message: str) -> Events:
             effects.Draft(task=name) | effects.CheckWork(task=name) | effects.WeighReview(task=name)
         ):
             yield from requests.park(root, root.tasks[name], "check-could-not-run", message)
-        case effects.Record() | effects.Survey():
+        case effects.RecordInGraph() | effects.Survey():
             yield from requests.ask(root, "graph-changed", message, "graph")
         case gates.PushGate(task=name) | gates.WatchGate(task=name):
             yield from gates.hold(root, root.tasks[name], message)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agentflowd.core.facts import Outcomes
+from agentflowd.core.model.facts import Outcomes
 from agentflowd.counting import cargo, go, junit, lines, maven, reports, untrusted
 from agentflowd.counting.hooking import prepare, prepared_at
 from agentflowd.counting.tally import Tally

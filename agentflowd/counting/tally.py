@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 from zlib import crc32
 
-from agentflowd.core.facts import Outcomes
+from agentflowd.core.model.facts import Outcomes
 
 Outcome = Literal["skipped", "passed", "failed", "broken"]
 Results = Mapping[str, Outcome]

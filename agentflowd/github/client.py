@@ -3,9 +3,9 @@
 import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.ci import Pull, Run
-from agentflowd.core.facts import MAX_OUTPUT_CHARS
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.facts import MAX_OUTPUT_CHARS
+from agentflowd.core.model.workflow_runs import Pull, WorkflowRun
 from agentflowd.github import replies
 from agentflowd.github.address import Address
 from agentflowd.github.replies import read
@@ -29,7 +29,7 @@ class GitHub:
         self._graphql = address.graphql
         self._session = Session(address, env, now)
 
-    async def runs(self, commit: str) -> list[Run]:
+    async def runs(self, commit: str) -> list[WorkflowRun]:
         contents = await self._session.pages(f"{self._url}/actions/runs", head_sha=commit)
         pages = [read(replies.RunsReply, content) for content in contents]
         runs = [run.fact() for page in pages for run in page.workflow_runs]
@@ -39,7 +39,7 @@ class GitHub:
             raise Unavailable(f"GitHub listed only {listed} of the commit's {total} runs.")
         return runs
 
-    async def failing_log(self, runs: Sequence[Run]) -> str:
+    async def failing_log(self, runs: Sequence[WorkflowRun]) -> str:
         failed = []
         # A push and a pull request run the same jobs, so one run of each workflow is enough.
         for run in {run.path: run for run in runs}.values():

@@ -2,7 +2,8 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from agentflowd.core.ci import Observation
+from agentflowd.core.ci.workflow_verdict import judged
+from agentflowd.core.model.workflow_runs import Observation
 from agentflowd.github.port import Forge
 from agentflowd.ports import Unavailable
 
@@ -22,6 +23,6 @@ async def observe(
         head = (await forge.pull(pull)).head if pull else commit
         if head != commit and not (fits and await fits(head)):
             return blank.drifted(workflows, head)
-        return blank.judged(workflows, await forge.runs(commit))
+        return judged(blank, workflows, await forge.runs(commit))
     except Unavailable as error:
         return blank.unavailable(workflows, str(error))

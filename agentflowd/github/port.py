@@ -7,7 +7,7 @@ trying again later may do.
 from collections.abc import Sequence
 from typing import Protocol
 
-from agentflowd.core.ci import Pull, Run
+from agentflowd.core.model.workflow_runs import Pull, WorkflowRun
 
 
 class Forge(Protocol):
@@ -17,10 +17,10 @@ class Forge(Protocol):
     def repository(self) -> str:
         """As `owner/name`."""
 
-    async def runs(self, commit: str) -> list[Run]:
+    async def runs(self, commit: str) -> list[WorkflowRun]:
         """One complete listing of the commit's workflow runs."""
 
-    async def failing_log(self, runs: Sequence[Run]) -> str:
+    async def failing_log(self, runs: Sequence[WorkflowRun]) -> str:
         """The end of the log of the jobs that failed."""
 
     async def pull(self, number: int) -> Pull: ...
@@ -53,7 +53,7 @@ class Upstream(Protocol):
         """Make the branch hold the commit. No history is lost but that of `replacing`."""
 
 
-class Hub(Protocol):
+class GitHubAccess(Protocol):
     def upstream(self, git_dir: str, remote: str) -> Upstream: ...
 
     async def forge(self, git_dir: str | None, remote: str, repository: str = "") -> Forge:

@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
-from agentflowd.core.ci import Pull, Run
+from agentflowd.core.model.workflow_runs import Pull, WorkflowRun
 from agentflowd.ports import Unavailable
 
 Reply = TypeVar("Reply", bound=BaseModel)
@@ -32,10 +32,10 @@ class RunReply(BaseModel):
     conclusion: str | None
     url: str = Field(alias="html_url")
 
-    def fact(self) -> Run:
+    def fact(self) -> WorkflowRun:
         path = self.path.partition("@")[0]  # GitHub may append the ref that the file came from.
         mended = {"path": path, "name": self.name or "", "branch": self.branch or ""}
-        return Run(**self.model_dump() | mended)
+        return WorkflowRun(**self.model_dump() | mended)
 
 
 class RunsReply(BaseModel):

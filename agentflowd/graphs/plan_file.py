@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 
-from agentflowd.core.facts import Entry, Node
+from agentflowd.core.model.facts import Entry, Node
 
 
 class PlanFileGraph:

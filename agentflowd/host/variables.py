@@ -5,8 +5,8 @@ import time
 
 from pydantic import TypeAdapter, ValidationError
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.fields import VariableName
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.field_types import VariableName
 from agentflowd.places import Home
 
 

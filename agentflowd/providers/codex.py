@@ -8,9 +8,9 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from agentflowd.core.facts import TroubleKind, Usage
-from agentflowd.core.policy import Route
-from agentflowd.core.routes import RouteRules
+from agentflowd.core.model.facts import TroubleKind, Usage
+from agentflowd.core.model.policy import Route
+from agentflowd.core.model.routes import RouteRules
 from agentflowd.ports import Job
 from agentflowd.providers.agent import Agent, cleared, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers

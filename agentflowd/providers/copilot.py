@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from uuid import NAMESPACE_URL, uuid5
 
-from agentflowd.core.base import digest
-from agentflowd.core.facts import TroubleKind, Usage
-from agentflowd.core.policy import Route
-from agentflowd.core.routes import RouteRules
+from agentflowd.core.common.base import digest
+from agentflowd.core.model.facts import TroubleKind, Usage
+from agentflowd.core.model.policy import Route
+from agentflowd.core.model.routes import RouteRules
 from agentflowd.ports import Job, Unavailable
 from agentflowd.providers.agent import Agent, cleared, read_left, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers, Observed

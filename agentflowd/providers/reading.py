@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from agentflowd.core.facts import Trouble, TroubleKind, Usage
+from agentflowd.core.model.facts import Trouble, TroubleKind, Usage
 
 Event = dict[str, Any]
 

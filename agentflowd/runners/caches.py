@@ -8,7 +8,7 @@ from pathlib import Path
 from agentflowd import durable
 from agentflowd.runners.settings import Copy
 from agentflowd.workspace import files
-from agentflowd.workspace.fittings import Fittings, Tracked
+from agentflowd.workspace.prepared_files import PreparedFiles, Tracked
 
 HOME = "home"
 _PLACES = {
@@ -75,7 +75,7 @@ class Caches:
 
     def seal(self) -> None:
         """After `setup`: from now on every run starts from this."""
-        kept = Fittings(volatile=os.listdir(self.path))
+        kept = PreparedFiles(volatile=os.listdir(self.path))
         kept.record(self.path, Tracked(()), self._top / "spare")
         self._keep(kept)
         self.clean = True
@@ -84,7 +84,7 @@ class Caches:
         if self.clean:
             return
         if self._record.exists():
-            kept = Fittings(**json.loads(self._record.read_bytes()))
+            kept = PreparedFiles(**json.loads(self._record.read_bytes()))
             self.path.chmod(0o700)
             files.remove(self.path / ".git")  # The one name that a sweep leaves alone.
             if kept.sweep(self.path, Tracked(()), self._top / "spare"):
@@ -120,5 +120,5 @@ class Caches:
         path.parent.mkdir(parents=True, exist_ok=True)
         return True
 
-    def _keep(self, kept: Fittings) -> None:
+    def _keep(self, kept: PreparedFiles) -> None:
         durable.write(self._record, json.dumps(vars(kept)).encode())

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from agentflowd.core.facts import MAX_RESULT_BYTES, Delivery, Exit
-from agentflowd.core.fields import ProviderName
+from agentflowd.core.model.facts import MAX_RESULT_BYTES, Exit, WorkerOutput
+from agentflowd.core.model.field_types import ProviderName
 from agentflowd.places import Home
 from agentflowd.ports import Job, Site
 from agentflowd.providers import provider
 from agentflowd.providers.base import Folders
 from agentflowd.runners import environment, logs
 from agentflowd.runners.wrapper import inbox
-from agentflowd.runners.wrapper.order import STARTED, Record, put
+from agentflowd.runners.wrapper.order import STARTED, ExitRecord, put
 from agentflowd.runners.wrapper.output import redact
 from agentflowd.workspace import files
 
@@ -35,7 +35,7 @@ class Brief:
     seen_as: str = ""  # The worktree's path, as the worker knows it.
 
 
-class Launch:
+class LaunchFolders:
     """Its calls block."""
 
     def __init__(self, home: Home, root: str, name: str) -> None:
@@ -92,7 +92,7 @@ class Launch:
         if (notes := explain(words)) and not words.endswith(notes):
             logs.append(run, notes)
 
-    def conclude(self, job: Job, worktree: Path | None, record: Record) -> Exit:
+    def conclude(self, job: Job, worktree: Path | None, record: ExitRecord) -> Exit:
         run = self.run_folder(job.run)
         words = logs.ending(run, self.render) + record.output
         ended = Exit(
@@ -115,10 +115,10 @@ class Launch:
         names = ("session", "served_model", "usage", "trouble")
         return ended.model_copy(update={name: getattr(seen, name) for name in names})
 
-    def delivery(self, commit: str) -> Delivery:
+    def delivery(self, commit: str) -> WorkerOutput:
         brief = self._briefed()
         if brief is None:
-            return Delivery(commit=commit)
+            return WorkerOutput(commit=commit)
         changed = True
         with suppress(FileNotFoundError, inbox.Unreadable):
             expected = brief.contract.encode()
@@ -126,11 +126,11 @@ class Launch:
         try:
             result = inbox.read(str(self.result), MAX_RESULT_BYTES)
         except FileNotFoundError:
-            return Delivery(commit=commit, contract_changed=changed)
+            return WorkerOutput(commit=commit, contract_changed=changed)
         except inbox.Unreadable as fault:
-            return Delivery(commit=commit, contract_changed=changed, unreadable=fault.why)
+            return WorkerOutput(commit=commit, contract_changed=changed, unreadable=fault.why)
         shown = bytes(redact(bytearray(result), environment.secrets(brief.passed, {})))
-        return Delivery(
+        return WorkerOutput(
             commit=commit, contract_changed=changed, result=shown, holds_secret=shown != result
         )
 

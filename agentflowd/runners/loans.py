@@ -16,8 +16,8 @@ from agentflowd.runners.sandbox.access import Access, Level, within
 from agentflowd.runners.sandbox.openings import openings
 from agentflowd.runners.wrapper.order import put
 from agentflowd.workspace import files
-from agentflowd.workspace.command import Git, fields
-from agentflowd.workspace.fittings import Tracked
+from agentflowd.workspace.command import GitCommand, fields
+from agentflowd.workspace.prepared_files import Tracked
 
 ENVIRONMENT = re.compile(r"/(\.?venv|node_modules)(/|$)")
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "requirements.txt")
@@ -44,7 +44,7 @@ def environments(site: Site, command: str = "") -> list[str]:
 @lru_cache(maxsize=64)
 def _folders(git_dir: str, commit: str) -> tuple[set[str], set[str]]:
     """Those that hold a project, and all."""
-    listed = Git.for_objects(git_dir)("ls-tree", "-rz", "--name-only", commit).stdout
+    listed = GitCommand.for_objects(git_dir)("ls-tree", "-rz", "--name-only", commit).stdout
     paths = list(map(os.fsdecode, fields(listed)))
     projects = {folder for folder, name in map(os.path.split, paths) if name in _MANIFESTS}
     return {"", *projects}, Tracked(paths).folders

@@ -11,21 +11,21 @@ from pathlib import Path
 
 import anyio
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.facts import Bench, CommandRun, Delivery, Exit
-from agentflowd.core.policy import Route
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.facts import CommandRun, Exit, PreparedWorktree, WorkerOutput
+from agentflowd.core.model.policy import Route
 from agentflowd.places import Home, rescue_refs
 from agentflowd.ports import Check, Job, Placement, Site, Unavailable
 from agentflowd.providers import provider
 from agentflowd.runners import environment, logs, preflight, processes, programs, watching
-from agentflowd.runners.launches import Launch
+from agentflowd.runners.confined_worktree import ConfinedWorktree, Stations
+from agentflowd.runners.launches import LaunchFolders
 from agentflowd.runners.machine import Machine, Seat
-from agentflowd.runners.runs import Run
+from agentflowd.runners.runs import RunFolder
 from agentflowd.runners.sandbox.backends import Backend, Off
-from agentflowd.runners.stations import Station, Stations
 from agentflowd.runners.surroundings import Program
 from agentflowd.runners.wrapper import space
-from agentflowd.runners.wrapper.order import Order, Record
+from agentflowd.runners.wrapper.order import ExitRecord, WrapperOrder
 from agentflowd.workspace import files
 from agentflowd.workspace.command import threaded
 from agentflowd.workspace.git import Repository
@@ -38,8 +38,8 @@ ATTACHED = "attached-"
 class Seated:
     """A launch that holds a station."""
 
-    launch: Launch
-    station: Station
+    launch: LaunchFolders
+    station: ConfinedWorktree
     start: str
     quiet: bool = False  # A worker has run, and is known to have ended.
     saved: bool = False  # It is known to hold no work that is not on a ref.
@@ -58,7 +58,7 @@ class LocalRunner:
         self._repository = Repository(site.git_dir)
         self._workers = Stations(machine, self._repository, self._work / "workers")
         self._checkers = Stations(machine, self._repository, self._work / "checks")
-        self._approval = programs.Approved(self._repository, site, self._work / "approved")
+        self._approval = programs.ApprovedFiles(self._repository, site, self._work / "approved")
         self._leaving: list[Seated] = []
         self._seated = {
             seat.launch: Seated(
@@ -67,8 +67,8 @@ class LocalRunner:
             for seat in machine.slots.seats(site.key)
         }
 
-    def launch(self, name: str) -> Launch:
-        return Launch(self._home, self.site.key, name)
+    def launch(self, name: str) -> LaunchFolders:
+        return LaunchFolders(self._home, self.site.key, name)
 
     def attached(self) -> list[str]:
         """The owner's sessions whose work has not been collected."""
@@ -80,7 +80,7 @@ class LocalRunner:
     async def blockers(self, routes: Mapping[str, Route], tools: Collection[str]) -> list[str]:
         return await preflight.blockers(self._machine, self._approved(), routes, tools)
 
-    async def prepare(self, placement: Placement) -> Bench | CommandRun:
+    async def prepare(self, placement: Placement) -> PreparedWorktree | CommandRun:
         name = placement.launch
         if not (again := name in self._seated):
             station = await self._workers.take()
@@ -96,7 +96,7 @@ class LocalRunner:
                 raise Unavailable(f"Launch {name} was given up while it was being prepared.")
             if not await threaded(seated.launch.has_begun)():
                 if again and (pids := await threaded(processes.inside)(station.tree.path)):
-                    return Bench(
+                    return PreparedWorktree(
                         slot=station.slot, head=seated.start, foreign_processes=tuple(pids)
                     )
                 seated.start = placement.start
@@ -109,7 +109,7 @@ class LocalRunner:
                 self._checkers.warm(self.site, placement.base)
                 if self.site.policy.setup:  # It may have taken minutes since the last look.
                     pids = await threaded(processes.inside)(station.tree.path)
-        return Bench(
+        return PreparedWorktree(
             slot=station.slot,
             head=seated.start,  # `fit` has just forced a clean checkout of it, or raised.
             foreign_processes=tuple(pids),
@@ -122,7 +122,7 @@ class LocalRunner:
         )
         return await self._conclude(job, record)
 
-    async def interactive(self, job: Job, terminal: Mapping[str, str]) -> Order:
+    async def interactive(self, job: Job, terminal: Mapping[str, str]) -> WrapperOrder:
         """The job's session, confined as its worker would be, for the terminal's wrapper to run."""
         folder = self.launch(job.launch).run_folder(job.run)
         await threaded(folder.mkdir)(parents=True, exist_ok=True)
@@ -132,7 +132,7 @@ class LocalRunner:
     async def stop(self, job: Job) -> Exit:
         return await self._conclude(job, await self._run(job.launch, job.run).stop())
 
-    async def collect(self, launch: str, ref: str, parents: Sequence[str]) -> Delivery:
+    async def collect(self, launch: str, ref: str, parents: Sequence[str]) -> WorkerOutput:
         if seated := self._seated.get(launch):
             async with seated.busy:
                 if self._seated.get(launch) is seated and (
@@ -173,7 +173,7 @@ class LocalRunner:
 
     async def log(self, launch: str, *, follow: bool, raw: bool) -> AsyncIterator[str]:
         found = self.launch(launch)
-        reader = logs.Reader(found.state, logs.verbatim if raw else found.render)
+        reader = logs.LogReader(found.state, logs.verbatim if raw else found.render)
         async with aclosing(watching.changes(found.state)) as turns:
             async for _ in turns:
                 last = not follow or launch not in self._seated or await reader.delivered()
@@ -202,22 +202,24 @@ class LocalRunner:
     async def aclose(self) -> None:
         """Nothing to end: workers go on, and a check ends with the call that runs it."""
 
-    def _approved(self) -> programs.Approved:
+    def _approved(self) -> programs.ApprovedFiles:
         if self._approval.site is not self.site:
-            self._approval = programs.Approved(self._repository, self.site, self._work / "approved")
+            self._approval = programs.ApprovedFiles(
+                self._repository, self.site, self._work / "approved"
+            )
         return self._approval
 
-    def _has_tool(self, station: Station, tool: str) -> bool:
+    def _has_tool(self, station: ConfinedWorktree, tool: str) -> bool:
         named = str(station.tree.path / tool) if "/" in tool else tool
         return programs.find(self.site, named) is not None
 
-    def _run(self, name: str, number: int) -> Run:
+    def _run(self, name: str, number: int) -> RunFolder:
         seated = self._seated.get(name)
         if seated is None:
-            return Run(self.launch(name).run_folder(number), lambda: None)
+            return RunFolder(self.launch(name).run_folder(number), lambda: None)
         return _run_of(seated, number)
 
-    async def _order(self, job: Job, *, interactive: bool = False) -> Order:
+    async def _order(self, job: Job, *, interactive: bool = False) -> WrapperOrder:
         seated = self._seated.get(job.launch)
         if seated is None:
             raise Refusal("no-worktree", f"Launch {job.launch} has no worktree: retry its task.")
@@ -240,7 +242,7 @@ class LocalRunner:
         seen_as: Path,
         pinned: list[str] | None,
         interactive: bool,
-    ) -> Order:
+    ) -> WrapperOrder:
         site, launch, station = self.site, seated.launch, seated.station
         folders = launch.folders(job, station.tree.path, seen_as)
         passed = launch.furnish(site, job, folders).passed
@@ -279,14 +281,14 @@ class LocalRunner:
             **vars(invocation.markers),
         )
 
-    async def _conclude(self, job: Job, record: Record) -> Exit:
+    async def _conclude(self, job: Job, record: ExitRecord) -> Exit:
         sandbox: Backend = Off()
         with suppress(Refusal):  # The run may be an earlier daemon's.
             sandbox = await self._machine.sandbox(self.site.policy.sandbox.mode)
         return await self._read_out(job, record, sandbox)
 
     @threaded
-    def _read_out(self, job: Job, record: Record, sandbox: Backend) -> Exit:
+    def _read_out(self, job: Job, record: ExitRecord, sandbox: Backend) -> Exit:
         seated = self._seated.get(job.launch)
         if seated is None:
             return self.launch(job.launch).conclude(job, None, record)
@@ -318,7 +320,7 @@ class LocalRunner:
             await git.run("update-ref", "-d", ref, commit)
 
     @asynccontextmanager
-    async def _checker(self) -> AsyncIterator[Station]:
+    async def _checker(self) -> AsyncIterator[ConfinedWorktree]:
         station = await self._checkers.take()
         try:
             yield station
@@ -326,7 +328,7 @@ class LocalRunner:
             self._checkers.release(station)
 
     async def _check(
-        self, station: Station, check: Check, *, despite_setup: bool = False
+        self, station: ConfinedWorktree, check: Check, *, despite_setup: bool = False
     ) -> CommandRun:
         failed = await station.fit(self.site, check.commit, check.base)
         if failed and not despite_setup:
@@ -350,7 +352,7 @@ async def _save(seated: Seated, ref: str, parents: Sequence[str]) -> str | None:
     return commit
 
 
-def _run_of(seated: Seated, number: int) -> Run:
+def _run_of(seated: Seated, number: int) -> RunFolder:
     worktree: Path = seated.station.tree.path
     end_survivors = partial(processes.end_survivors, worktree, seated.launch.inbox)
-    return Run(seated.launch.run_folder(number), end_survivors)
+    return RunFolder(seated.launch.run_folder(number), end_survivors)

@@ -69,7 +69,7 @@ def _rendered(found: Iterable[bytes], render: Render) -> str:
     return "".join(f"{text}\n" for text in texts if text is not None)
 
 
-class Reader:
+class LogReader:
     """Goes through a launch's runs once, and can go on as they grow."""
 
     def __init__(self, launch: Path, render: Render) -> None:

@@ -1,4 +1,4 @@
-"""What all the roots of one daemon share: slots, the sandbox, the nursery and background work."""
+"""What the roots of one daemon share: slots, the sandbox, the fork server and background work."""
 
 import itertools
 import json
@@ -11,13 +11,13 @@ import anyio
 import structlog
 
 from agentflowd import durable
-from agentflowd.core.base import Refusal
+from agentflowd.core.common.base import Refusal
 from agentflowd.places import Home
 from agentflowd.ports import Unavailable
 from agentflowd.runners.sandbox.backends import Backend, Off
 from agentflowd.runners.sandbox.probe import probe
 from agentflowd.runners.spawner import Spawner
-from agentflowd.runners.wrapper.order import Order, Record
+from agentflowd.runners.wrapper.order import ExitRecord, WrapperOrder
 from agentflowd.workspace.command import threaded
 
 
@@ -106,7 +106,7 @@ class Machine(anyio.AsyncContextManagerMixin):
                     self._sandboxes[mode] = await probe(mode, self.scratch, self.run)
         return self._sandboxes[mode]
 
-    async def run(self, order: Order) -> Record:
+    async def run(self, order: WrapperOrder) -> ExitRecord:
         """Run something that dies with the daemon, and with a cancelled caller."""
         record = await self.spawner.run(order)
         if record and record.ending == "lost" and record.output:

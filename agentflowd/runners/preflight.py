@@ -3,13 +3,13 @@
 import os
 from collections.abc import Collection, Iterator, Mapping
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.policy import Route
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.policy import Route
 from agentflowd.places import Home
 from agentflowd.providers import provider
 from agentflowd.runners import environment, programs
 from agentflowd.runners.machine import Machine
-from agentflowd.runners.programs import Approved
+from agentflowd.runners.programs import ApprovedFiles
 from agentflowd.runners.sandbox import repository
 from agentflowd.runners.sandbox.backends import Landlock
 from agentflowd.runners.sandbox.openings import is_sealed, openings
@@ -18,7 +18,7 @@ from agentflowd.workspace.command import threaded
 
 
 async def blockers(
-    machine: Machine, approved: Approved, routes: Mapping[str, Route], tools: Collection[str]
+    machine: Machine, approved: ApprovedFiles, routes: Mapping[str, Route], tools: Collection[str]
 ) -> list[str]:
     site = approved.site
     found = []
@@ -52,7 +52,7 @@ async def blockers(
 
 
 def _on_disk(
-    home: Home, approved: Approved, routes: Mapping[str, Route], needed: Mapping[str, str]
+    home: Home, approved: ApprovedFiles, routes: Mapping[str, Route], needed: Mapping[str, str]
 ) -> Iterator[str]:
     site = approved.site
     for program, who in needed.items():

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from agentflowd.core.base import Refusal
+from agentflowd.core.common.base import Refusal
 from agentflowd.ports import Site
 from agentflowd.runners import loans
 from agentflowd.runners.sandbox.access import within
@@ -52,7 +52,7 @@ def missing(site: Site, program: str) -> str | None:
     return None
 
 
-class Approved:
+class ApprovedFiles:
     """The files of an approved commit, of which a read-only copy is made when one is needed."""
 
     def __init__(self, repository: Repository, site: Site, folder: Path) -> None:

@@ -13,19 +13,30 @@ import anyio
 
 from agentflowd.ports import Unavailable
 from agentflowd.runners.spawner import Spawner
-from agentflowd.runners.wrapper.order import EXIT, LOCK, STARTED, STOP, Ending, Order, Record, put
+from agentflowd.runners.wrapper.order import (
+    EXIT,
+    LOCK,
+    STARTED,
+    STOP,
+    Ending,
+    ExitRecord,
+    WrapperOrder,
+    put,
+)
 from agentflowd.workspace.command import threaded
 
 
-class Run:
+class RunFolder:
     def __init__(self, folder: Path, end_survivors: Callable[[], None]) -> None:
         self.folder = folder
         self._end_survivors = end_survivors
 
-    async def finish(self, spawner: Spawner, order: Callable[[], Awaitable[Order]]) -> Record:
+    async def finish(
+        self, spawner: Spawner, order: Callable[[], Awaitable[WrapperOrder]]
+    ) -> ExitRecord:
         """Start it unless it ever was started, and wait for its end."""
         found = await self._settle()
-        if isinstance(found, Record):
+        if isinstance(found, ExitRecord):
             return found
         try:
             ready = (await order())._replace(folder=str(self.folder))
@@ -35,15 +46,15 @@ class Run:
         if record := await spawner.run(ready, lock=found):
             return record
         found = await self._settle()
-        if isinstance(found, Record):
+        if isinstance(found, ExitRecord):
             return found
         os.close(found)
         raise Unavailable("The launch wrapper ended before it began.")
 
-    async def stop(self) -> Record:
+    async def stop(self) -> ExitRecord:
         await self._tell_to_stop()
         found = await self._settle()
-        assert isinstance(found, Record)
+        assert isinstance(found, ExitRecord)
         return found
 
     @threaded
@@ -52,7 +63,7 @@ class Run:
             os.close(lock)
         return lock is None
 
-    async def _settle(self) -> Record | int:
+    async def _settle(self) -> ExitRecord | int:
         """How it ended; or, if it never began, its lock, which is the right to begin it."""
         while True:
             try:
@@ -62,13 +73,13 @@ class Run:
             except OSError as error:
                 raise Unavailable(f"Whether the worker is alive is unknown: {error}") from error
 
-    def _examine(self) -> Record | int | None:
+    def _examine(self) -> ExitRecord | int | None:
         """None while a wrapper lives."""
         if (lock := self._lock()) is None:
             return None
         try:
             with suppress(FileNotFoundError):
-                if record := Record.parse((self.folder / EXIT).read_bytes()):
+                if record := ExitRecord.parse((self.folder / EXIT).read_bytes()):
                     return record
             names = os.listdir(self.folder)
             if STARTED in names:
@@ -76,7 +87,7 @@ class Run:
             elif STOP not in names:
                 return os.dup(lock)
             ending: Ending = "stopped" if STOP in names else "lost"
-            record = Record(ending, at=time.time())
+            record = ExitRecord(ending, at=time.time())
             put(str(self.folder), EXIT, record.encode())
             return record
         finally:

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import tomli_w
 
-from agentflowd.core.results import SECRET
+from agentflowd.core.common.text import SECRET
 
 _SECRET_NAME = re.compile(
     r"auth|token|passw|passphrase|secret|credential|user_?name|[_.:-]key|keyfile|cookie|^key$", re.I

@@ -1,4 +1,4 @@
-"""The daemon's end of the nursery, which forks the wrappers."""
+"""The daemon's end of the fork server, which forks the wrappers."""
 
 import json
 import os
@@ -14,11 +14,11 @@ import structlog
 
 import agentflowd
 from agentflowd.ports import Unavailable
-from agentflowd.runners.wrapper.order import Order, Record
+from agentflowd.runners.wrapper.order import ExitRecord, WrapperOrder
 
 _SERVE = (
     "import sys; sys.path.append(sys.argv[1]); "
-    "from agentflowd.runners.wrapper.nursery import serve; serve()"
+    "from agentflowd.runners.wrapper.fork_server import serve; serve()"
 )
 _ON_TERMINAL = (
     "import sys; sys.path.append(sys.argv[1]); "
@@ -45,9 +45,9 @@ def terminal_wrapper() -> tuple[str, ...]:
 class Spawner:
     def __init__(self) -> None:
         self._lock = anyio.Lock(fast_acquire=True)
-        self._nursery: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._fork_server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
-    async def run(self, order: Order, lock: int | None = None) -> Record | None:
+    async def run(self, order: WrapperOrder, lock: int | None = None) -> ExitRecord | None:
         """Wait until a new wrapper is gone. It takes over `lock`. None: it left no word.
 
         When cancelled, a run without a folder is ended first, and one with a folder goes on.
@@ -61,7 +61,7 @@ class Spawner:
             with anyio.CancelScope(shield=True):
                 await _send(ours, json.dumps(order._asdict()).encode() + b"\n")
             try:
-                return Record.parse(await _receive(ours))
+                return ExitRecord.parse(await _receive(ours))
             except anyio.get_cancelled_exc_class():
                 if not order.folder:
                     with anyio.move_on_after(START_SECONDS, shield=True), suppress(OSError):
@@ -70,9 +70,9 @@ class Spawner:
                 raise
 
     def close(self) -> None:
-        if self._nursery:
-            process, channel = self._nursery
-            self._nursery = None
+        if self._fork_server:
+            process, channel = self._fork_server
+            self._fork_server = None
             channel.close()
             process.kill()
             process.wait()
@@ -80,16 +80,16 @@ class Spawner:
     async def _fork(self, descriptors: list[int]) -> socket.socket:
         """The line to a new wrapper."""
         async with self._lock:
-            if not self._nursery or self._nursery[0].poll() is not None:
+            if not self._fork_server or self._fork_server[0].poll() is not None:
                 self.close()
                 with anyio.CancelScope(shield=True):
-                    self._nursery = await _start()
-            assert self._nursery
-            await anyio.wait_writable(self._nursery[1])
+                    self._fork_server = await _start()
+            assert self._fork_server
+            await anyio.wait_writable(self._fork_server[1])
             ours, theirs = socket.socketpair()
             with theirs:
                 try:
-                    await _hand_over(self._nursery[1], [theirs.fileno(), *descriptors])
+                    await _hand_over(self._fork_server[1], [theirs.fileno(), *descriptors])
                 except OSError as error:
                     ours.close()
                     self.close()
@@ -98,13 +98,13 @@ class Spawner:
             return ours
 
 
-async def _hand_over(nursery: socket.socket, descriptors: list[int]) -> None:
+async def _hand_over(fork_server: socket.socket, descriptors: list[int]) -> None:
     """Waits for the receipt: macOS can lose a descriptor that is closed while it travels."""
-    socket.send_fds(nursery, [b"!"], descriptors)
+    socket.send_fds(fork_server, [b"!"], descriptors)
     with anyio.fail_after(START_SECONDS, shield=True):
-        await anyio.wait_readable(nursery)
-    if not nursery.recv(1):
-        raise ConnectionError("the nursery has ended")
+        await anyio.wait_readable(fork_server)
+    if not fork_server.recv(1):
+        raise ConnectionError("the fork server has ended")
 
 
 async def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:
@@ -133,7 +133,7 @@ async def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:
                 return process, ours
         ours.close()
         process.kill()
-        structlog.get_logger().warning("nursery-failed", by=command[0], status=process.wait())
+        structlog.get_logger().warning("fork-server-failed", by=command[0], status=process.wait())
     raise Unavailable(f"{sys.executable} could not start the launch wrappers")
 
 

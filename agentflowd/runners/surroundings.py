@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
 
-from agentflowd.core.policy import Route
+from agentflowd.core.model.policy import Route
 from agentflowd.places import Home
 from agentflowd.ports import Site
 from agentflowd.runners import caches, environment, loans, programs, settings
@@ -19,14 +19,14 @@ from agentflowd.runners.sandbox import repository, toolchains, view
 from agentflowd.runners.sandbox.access import TMP, Access, Level, StrPath, within
 from agentflowd.runners.sandbox.backends import Backend
 from agentflowd.runners.sandbox.openings import is_ours, openings
-from agentflowd.workspace import inputs
-from agentflowd.workspace.command import Settings
+from agentflowd.workspace import setup_inputs
+from agentflowd.workspace.command import GitSettings
 
 # One path for every worktree, so that what was built in one fits the others.
 MOVED_CACHES = "/run/agentflow/caches"
 MOVED_FILES = "/run/agentflow/checkout"
 
-_git_settings = lru_cache(maxsize=64)(Settings)
+_git_settings = lru_cache(maxsize=64)(GitSettings)
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Surroundings:
         pointer = self.worktree / ".git"
         if self.program.traced:  # Its own access time must tell whether git was used.
             pointer.write_bytes(repository.pointer(self.worktree))
-            inputs.forget_accesses(self.worktree, ())
+            setup_inputs.forget_accesses(self.worktree, ())
             return
         copy = self.worktree.with_suffix(".pointer")
         if not copy.exists():

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from agentflowd.core.base import Refusal
+from agentflowd.core.common.base import Refusal
 from agentflowd.places import Home
-from agentflowd.store.shelf import Identity
+from agentflowd.store.root_folders import Identity
 
 
 class LeaseLost(OSError):

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from agentflowd.core.base import Value, digest
-from agentflowd.core.state import Launch, Root, Task
+from agentflowd.core.common.base import Value, digest
+from agentflowd.core.model.state import Root
+from agentflowd.core.model.task_state import Launch, Task
 from agentflowd.store.disk import Disk
 from agentflowd.store.journal import Journal, Position
 

@@ -1,23 +1,19 @@
 """Runs a root's checks, `max_checks` at a time, and never proves one tree twice."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import anyio
 
-from agentflowd.core import hosts
-from agentflowd.core.facts import CommandRun, Outcomes
+from agentflowd.core.launch import hosts_reached
+from agentflowd.core.model.facts import CommandRun, Outcomes
+from agentflowd.core.model.state import Root
+from agentflowd.core.proof.check_runs import Order, Trial
 from agentflowd.core.traversal import Rule
-from agentflowd.core.trials import Order, Trial
-from agentflowd.ports import Check
-from agentflowd.supervisor.together import each
-
-if TYPE_CHECKING:
-    from agentflowd.supervisor.context import Context
+from agentflowd.ports import Check, Git, Runner
+from agentflowd.supervisor.concurrently import each
 
 _MOST_TRIALS, _MOST_TESTS = 512, 200_000
 
@@ -34,8 +30,8 @@ class _Known(NamedTuple):
 
 
 class Checker:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, root: Root, git: Git, runner: Callable[[str], Runner]) -> None:
+        self._root, self._git, self._runner = root, git, runner
         self._slots = anyio.CapacityLimiter(1)
         self._known: dict[Key, _Known] = {}
         self._tests = 0
@@ -54,11 +50,11 @@ class Checker:
         recall_failure: bool = False,
     ) -> list[Trial]:
         """Without `repeat` one failure is enough."""
-        tree = await self._context.git.tree(commit)
+        tree = await self._git.tree(commit)
 
         async def trial_of(order: Order) -> Trial:
             async with self._turns.setdefault((tree, order), anyio.Lock(fast_acquire=True)):
-                interventions, trial = self._context.root.interventions, Trial(order.command)
+                interventions, trial = self._root.interventions, Trial(order.command)
                 known = None if afresh else self._known.get((tree, order))
                 if known and known.interventions == interventions:
                     has_failed = known.trial.settled and not known.trial.passed
@@ -74,7 +70,7 @@ class Checker:
 
     async def tests_on(self, commit: str, order: Order, *, afresh: bool = False) -> Outcomes:
         """What the command's tests do there."""
-        known = None if afresh else self._known.get((await self._context.git.tree(commit), order))
+        known = None if afresh else self._known.get((await self._git.tree(commit), order))
         if known and known.trial.runs[-1].ending == "exited":
             trial = known.trial
         else:
@@ -86,7 +82,7 @@ class Checker:
     async def run(self, commit: str, base: str, order: Order) -> CommandRun:
         check = Check(commit=commit, base=base, command=order.command, hosted=order.hosted)
         async with self._slot():
-            run = await self._context.runner(order.runner).check(check)
+            run = await self._runner(order.runner).check(check)
         self._reached.update(run.reached)
         self._denied.update(run.denied)
         return run
@@ -94,11 +90,13 @@ class Checker:
     def hosts_seen(self) -> Rule | None:
         """What checks have reached and been denied since it was last asked."""
         reached, denied, self._reached, self._denied = self._reached, self._denied, set(), set()
-        return (lambda root: hosts.seen(root, reached, denied)) if reached or denied else None
+        return (
+            (lambda root: hosts_reached.seen(root, reached, denied)) if reached or denied else None
+        )
 
     async def regenerate(self, check: Check, paths: Sequence[str]) -> str | CommandRun:
         async with self._slot():
-            return await self._context.runner().regenerate(check, paths)
+            return await self._runner(self._root.policy.runner).regenerate(check, paths)
 
     def _remember(self, key: Key, known: _Known) -> None:
         self._forget(key)
@@ -113,5 +111,5 @@ class Checker:
             self._tests -= known.tests
 
     def _slot(self) -> anyio.CapacityLimiter:
-        self._slots.total_tokens = self._context.root.policy.max_checks
+        self._slots.total_tokens = self._root.policy.max_checks
         return self._slots

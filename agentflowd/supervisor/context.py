@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
-from agentflowd.core.records import Approval
-from agentflowd.core.state import Launch, Root
+from agentflowd.core.model.records import Approval
+from agentflowd.core.model.state import Root
+from agentflowd.core.model.task_state import Launch
 from agentflowd.places import root_key
 from agentflowd.ports import PANES, Graph, Runner, Site
 from agentflowd.supervisor.checker import Checker
@@ -16,7 +17,7 @@ class Context:
         self.world, self.clock, self.root = world, world.clock, root
         self.git = world.git(root.approval.git_dir)
         self.next_heartbeat = 0.0
-        self.checker = Checker(self)
+        self.checker = Checker(root, self.git, self.runner)
         self._runners: dict[str, tuple[Runner, Approval]] = {}
         self._graph: tuple[Graph, Approval] | None = None
 

@@ -5,7 +5,7 @@ import os
 
 import anyio
 
-from agentflowd.core.facts import Notice
+from agentflowd.core.model.facts import Notice
 from agentflowd.supervisor.root import Supervisor
 
 _SIGNS = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from agentflowd.core import history
-from agentflowd.core.history import Logged
-from agentflowd.core.records import Clash, Replay
-from agentflowd.core.state import Task
+from agentflowd.core.model.records import Clash, Replay
+from agentflowd.core.model.task_state import Task
+from agentflowd.core.staging import commit_messages
+from agentflowd.core.staging.commit_messages import Logged
 from agentflowd.supervisor.context import Context
 
 _FORMER = "_former"  # No task can have this id.
@@ -24,8 +24,10 @@ async def held_by(context: Context, other: str, tip: str, commits: Sequence[Logg
     """Which of these commits of `tip` the history of `other` has in another form."""
     root, git = context.root, context.git
     theirs = await git.log(other, [tip]) if commits else []
-    by_hand = theirs and not all(history.task_of(root, each) for each in commits)
-    return history.held(root, commits, theirs, await git.same_patch(tip, other) if by_hand else ())
+    by_hand = theirs and not all(commit_messages.task_of(root, each) for each in commits)
+    return commit_messages.held(
+        root, commits, theirs, await git.same_patch(tip, other) if by_hand else ()
+    )
 
 
 async def replayed(
@@ -34,8 +36,8 @@ async def replayed(
     """The commits again on `onto`, ending in the tree of `result`. `rest` is for what is left."""
     root, line = context.root, await sign_off(context)
     worded = [
-        each._replace(message=history.signed_off(each.message, line))
-        if history.task_of(root, each)
+        each._replace(message=commit_messages.signed_off(each.message, line))
+        if commit_messages.task_of(root, each)
         else each
         for each in commits
     ]
@@ -44,7 +46,9 @@ async def replayed(
         if old.parent != start or old != new:
             break
         start, same = old.commit, same + 1
-    *heads, head = await git.replay(worded[same:], start, result, history.signed_off(rest, line))
+    *heads, head = await git.replay(
+        worded[same:], start, result, commit_messages.signed_off(rest, line)
+    )
     # What the branch already had in another form is in `onto`.
     landed = {root.as_staged(commit) for task in root.tasks.values() for commit in task.landed}
     landed -= {each.commit for each in commits}
@@ -59,7 +63,9 @@ async def clash_with_owner(context: Context, task: Task, tip: str) -> Clash | No
     if task.chore or not work or work.base == tip:
         return work.resolves if work else None
     since = [*await git.log(tip, [work.base]), *await git.log(work.base, [tip])]
-    if owners := [each for each in since if each.parent and not history.task_of(root, each)]:
+    if owners := [
+        each for each in since if each.parent and not commit_messages.task_of(root, each)
+    ]:
         conflicts = set((await git.combine(tip, work.commit, "Trial", [tip], work.base)).conflicts)
         for each in owners if conflicts else ():
             if any(c.path in conflicts for c in await git.changes(each.parent, each.commit)):
@@ -97,5 +103,5 @@ async def _fork(context: Context, tip: str, ref: str, onto: str) -> str:
     once = await git.fork_point(ref, tip)
     if once and once != fork and await git.contains(once, fork):
         between = await git.log(once, [fork])
-        return fork if any(history.task_of(root, each) for each in between) else once
+        return fork if any(commit_messages.task_of(root, each) for each in between) else once
     return fork

@@ -8,24 +8,24 @@ from contextlib import suppress
 import anyio
 import structlog
 
-from agentflowd.core import lease, whereabouts
-from agentflowd.core.base import Refusal, digest
-from agentflowd.core.effects import Effect
-from agentflowd.core.events import Event, Events
-from agentflowd.core.events.root import Approved, Relocated
-from agentflowd.core.facts import Node
-from agentflowd.core.lease import Resume
-from agentflowd.core.state import Phase, Root
+from agentflowd.core.common.base import Refusal, digest
+from agentflowd.core.flow import lease, moved_repository
+from agentflowd.core.flow.lease import Resume
+from agentflowd.core.model.effects import Effect
+from agentflowd.core.model.events import Event, Events
+from agentflowd.core.model.events.root import Approved, Relocated
+from agentflowd.core.model.facts import Node
+from agentflowd.core.model.state import Phase, Root
 from agentflowd.core.traversal import Rule
 from agentflowd.graphs.beads.source import moved_source
 from agentflowd.ports import Unavailable
 from agentflowd.store.locks import LeaseLost
 from agentflowd.store.records import Record
-from agentflowd.store.shelf import Identity
+from agentflowd.store.root_folders import Identity
+from agentflowd.supervisor.concurrently import first_of
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.loop import Loop, backoff
 from agentflowd.supervisor.signal import Signal
-from agentflowd.supervisor.together import first_of
 from agentflowd.supervisor.world import World
 from agentflowd.supervisor.writer import Writer
 
@@ -226,7 +226,7 @@ class Supervisor:
             if founding:
                 yield founding
             yield from lease.take(root, resume)
-            yield from whereabouts.settle(root, self._relocation(root), lost)
+            yield from moved_repository.settle(root, self._relocation(root), lost)
 
         writer = Writer(root, seq, self._ledger, self._lock, self.world.clock, self._wake)
         try:
@@ -247,9 +247,9 @@ class Supervisor:
     async def _lost_work(self, root: Root) -> list[str]:
         """A new clone has no staging branch, and may lack any of the commits."""
         git = self.world.git(self.identity.git_dir)
-        lost = await git.missing(whereabouts.needed(root))
+        lost = await git.missing(moved_repository.needed(root))
         if root.tip in lost and root.phase is not Phase.LANDED:
-            raise whereabouts.gone(root)
+            raise moved_repository.gone(root)
         if root.branch_open and root.phase is not Phase.LANDED and not await git.resolve(root.ref):
             with suppress(Refusal):
                 await git.move(root.ref, root.tip, None)

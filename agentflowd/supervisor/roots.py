@@ -7,16 +7,16 @@ from contextlib import asynccontextmanager, suppress
 import anyio
 from anyio.abc import TaskGroup
 
-from agentflowd.core import lifecycle
-from agentflowd.core.base import Refusal
-from agentflowd.core.events.root import Approved
-from agentflowd.core.text import some
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.common.text import some
+from agentflowd.core.flow import phases
+from agentflowd.core.model.events.root import Approved
 from agentflowd.host import memory
 from agentflowd.places import root_key
-from agentflowd.store import shelf
-from agentflowd.store.shelf import Identity
-from agentflowd.supervisor.assembly import RealWorld
+from agentflowd.store import root_folders
+from agentflowd.store.root_folders import Identity
 from agentflowd.supervisor.full_disk import run_watched
+from agentflowd.supervisor.real_world import RealWorld
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.workspace.discovery import Location, discover, is_repository
 
@@ -46,7 +46,7 @@ class Roots:
     async def rescan(self) -> None:
         """Open every root on disk that is not open, such as one moved here from another home."""
         async with anyio.create_task_group() as tasks:
-            for identity in shelf.identities(self.world.home):
+            for identity in root_folders.identities(self.world.home):
                 if identity.key not in self.all:
                     tasks.start_soon(self.open, identity)
 
@@ -71,7 +71,7 @@ class Roots:
                     await supervisor.look_for_repository()
                 if identity := await self._moved(supervisor, place):
                     await supervisor.stop()
-                    shelf.enrol(self.world.home, identity)
+                    root_folders.enrol(self.world.home, identity)
                     await self.open(identity)
         return place.common
 
@@ -124,7 +124,7 @@ class Roots:
 
 def current(found: list[Supervisor]) -> list[Supervisor]:
     """The active roots, else the latest."""
-    return [s for s in found if s.phase not in lifecycle.OVER] or found[-1:]
+    return [s for s in found if s.phase not in phases.OVER] or found[-1:]
 
 
 @asynccontextmanager

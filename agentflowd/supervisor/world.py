@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from agentflowd.core.facts import Notice
-from agentflowd.core.state import Root
-from agentflowd.github.port import Hub
+from agentflowd.core.model.facts import Notice
+from agentflowd.core.model.state import Root
+from agentflowd.github.port import GitHubAccess
 from agentflowd.ports import Clock, Git, Graph, Runner, Site
 from agentflowd.store.ledger import Ledger
-from agentflowd.store.shelf import Identity
+from agentflowd.store.root_folders import Identity
 
 
 class Lock(Protocol):
@@ -24,7 +24,7 @@ class World(Protocol):
     controller: str  # Names this daemon's home in a lease.
 
     @property
-    def hub(self) -> Hub: ...
+    def hub(self) -> GitHubAccess: ...
 
     def unique(self) -> str:
         """A UUID that nobody can guess."""

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import anyio
 
-from agentflowd.core import lease, traversal
-from agentflowd.core.effects import Effect
-from agentflowd.core.events import Event
-from agentflowd.core.state import Root
+from agentflowd.core import traversal
+from agentflowd.core.flow import lease
+from agentflowd.core.model.effects import Effect
+from agentflowd.core.model.events import Event
+from agentflowd.core.model.state import Root
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Clock, Unavailable
 from agentflowd.store.ledger import Ledger

@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from agentflowd.core import audit, evidence, words
-from agentflowd.core.audit import TaskAudit
-from agentflowd.core.evidence import Standing
-from agentflowd.core.facts import Node
-from agentflowd.core.fields import Lane, Scope
-from agentflowd.core.records import Contrast, Evidence, Waiver
-from agentflowd.core.state import Root
-from agentflowd.core.text import counted, one_line, some
-from agentflowd.core.words import Word
+from agentflowd.core.common.text import counted, one_line, some
+from agentflowd.core.model.facts import Node
+from agentflowd.core.model.field_types import Lane, Scope
+from agentflowd.core.model.records import Contrast, Evidence, Waiver
+from agentflowd.core.model.state import Root
+from agentflowd.core.proof import audit, evidence, words
+from agentflowd.core.proof.audit import TaskAudit
+from agentflowd.core.proof.evidence import Standing
+from agentflowd.core.proof.words import Word
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.operations.acceptance import fresh_listing
 from agentflowd.supervisor.root import Supervisor

@@ -5,11 +5,14 @@ from collections.abc import Collection, Iterable, Iterator
 
 from pydantic import BaseModel
 
-from agentflowd.core import approval, budget, doubts, graph, rows
-from agentflowd.core.approval import Fate
-from agentflowd.core.globs import EVERYTHING
-from agentflowd.core.plan import Plan, Row, TaskSpec
-from agentflowd.core.policy import Policy
+from agentflowd.core.common.globs import EVERYTHING
+from agentflowd.core.launch import budget
+from agentflowd.core.model import task_graph
+from agentflowd.core.model.plan import Plan, Row, TaskSpec
+from agentflowd.core.model.policy import Policy
+from agentflowd.core.owner import approval
+from agentflowd.core.owner.approval import Fate
+from agentflowd.core.proof import doubts, rows
 from agentflowd.providers import AGENTS
 from agentflowd.supervisor.operations.approve import Proposal
 from agentflowd.views.base import Spoken, table
@@ -40,7 +43,7 @@ class Preview(Spoken):
                     for name, paths in self.allowed.items()
                 ),
             ]
-        worked = {spec.id for spec in graph.worked(self.plan.tasks)}
+        worked = {spec.id for spec in task_graph.worked(self.plan.tasks)}
         return [
             f"{self.root}: {self.plan.goal}",
             f"Base {self.base[:12]} ({self.target or 'detached'}), staged on agentflow/{self.root}",
@@ -127,7 +130,7 @@ def preview(proposal: Proposal) -> Preview:
     for task in root.tasks.values() if root else ():
         if task.allowed and task.planned and task.id not in allowed:
             notes.append(f"{task.id} loses what `retry --allow` added: {', '.join(task.allowed)}.")
-    writers = (spec for spec in graph.worked(pinned.plan.tasks) if spec.boundary)
+    writers = (spec for spec in task_graph.worked(pinned.plan.tasks) if spec.boundary)
     if not all(doubts.can_review(pinned.policy, spec) for spec in writers):
         notes.append(
             "No route can review: add [routes.review]. Without it, a lost test or an unnamed "
@@ -160,7 +163,7 @@ def _row(row: Row, margin: str) -> Iterator[str]:
         yield margin + "  $ " + row.check.replace("\n", "\n    " + margin)
 
 
-class Approved(Spoken):
+class ApprovalGiven(Spoken):
     root: str
     revision: int
     changed: bool

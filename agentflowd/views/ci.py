@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable
 
-from agentflowd.core import ci, triage
-from agentflowd.core.events import Event, gates
-from agentflowd.core.state import Root, Task
+from agentflowd.core.ci import gate_repair
+from agentflowd.core.model import workflow_runs
+from agentflowd.core.model.events import Event, gates
+from agentflowd.core.model.state import Root
+from agentflowd.core.model.task_state import Task
 from agentflowd.views.base import NOT_PROVEN, Spoken, table
 
 
 class CiReport(Spoken):
-    state: ci.State
+    state: workflow_runs.State
     settled: bool  # Waiting longer will not change the state.
     repository: str
     commit: str
     pull: int | None
-    workflows: tuple[ci.Finding, ...]
+    workflows: tuple[workflow_runs.WorkflowFinding, ...]
     gate: str | None = None
     replay: bool = False  # The gate had passed already, and its receipt still fits.
 
@@ -26,9 +28,11 @@ class CiReport(Spoken):
         yield from table([(each.state, each.workflow, each.detail) for each in self.workflows])
 
 
-def report(seen: ci.Observation, gate: str | None = None, *, replay: bool = False) -> CiReport:
+def report(
+    seen: workflow_runs.Observation, gate: str | None = None, *, replay: bool = False
+) -> CiReport:
     # A gate takes a duplicate whose runs all passed.
-    state: ci.State = "passed" if gate and seen.all_green else seen.state
+    state: workflow_runs.State = "passed" if gate and seen.all_green else seen.state
     return CiReport(
         state=state,
         settled=seen.settled or seen.expired,
@@ -47,7 +51,7 @@ def why(root: Root, task: Task) -> str:
     commit = watch.commit[:12]
     if watch.receipt:
         return f"CI passed on {commit}" + (", after a failure" if watch.failures else "")
-    if triage.is_under_way(root, task.id):
+    if gate_repair.is_under_way(root, task.id):
         return f"CI failed on {commit}; waits for {watch.successor or watch.triage}"
     if not watch.pushed:
         return f"{commit} is about to be pushed"

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from agentflowd.core.text import counted
-from agentflowd.supervisor.operations.doctor import Finding
+from agentflowd.core.common.text import counted
+from agentflowd.supervisor.operations.doctor import Symptom
 from agentflowd.views.base import View, table
 
 
 class Diagnosis(View):
     live: bool
     faults: int
-    findings: list[Finding]
+    findings: list[Symptom]
 
     def lines(self) -> Iterator[str]:
         rows = []
@@ -27,6 +27,6 @@ class Diagnosis(View):
             yield "\nNo fault. `--live` also makes one real call per route."
 
 
-def diagnosis(findings: list[Finding], *, live: bool) -> Diagnosis:
+def diagnosis(findings: list[Symptom], *, live: bool) -> Diagnosis:
     faults = sum(finding.status == "fault" for finding in findings)
     return Diagnosis(live=live, faults=faults, findings=findings, exit_status=min(faults, 1))

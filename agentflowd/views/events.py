@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Any
 
-from agentflowd.core.events import Event, hosts, launches, proof, root, tasks
-from agentflowd.core.state import Root
-from agentflowd.core.text import one_line, some
+from agentflowd.core.common.text import one_line, some
+from agentflowd.core.model.events import Event, hosts, launches, proof, root, tasks
+from agentflowd.core.model.state import Root
 from agentflowd.store.records import Record
 from agentflowd.views import ci
 from agentflowd.views.base import gist

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 
-from agentflowd.core.package import Package
-from agentflowd.core.preflight import Snapshot
-from agentflowd.core.text import counted
+from agentflowd.core.common.text import counted
+from agentflowd.core.launch.handoff_size import HandoffSize
+from agentflowd.core.launch.preflight import Snapshot
 from agentflowd.views.base import View, table
 
 
 class DryRun(View):
     ok: bool
     blockers: list[str]
-    package: Package
+    package: HandoffSize
     package_status: str
     decision_ref: str | None
     snapshot: Snapshot

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from agentflowd.core import delivery, history
-from agentflowd.core.text import counted, plain, some
+from agentflowd.core.common.text import counted, plain, some
+from agentflowd.core.staging import commit_messages, ready_to_land
 from agentflowd.supervisor.operations.land import Errand
 from agentflowd.supervisor.operations.resolutions import Resolution
 from agentflowd.views.base import NOT_PROVEN, Spoken, View
@@ -54,9 +54,11 @@ def _account(errand: Errand) -> Iterator[str]:
     yield f"{found.target} now has {errand.commit[:12]}."
     if found.has_moved:
         yield f"It had moved, so {counted(len(found.commits), 'commit')} went on top of it."
-    if own := [each.commit[:12] for each in found.commits if not history.task_of(root, each)]:
+    if own := [
+        each.commit[:12] for each in found.commits if not commit_messages.task_of(root, each)
+    ]:
         yield f"That includes what was committed on {root.branch} by hand: {some(own)}."
-    if errand.partial and (untested := delivery.untested(root)):
+    if errand.partial and (untested := ready_to_land.untested(root)):
         yield f"These rows of that work are still untested: {some(untested)}."
 
 

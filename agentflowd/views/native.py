@@ -6,12 +6,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from agentflowd.core import handoff, native
-from agentflowd.core.chat import Receipt
-from agentflowd.core.native import Visibility
-from agentflowd.core.stages import Done, Native
-from agentflowd.core.state import Root, Task
-from agentflowd.core.text import fenced
+from agentflowd.core.chat import native_lane
+from agentflowd.core.chat.native_lane import Visibility
+from agentflowd.core.common.text import fenced
+from agentflowd.core.launch import handoff
+from agentflowd.core.model.chat_records import Receipt
+from agentflowd.core.model.stages import Done, Native
+from agentflowd.core.model.state import Root
+from agentflowd.core.model.task_state import Task
 from agentflowd.views import tasks
 from agentflowd.views.base import NOT_PROVEN, View
 
@@ -41,7 +43,7 @@ def claim_on(task: Task, now: float) -> NativeStatus:
         actor=held.actor,
         generation=held.generation,
         approved=bool(held.terms),
-        visibility=native.visibility(held, now),
+        visibility=native_lane.visibility(held, now),
         session=held.sighting.session if held.sighting else None,
         observed_at=held.sighting.at if held.sighting else None,
     )
@@ -52,7 +54,7 @@ def claims(root: Root, now: float) -> list[NativeStatus]:
     return [claim_on(task, now) for task in active if isinstance(task.stage, Native)]
 
 
-class Observed(View):
+class NativeObserved(View):
     claim: NativeStatus
 
     def lines(self) -> Iterable[str]:
@@ -75,7 +77,7 @@ class Claimed(View):
         )
 
 
-class Brief(View):
+class NativeBrief(View):
     task: str
     base: str
     assignment: str
@@ -92,14 +94,14 @@ class Brief(View):
         yield fenced(json.dumps(self.result, indent=1))
 
 
-def brief(root: Root, task: Task) -> Brief:
-    terms = native.active_claim(root, task).terms
+def brief(root: Root, task: Task) -> NativeBrief:
+    terms = native_lane.active_claim(root, task).terms
     assert terms
-    return Brief(
+    return NativeBrief(
         task=task.id,
         base=terms.base,
         assignment=handoff.native_body(root, task, terms.base),
-        result=native.template(root, task, terms),
+        result=native_lane.template(root, task, terms),
     )
 
 
@@ -117,7 +119,7 @@ class Accepted(View):
 
 
 def accepted(root: Root, task: Task, now: float, *, replay: bool) -> Accepted:
-    landed = isinstance(task.stage, Done) and bool(native.last_claim(task))
+    landed = isinstance(task.stage, Done) and bool(native_lane.last_claim(task))
     account = f"{task.id} is {tasks.state_of(root, task)}: {tasks.why(root, task, now)}"
     if not landed and task.result == "failed" and task.feedback:
         account = f"{task.feedback}\n{account}"

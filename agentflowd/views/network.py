@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from agentflowd.core import network
-from agentflowd.core.state import Root
+from agentflowd.core.common import hostnames
+from agentflowd.core.model.state import Root
 from agentflowd.views.pages import Code, Paragraph, Part, Table, Verbatim
 
 
@@ -20,7 +20,7 @@ class Network(BaseModel):
                 [[Code(host), task or "a check"] for host, task in self.denied.items()],
             )
             yield Paragraph("To allow those that you trust, add to the policy and approve again:")
-            yield Verbatim("\n".join(("[sandbox]", *network.allowing(self.denied))))
+            yield Verbatim("\n".join(("[sandbox]", *hostnames.allowing(self.denied))))
         if self.learnt:
             said = "Allowed because setup or verify reached them on the approved commit:"
             yield Paragraph([said, *map(Code, self.learnt)])

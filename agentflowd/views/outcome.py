@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agentflowd.core.state import Phase
+from agentflowd.core.model.state import Phase
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import status
 from agentflowd.views.base import View

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from agentflowd.core import budget
-from agentflowd.core.forecast import Caution
-from agentflowd.core.state import Root
-from agentflowd.core.text import counted, one_line, some
+from agentflowd.core.common.text import counted, one_line, some
+from agentflowd.core.launch import budget
+from agentflowd.core.model.state import Root
+from agentflowd.core.plans.plan_check import Caution
 from agentflowd.supervisor.operations.plan import Examined
 from agentflowd.views import tasks
 from agentflowd.views.base import Spoken, View, block, table

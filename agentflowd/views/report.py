@@ -6,9 +6,10 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from agentflowd.core import doubts, left_out, words
-from agentflowd.core.state import Phase, Root, Task
-from agentflowd.core.text import counted, some
+from agentflowd.core.common.text import counted, some
+from agentflowd.core.model.state import Phase, Root
+from agentflowd.core.model.task_state import Task
+from agentflowd.core.proof import doubts, ignored_files, words
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import acceptance, network, pages, status, tasks, usage
 from agentflowd.views.base import View, duration
@@ -57,7 +58,7 @@ class TaskAccount(BaseModel):
     risks: tuple[str, ...]
 
 
-class Report(View):
+class RootReport(View):
     root: str
     goal: str
     state: Phase
@@ -292,7 +293,7 @@ class Report(View):
             yield from map(Paragraph, list(usage.UsageView(roots=[used]).lines())[2:])
 
 
-async def report(supervisor: Supervisor, *, name_root: bool) -> Report:
+async def report(supervisor: Supervisor, *, name_root: bool) -> RootReport:
     history = await history_of(supervisor)
     root, now = supervisor.root, supervisor.world.clock.now()
     standing = {
@@ -300,7 +301,7 @@ async def report(supervisor: Supervisor, *, name_root: bool) -> Report:
         for task in root.tasks.values()
         for axis, verdict in task.verdicts.items()
     }
-    found = Report(
+    found = RootReport(
         root=root.id,
         goal=root.approval.plan.goal,
         state=supervisor.phase,
@@ -332,7 +333,7 @@ def _account(root: Root, task: Task, now: float) -> TaskAccount:
         why=tasks.why(root, task, now),
         commits=[] if state == "rejected" else [root.as_staged(c) for c in task.landed],
         paths=task.work.paths if task.work else (),
-        left_out=left_out.for_owner(task),
+        left_out=ignored_files.for_owner(task),
         changed_tests=task.judge_changes,
         proof=words.of_task(root, task),
         doubts=[doubts.told(root, task, doubt) for doubt in task.doubts],

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import BaseModel
 
-from agentflowd.core import offers
-from agentflowd.core.base import Refusal
-from agentflowd.core.records import Request
-from agentflowd.core.state import Root
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.records import Request
+from agentflowd.core.model.state import Root
+from agentflowd.core.owner import offered_commands
 from agentflowd.supervisor.operations.clean import is_broken
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views.base import View, block
@@ -48,7 +48,9 @@ def open_requests(supervisor: Supervisor, *, name_root: bool) -> list[RequestVie
 
 
 def _view(root: Root, request: Request, suffix: str) -> RequestView:
-    commands = [f"agentflowctl {command}{suffix}" for command in offers.commands(root, request)]
+    commands = [
+        f"agentflowctl {command}{suffix}" for command in offered_commands.commands(root, request)
+    ]
     return RequestView(
         id=request.id,
         task=request.task,

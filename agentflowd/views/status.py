@@ -9,12 +9,15 @@ import anyio
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-from agentflowd.core import audit, budget, effects, evidence, left_out, lifecycle, rows, words
-from agentflowd.core.base import Refusal
-from agentflowd.core.fields import TaskClass
-from agentflowd.core.progress import Tally, by_class
-from agentflowd.core.state import Phase, Root
-from agentflowd.core.text import counted, one_line, some
+from agentflowd.core.chat.rotation import ClassProgress, by_class
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.common.text import counted, one_line, some
+from agentflowd.core.flow import phases
+from agentflowd.core.launch import budget
+from agentflowd.core.model import effects
+from agentflowd.core.model.field_types import TaskClass
+from agentflowd.core.model.state import Phase, Root
+from agentflowd.core.proof import audit, evidence, ignored_files, rows, words
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.operations.acceptance import last_listing
 from agentflowd.supervisor.operations.sync import commits_behind
@@ -81,7 +84,7 @@ class RootStatus(BaseModel):
     completion_audit: CompletionAudit = CompletionAudit()
     untested: list[str] = []
     proof: dict[words.Word, int] = {}  # How many rows each word describes.
-    progress: dict[TaskClass, Tally] = {}
+    progress: dict[TaskClass, ClassProgress] = {}
     rotation: RotationStatus = RotationStatus()
     native: list[NativeStatus] = []
     rescued: list[str] = []  # Refs with work that belongs to no launch on record.
@@ -133,7 +136,7 @@ class Status(View):
 
 
 def exit_status(phase: Phase) -> int:
-    return 0 if phase in lifecycle.FINISHED else NOT_PROVEN
+    return 0 if phase in phases.FINISHED else NOT_PROVEN
 
 
 def line(supervisor: Supervisor) -> str:
@@ -153,7 +156,11 @@ def line(supervisor: Supervisor) -> str:
 
 def graph_answers(supervisor: Supervisor) -> bool:
     asks_graph = (
-        effects.Survey | effects.Record | effects.Claim | effects.KeepClaims | effects.Preflight
+        effects.Survey
+        | effects.RecordInGraph
+        | effects.Claim
+        | effects.KeepClaims
+        | effects.Preflight
     )
     failing = any(isinstance(effect, asks_graph) for effect in supervisor.faults)
     return not (failing or supervisor.problem or "graph" in supervisor.root.topics)
@@ -221,7 +228,9 @@ def _notes(root: Root, status: RootStatus) -> Iterator[str]:
         yield f"At this rate it takes {forecast} launches: see `agentflowctl budget status`."
     if status.rescued:
         yield f"Work that no launch handed in is kept, for `git show`: {some(status.rescued)}"
-    yield from map(left_out.for_owner, filter(left_out.may_be_missed, root.tasks.values()))
+    yield from map(
+        ignored_files.for_owner, filter(ignored_files.may_be_missed, root.tasks.values())
+    )
     yield from map(str, status.native)
     if status.rotation.recommended:
         yield str(status.rotation)

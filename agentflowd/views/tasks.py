@@ -1,9 +1,11 @@
 """Where a task stands, in a word and in a sentence."""
 
-from agentflowd.core import outages, review, schedule, words
-from agentflowd.core.stages import Dropped, Waiting
-from agentflowd.core.state import Launch, Phase, Root, Task
-from agentflowd.core.text import one_line, some
+from agentflowd.core.common.text import one_line, some
+from agentflowd.core.launch import outages, schedule
+from agentflowd.core.model.stages import Dropped, Waiting
+from agentflowd.core.model.state import Phase, Root
+from agentflowd.core.model.task_state import Launch, Task
+from agentflowd.core.proof import review, words
 from agentflowd.views import ci
 from agentflowd.views.base import clock_time, duration
 

@@ -5,13 +5,13 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from agentflowd.core import progress, usage
-from agentflowd.core.codeburn import Candidate, Joined
-from agentflowd.core.facts import Usage
-from agentflowd.core.fields import ProviderName
-from agentflowd.core.packet import Packet
-from agentflowd.core.state import Phase, Root
-from agentflowd.core.text import counted, one_line
+from agentflowd.core.chat import rotation, usage
+from agentflowd.core.chat.codeburn import Candidate, Joined
+from agentflowd.core.chat.fresh_chat import FreshChatSummary
+from agentflowd.core.common.text import counted, one_line
+from agentflowd.core.model.facts import Usage
+from agentflowd.core.model.field_types import ProviderName
+from agentflowd.core.model.state import Phase, Root
 from agentflowd.views.base import View, duration, table
 
 
@@ -89,7 +89,7 @@ def root_usage(root: Root, now: float, *, retired: bool = False) -> RootUsage:
         sessions=len({launch.session or launch.id for launch in launches}),
         rotations=root.rotation.number,
         repeated_approaches=root.repeated_approaches,
-        completed_tasks=progress.completed(root)[0],
+        completed_tasks=rotation.completed(root)[0],
         accepted_results=sum(map(usage.is_delivery, launches)),
         elapsed_seconds=end - began,
         agent_seconds=sum((x.ended or now) - (x.started or now) for x in launches),
@@ -163,10 +163,10 @@ class RotationStatus(BaseModel):
 
 
 def rotation_status(root: Root) -> RotationStatus:
-    tasks, phases = progress.since_rotation(root)
-    after_tasks, after_phases = progress.thresholds(root)
+    tasks, phases = rotation.since_rotation(root)
+    after_tasks, after_phases = rotation.thresholds(root)
     return RotationStatus(
-        recommended=progress.recommends_rotation(root),
+        recommended=rotation.recommends_rotation(root),
         tasks=tasks,
         phases=phases,
         after_tasks=after_tasks,
@@ -174,6 +174,6 @@ def rotation_status(root: Root) -> RotationStatus:
     )
 
 
-class PacketView(Packet, View):
+class PacketView(FreshChatSummary, View):
     def lines(self) -> Iterable[str]:
         return [self.model_dump_json(by_alias=True, indent=2)]

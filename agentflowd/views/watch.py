@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 
 from pydantic import BaseModel
 
-from agentflowd.core.index import Index
-from agentflowd.core.state import Phase, Root
-from agentflowd.core.text import one_line, plain
+from agentflowd.core.common.text import one_line, plain
+from agentflowd.core.model.index import Index
+from agentflowd.core.model.state import Phase, Root
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import status, tasks
 from agentflowd.views.base import View, table
@@ -21,7 +21,7 @@ _DEEPEST = 6  # A longer chain goes on at this depth, to leave room for the word
 _MOST_LISTED = 50
 
 
-class Row(BaseModel):
+class BoardRow(BaseModel):
     id: str
     branch: str  # The lines that lead to it from the task that it waits for longest.
     other_needs: list[str]
@@ -40,7 +40,7 @@ class Board(View):
     budget: status.Budget
     spend_usd: float
     first: int  # The place of the first row in the whole graph.
-    rows: list[Row]
+    rows: list[BoardRow]
     workers: list[LaunchLine]
     requests: list[RequestView]
     open_requests: int
@@ -69,7 +69,7 @@ def board(supervisor: Supervisor, first: int, count: int, *, name_root: bool) ->
     requests = open_requests(supervisor, name_root=name_root)
     notable = {*root.index.active, *(request.task for request in requests if request.task)}
     rows = [
-        Row(
+        BoardRow(
             id=name,
             branch=branch,
             other_needs=[n for n in root.index.needs[name][:20] if n != layout.above.get(name)],

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from agentflowd.core import left_out
-from agentflowd.core.stages import Waiting, releases_dependants
-from agentflowd.core.state import Launch, Root, Task
-from agentflowd.core.text import one_line
+from agentflowd.core.common.text import one_line
+from agentflowd.core.model.stages import Waiting, releases_dependants
+from agentflowd.core.model.state import Root
+from agentflowd.core.model.task_state import Launch, Task
+from agentflowd.core.proof import ignored_files
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import tasks
 from agentflowd.views.base import View, block, duration, table
@@ -95,7 +96,7 @@ def explain(supervisor: Supervisor, name: str, *, name_root: bool) -> Why:
         ],
         launches=[launch_line(supervisor, each, now) for each in launches if each.started],
         last_failure=task.feedback,
-        left_out=left_out.for_owner(task),
+        left_out=ignored_files.for_owner(task),
     )
 
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.text import some
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.common.text import some
 from agentflowd.workspace import files, objects
-from agentflowd.workspace.command import Git, fields, text
+from agentflowd.workspace.command import GitCommand, fields, text
 from agentflowd.workspace.discovery import discover
 
 POOLED = "agentflow-"  # Starts the names under which git knows our own worktrees.
@@ -20,11 +20,11 @@ _MAIN_HEAD = "main-worktree/HEAD"
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 
-def contains(git: Git, commit: str, ancestor: str) -> bool:
+def contains(git: GitCommand, commit: str, ancestor: str) -> bool:
     return git("merge-base", "--is-ancestor", ancestor, commit, ok=(0, 1)).status == 0
 
 
-def move(git: Git, ref: str, new: str, old: str | None) -> None:
+def move(git: GitCommand, ref: str, new: str, old: str | None) -> None:
     _refuse_if_checked_out(git, ref)
     try:
         objects.write_ref(git, ref, new, old or "")
@@ -34,14 +34,14 @@ def move(git: Git, ref: str, new: str, old: str | None) -> None:
             raise
 
 
-def delete(git: Git, refs: Mapping[str, str]) -> None:
+def delete(git: GitCommand, refs: Mapping[str, str]) -> None:
     for ref in refs:
         _refuse_if_checked_out(git, ref)
     orders = "".join(f"delete {ref} {commit}\n" for ref, commit in refs.items())
     git("update-ref", "--no-deref", "--stdin", stdin=orders.encode())
 
 
-def named(git: Git, branch: str) -> str | None:
+def named(git: GitCommand, branch: str) -> str | None:
     """The branch's ref, also after `git branch -m`, which takes the reflog along."""
     ref = f"refs/heads/{branch}"
     if not git("show-ref", "--verify", "-q", "--", ref, ok=(0, 1, 128)).status:
@@ -53,7 +53,7 @@ def named(git: Git, branch: str) -> str | None:
     return name and f"refs/heads/{name.removeprefix('refs/heads/')}"
 
 
-def current(git: Git, top: str) -> str | None:
+def current(git: GitCommand, top: str) -> str | None:
     """The checkout's branch, or else its detached HEAD by the name that every worktree knows."""
     found = discover(top)
     if not found or found.common != git.git_dir:
@@ -63,7 +63,7 @@ def current(git: Git, top: str) -> str | None:
     return _MAIN_HEAD if found.own == found.common else f"worktrees/{Path(found.own).name}/HEAD"
 
 
-def detached(git: Git) -> dict[str, str]:
+def detached(git: GitCommand) -> dict[str, str]:
     linked = (f for f in Path(git.git_dir).glob("worktrees/*") if not _is_pooled(f))
     heads = {_MAIN_HEAD: Path(git.git_dir)} | {f"worktrees/{f.name}/HEAD": f for f in linked}
     return {
@@ -74,7 +74,7 @@ def detached(git: Git) -> dict[str, str]:
     }
 
 
-def fast_forward(git: Git, ref: str, new: str, old: str, *, dry_run: bool) -> None:
+def fast_forward(git: GitCommand, ref: str, new: str, old: str, *, dry_run: bool) -> None:
     name, turns = ref.removeprefix("refs/heads/"), Path(git.git_dir, "agentflow")
     turns.mkdir(exist_ok=True)
     with files.locked(turns / "landing"):
@@ -94,13 +94,13 @@ def fast_forward(git: Git, ref: str, new: str, old: str, *, dry_run: bool) -> No
         plainly("merge", "-q", *options, new, env={"GIT_REFLOG_ACTION": "agentflowctl land"})
 
 
-def _holder(git: Git, ref: str) -> Path | None:
+def _holder(git: GitCommand, ref: str) -> Path | None:
     if ref.startswith("refs/"):
         return next(_holders(git, ref), None)
     return Path(git.git_dir) if ref == _MAIN_HEAD else Path(git.git_dir, ref).parent
 
 
-def _try_in(checkout: Git, ref: str, new: str, old: str) -> None:
+def _try_in(checkout: GitCommand, ref: str, new: str, old: str) -> None:
     """Refuse as `git merge` would, which changes the files before it finds the branch locked."""
     head = checkout("symbolic-ref", "-q", "HEAD", ok=(0, 1)).line
     under_way = _UNDER_WAY if head else (*_UNDER_WAY, "BISECT_START")
@@ -138,13 +138,13 @@ def forget_worktrees(git_dir: str, under: Path) -> None:
         Path(git_dir, "worktrees").rmdir()
 
 
-def uncommitted(checkout: Git, *, untracked: bool) -> list[str]:
+def uncommitted(checkout: GitCommand, *, untracked: bool) -> list[str]:
     options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty")
     listed = checkout("status", *options, "-unormal" if untracked else "-uno")
     return [text(entry[3:]) for entry in fields(listed.stdout)]
 
 
-def _refuse_if_checked_out(git: Git, ref: str) -> None:
+def _refuse_if_checked_out(git: GitCommand, ref: str) -> None:
     if ref.startswith("refs/heads/") and (holder := next(_holders(git, ref), None)):
         raise Refusal(
             "branch-checked-out",
@@ -154,7 +154,7 @@ def _refuse_if_checked_out(git: Git, ref: str) -> None:
         )
 
 
-def _holders(git: Git, ref: str) -> Iterator[Path]:
+def _holders(git: GitCommand, ref: str) -> Iterator[Path]:
     """The git directory of each checkout that is on the branch, or will return to it."""
     common = Path(git.git_dir)
     main = [] if git.settings.enabled("core.bare") else [common]
@@ -173,13 +173,13 @@ def _is_pooled(folder: Path) -> bool:
     return re.fullmatch(f"{POOLED}[0-9a-f]{{12}}", folder.name) is not None
 
 
-def _top(git: Git, folder: Path) -> str:
+def _top(git: GitCommand, folder: Path) -> str:
     if link := _content(folder / "gitdir"):
         return os.path.normpath((folder / link).parent)
     return os.path.normpath(folder / git.settings.read().get("core.worktree", ".."))
 
 
-def _checkout(git: Git, folder: Path) -> Git:
+def _checkout(git: GitCommand, folder: Path) -> GitCommand:
     top = _top(git, folder)
     if not (found := discover(top)) or found.own != str(folder):
         raise Refusal(
@@ -187,7 +187,7 @@ def _checkout(git: Git, folder: Path) -> Git:
             f"The checkout that belongs to {folder} is not at {top}: run `git worktree prune` "
             "if it is gone, or else merge the staging branch there yourself",
         )
-    return Git.for_checkout(top)
+    return GitCommand.for_checkout(top)
 
 
 def _content(file: Path) -> str:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentflowd.core.base import Refusal, Value
+from agentflowd.core.common.base import Refusal, Value
 from agentflowd.ports import Unavailable
 from agentflowd.workspace import branches, lfs, objects, submodules
-from agentflowd.workspace.command import Git, environment, fields, spawn, text, threaded
+from agentflowd.workspace.command import GitCommand, environment, fields, spawn, text, threaded
 from agentflowd.workspace.discovery import discover
 
 OLDEST_GIT = (2, 38)  # The first that merges without a worktree.
@@ -33,7 +33,7 @@ async def locate(folder: str) -> str | None:
 
 @threaded
 def inspect(folder: str) -> Checkout:
-    git = Git.for_checkout(folder)
+    git = GitCommand.for_checkout(folder)
     # Naming the git directory skips git's check that the repository is this user's to trust.
     argv = ["git", "rev-parse", "--show-toplevel", "--git-common-dir"]
     answer = spawn(argv, cwd=git.work_tree, env=environment())
@@ -48,7 +48,7 @@ def inspect(folder: str) -> Checkout:
     if not head:
         raise Refusal("no-commit", f"{git.work_tree} has no commit to start from: run `git commit`")
     branch = git("symbolic-ref", "-q", "HEAD", ok=(0, 1)).line.removeprefix("refs/heads/")
-    repository = Git.for_objects(common)
+    repository = GitCommand.for_objects(common)
     blockers = tuple(_outdated(git)) or (
         *_filters(git, head),
         *_signing(repository, head),
@@ -65,13 +65,13 @@ def inspect(folder: str) -> Checkout:
     )
 
 
-def _outdated(git: Git) -> Iterator[str]:
+def _outdated(git: GitCommand) -> Iterator[str]:
     version = git("version").line
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
         yield f"{version} is too old: install git {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or later"
 
 
-def _filters(git: Git, head: str) -> Iterator[str]:
+def _filters(git: GitCommand, head: str) -> Iterator[str]:
     with objects.scratch_index(git, head) as scratch:
         paths = scratch("ls-files", "-z").stdout
         listed = fields(
@@ -89,7 +89,7 @@ def _filters(git: Git, head: str) -> Iterator[str]:
             )
 
 
-def _signing(git: Git, head: str) -> Iterator[str]:
+def _signing(git: GitCommand, head: str) -> Iterator[str]:
     if not git.settings.enabled("commit.gpgsign"):
         return
     try:
@@ -101,14 +101,14 @@ def _signing(git: Git, head: str) -> Iterator[str]:
         )
 
 
-def _submodules(git: Git, head: str) -> Iterator[str]:
+def _submodules(git: GitCommand, head: str) -> Iterator[str]:
     try:
         list(submodules.find(git, head))
     except Refusal as refusal:
         yield refusal.message
 
 
-def _notes(git: Git, common: str) -> Iterator[str]:
+def _notes(git: GitCommand, common: str) -> Iterator[str]:
     config = git.settings.read()
     hooks = Path(git.work_tree, os.path.expanduser(config.get("core.hookspath", f"{common}/hooks")))
     if active := [name for name in _COMMIT_HOOKS if os.access(hooks / name, os.X_OK)]:

@@ -21,7 +21,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import anyio.to_thread
 
-from agentflowd.core.base import Refusal
+from agentflowd.core.common.base import Refusal
 from agentflowd.ports import Unavailable
 from agentflowd.workspace.discovery import discover
 
@@ -133,7 +133,7 @@ def spawn(
     return Output(process.returncode, stdout, text(stderr))
 
 
-class Settings:
+class GitSettings:
     """A repository's configuration, read again whenever one of its files changes."""
 
     def __init__(self, git_dir: str) -> None:
@@ -194,10 +194,10 @@ def _stamp(file: str) -> object:
 
 
 @dataclass(frozen=True)
-class Git:
+class GitCommand:
     """Git, bound to one git directory, work tree and index."""
 
-    settings: Settings
+    settings: GitSettings
     git_dir: str
     work_tree: str
     index: str
@@ -207,12 +207,12 @@ class Git:
     quarantine: str = ""  # A folder that takes new objects in the repository's place.
 
     @classmethod
-    def for_objects(cls, git_dir: str) -> "Git":
+    def for_objects(cls, git_dir: str) -> "GitCommand":
         """Sees no checkout and no index, and so no tree's attributes."""
-        return cls(Settings(git_dir), git_dir, git_dir, f"{git_dir}/agentflow-no-index")
+        return cls(GitSettings(git_dir), git_dir, git_dir, f"{git_dir}/agentflow-no-index")
 
     @classmethod
-    def for_checkout(cls, folder: str) -> "Git":
+    def for_checkout(cls, folder: str) -> "GitCommand":
         """For a checkout of the owner's, whose `.git` can be believed."""
         found = discover(folder)
         if not found:
@@ -221,7 +221,7 @@ class Git:
                 f"{text(os.fsencode(folder))} is not in the checkout of a git repository: "
                 "run `git init` and commit, or name a checkout with --root",
             )
-        return cls(Settings(found.own), found.own, found.top, f"{found.own}/index")
+        return cls(GitSettings(found.own), found.own, found.top, f"{found.own}/index")
 
     def argv(self, *args: str) -> list[str]:
         return ["git", f"--git-dir={self.git_dir}", f"--work-tree={self.work_tree}", *args]

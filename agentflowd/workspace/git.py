@@ -9,10 +9,10 @@ from typing import Literal
 
 import anyio
 
-from agentflowd.core.facts import Change, Merge, SentFile, SkillPin
-from agentflowd.core.history import Logged
-from agentflowd.workspace import branches, lfs, merging, objects, packages, pruning
-from agentflowd.workspace.command import Git, Output, failure, fields, text, threaded
+from agentflowd.core.model.facts import Change, Merge, SentFile, SkillPin
+from agentflowd.core.staging.commit_messages import Logged
+from agentflowd.workspace import beside_gc, branches, handoff_files, lfs, merging, objects
+from agentflowd.workspace.command import GitCommand, Output, failure, fields, text, threaded
 from agentflowd.workspace.objects import Commit
 
 _KINDS: dict[str, Literal["added", "deleted"]] = {"A": "added", "D": "deleted"}
@@ -24,7 +24,7 @@ _MARKER = "^(<<<<<<<|>>>>>>>) "
 class Repository:
     def __init__(self, git_dir: str) -> None:
         self.git_dir = git_dir
-        self.git = Git.for_objects(git_dir)
+        self.git = GitCommand.for_objects(git_dir)
 
     @threaded
     def run(
@@ -163,7 +163,7 @@ class Repository:
 
     @threaded
     def last_gc(self) -> float:
-        return pruning.last_gc(self.git)
+        return beside_gc.last_gc(self.git)
 
     @threaded
     def markers(self, base: str, commit: str) -> list[str]:
@@ -223,8 +223,8 @@ class Repository:
 
     @threaded
     def measure(self, commit: str, globs: Sequence[str]) -> list[SentFile]:
-        return packages.measure(self.git, commit, globs)
+        return handoff_files.measure(self.git, commit, globs)
 
     @threaded
     def skill(self, commit: str, name: str) -> tuple[SkillPin, list[SentFile]]:
-        return packages.skill(self.git, commit, name)
+        return handoff_files.skill(self.git, commit, name)

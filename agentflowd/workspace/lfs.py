@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentflowd import durable
-from agentflowd.workspace.command import Git
+from agentflowd.workspace.command import GitCommand
 
 POINTER = re.compile(rb"version https://git-lfs\S+\noid (sha256:[0-9a-f]{64})\nsize (\d+)\n")
 
 
-def in_use(git: Git) -> bool:
+def in_use(git: GitCommand) -> bool:
     return "filter.lfs.clean" in git.settings.read() and _store(git).is_dir()
 
 
-def blockers(git: Git, head: str) -> Iterator[str]:
+def blockers(git: GitCommand, head: str) -> Iterator[str]:
     if "filter.lfs.clean" not in git.settings.read() or not shutil.which("git-lfs"):
         yield "The repository uses Git LFS: install it, then run `git lfs install && git lfs pull`"
         return
@@ -24,7 +24,7 @@ def blockers(git: Git, head: str) -> Iterator[str]:
         yield f"Git LFS has not downloaded {absent[1]}: run `git lfs fetch -I '' -X ''`"
 
 
-def sync(git: Git, base: str, tree: str) -> None:
+def sync(git: GitCommand, base: str, tree: str) -> None:
     """Make durable the files that `tree` adds: git-lfs syncs nothing."""
     if not in_use(git):
         return
@@ -36,5 +36,5 @@ def sync(git: Git, base: str, tree: str) -> None:
             durable.sync_path(stored.parent)
 
 
-def _store(git: Git) -> Path:
+def _store(git: GitCommand) -> Path:
     return Path(git.git_dir, git.settings.read().get("lfs.storage", "lfs"), "objects")

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agentflowd.core.history import Author, Logged
+from agentflowd.core.staging.commit_messages import Author, Logged
 from agentflowd.workspace import objects
-from agentflowd.workspace.command import Git, failure, fields, text
+from agentflowd.workspace.command import GitCommand, failure, fields, text
 from agentflowd.workspace.objects import Commit
 
 
-def log(git: Git, commits: Sequence[str], without: Sequence[str], *options: str) -> list[Logged]:
+def log(
+    git: GitCommand, commits: Sequence[str], without: Sequence[str], *options: str
+) -> list[Logged]:
     """Oldest first."""
     shape = ("--no-commit-header", "--encoding=UTF-8", "--date=raw")
     parts = "--format=%H%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00"
@@ -23,7 +25,7 @@ def log(git: Git, commits: Sequence[str], without: Sequence[str], *options: str)
     ]
 
 
-def merged(git: Git, ours: str, theirs: str, base: str | None = None) -> list[str]:
+def merged(git: GitCommand, ours: str, theirs: str, base: str | None = None) -> list[str]:
     """The tree, and then the paths in conflict. Without `base`, history gives it."""
     known = objects.recall(theirs)
     if known and ours in known.parents and base in (None, ours):
@@ -42,7 +44,9 @@ def merged(git: Git, ours: str, theirs: str, base: str | None = None) -> list[st
     return list(filter(None, map(text, fields(result.stdout))))
 
 
-def replay(git: Git, commits: Sequence[Logged], onto: str, result: str, rest: str) -> list[str]:
+def replay(
+    git: GitCommand, commits: Sequence[Logged], onto: str, result: str, rest: str
+) -> list[str]:
     head, tree, heads = onto, objects.resolve(git, onto, "tree"), []
     settled: set[str] = set()
     for each in commits:
@@ -60,7 +64,7 @@ def replay(git: Git, commits: Sequence[Logged], onto: str, result: str, rest: st
     return [*heads, head]
 
 
-def _settle(git: Git, tree: str, result: str, paths: set[str]) -> str:
+def _settle(git: GitCommand, tree: str, result: str, paths: set[str]) -> str:
     """The tree with these paths as they are in the end, so that no commit holds a marker."""
     changes = objects.differences(git, tree, result) if paths else ()
     taken = [change.new for change in changes if text(change.new.path) in paths]

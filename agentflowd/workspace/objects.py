@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from agentflowd import durable
-from agentflowd.core import globs
-from agentflowd.core.base import Refusal
+from agentflowd.core.common import globs
+from agentflowd.core.common.base import Refusal
 from agentflowd.ports import Pruned
-from agentflowd.workspace import pruning
-from agentflowd.workspace.command import WHOLE_TREE, Git, failure, fields, text
+from agentflowd.workspace import beside_gc
+from agentflowd.workspace.command import WHOLE_TREE, GitCommand, failure, fields, text
 
 GITLINK = "160000"
 SYMLINK = "120000"
@@ -29,7 +29,7 @@ Key = TypeVar("Key")
 Fact = TypeVar("Fact")
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     oid: str
     path: bytes
@@ -38,7 +38,7 @@ class Entry(NamedTuple):
 class Difference(NamedTuple):
     status: str
     old_mode: str
-    new: Entry
+    new: TreeEntry
 
 
 class Commit(NamedTuple):
@@ -64,28 +64,28 @@ def recall(commit: str) -> Commit | None:
     return _commits.get(commit)
 
 
-def resolve(git: Git, name: str, kind: str = "commit") -> str | None:
+def resolve(git: GitCommand, name: str, kind: str = "commit") -> str | None:
     revision = f"{name}^{{{kind}}}"
     return git("rev-parse", "-q", "--verify", "--end-of-options", revision, ok=(0, 1)).line or None
 
 
-def entries(git: Git, commit: str, *within: str) -> list[Entry]:
+def entries(git: GitCommand, commit: str, *within: str) -> list[TreeEntry]:
     found = []
     for record in fields(git("ls-tree", "-r", "-z", "--full-tree", commit, "--", *within).stdout):
         head, _, path = record.partition(b"\t")
         mode, _, oid = head.decode().split()
-        found.append(Entry(mode, oid, path))
+        found.append(TreeEntry(mode, oid, path))
     return found
 
 
-def read(git: Git, commit: str, path: str) -> bytes | None:
+def read(git: GitCommand, commit: str, path: str) -> bytes | None:
     for entry in entries(git, commit, f":(literal){path}"):
         if entry.path == os.fsencode(path) and entry.mode != GITLINK:
             return git("cat-file", "blob", entry.oid).stdout
     return None
 
 
-def links(git: Git, commit: str) -> dict[str, str]:
+def links(git: GitCommand, commit: str) -> dict[str, str]:
     """The commit's symbolic links, with their targets."""
     found = [entry for entry in entries(git, commit) if entry.mode == SYMLINK]
     asked = "".join(f"{entry.oid}\n" for entry in found).encode()
@@ -98,7 +98,7 @@ def links(git: Git, commit: str) -> dict[str, str]:
     return targets
 
 
-def differences(git: Git, old: str, new: str) -> list[Difference]:
+def differences(git: GitCommand, old: str, new: str) -> list[Difference]:
     before, after = recall(old), recall(new)
     trees = (before.tree, after.tree) if before and after else None
     if trees and (known := _differences.get(trees)) is not None:
@@ -108,20 +108,22 @@ def differences(git: Git, old: str, new: str) -> list[Difference]:
     found = []
     for head, path in zip(listed[::2], listed[1::2], strict=True):
         old_mode, mode, _, oid, status = head[1:].decode().split()
-        found.append(Difference(status, old_mode, Entry(mode, oid, path)))
+        found.append(Difference(status, old_mode, TreeEntry(mode, oid, path)))
     if trees and len(found) <= _SMALL_DIFFERENCE:
         _remember(_differences, trees, list(found))
     return found
 
 
-def read_commit(git: Git, commit: str) -> Commit:
+def read_commit(git: GitCommand, commit: str) -> Commit:
     head, _, message = text(git("cat-file", "commit", commit).stdout).partition("\n\n")
     lines = head.split("\n")
     parents = [line.removeprefix("parent ") for line in lines if line.startswith("parent ")]
     return Commit(lines[0].removeprefix("tree "), parents, message)
 
 
-def write_commit(git: Git, commit: Commit, *, may_land: bool, author: Sequence[str] = ()) -> str:
+def write_commit(
+    git: GitCommand, commit: Commit, *, may_land: bool, author: Sequence[str] = ()
+) -> str:
     """What may land is signed, if the owner signs commits."""
     signed = may_land and git.settings.enabled("commit.gpgsign")
     written = git(
@@ -138,7 +140,7 @@ def write_commit(git: Git, commit: Commit, *, may_land: bool, author: Sequence[s
     return written
 
 
-def identity(git: Git) -> dict[str, str]:
+def identity(git: GitCommand) -> dict[str, str]:
     config = git.settings.read()
     stand_in = {"name": "agentflowd", "email": os.environ.get("EMAIL") or "agentflowd@localhost"}
     return {
@@ -149,8 +151,8 @@ def identity(git: Git) -> dict[str, str]:
     }
 
 
-def write_ref(git: Git, ref: str, new: str, *expected: str) -> None:
-    with pruning.sheltered(git, new):
+def write_ref(git: GitCommand, ref: str, new: str, *expected: str) -> None:
+    with beside_gc.sheltered(git, new):
         done = git(
             "update-ref", "--no-deref", "-m", "agentflowd", "--", ref, new, *expected, ok=(0, 128)
         )
@@ -164,7 +166,9 @@ def write_ref(git: Git, ref: str, new: str, *expected: str) -> None:
             durable.sync_path(folder)
 
 
-def publish(git: Git, ref: str, parents: list[str], layers: Sequence[tuple[str, str]]) -> str:
+def publish(
+    git: GitCommand, ref: str, parents: list[str], layers: Sequence[tuple[str, str]]
+) -> str:
     """Put a chain of commits on the ref, unless it has such a chain. Gives the last of them.
 
     Each layer is a tree and a message.
@@ -183,7 +187,7 @@ def publish(git: Git, ref: str, parents: list[str], layers: Sequence[tuple[str, 
     return commit
 
 
-def _holds(git: Git, commit: str, parents: list[str], trees: list[str]) -> bool:
+def _holds(git: GitCommand, commit: str, parents: list[str], trees: list[str]) -> bool:
     tree, above, _ = read_commit(git, commit)
     if tree != trees[-1] or len(trees) == 1:
         return (tree, above) == (trees[-1], parents)
@@ -191,14 +195,14 @@ def _holds(git: Git, commit: str, parents: list[str], trees: list[str]) -> bool:
 
 
 @contextmanager
-def scratch_index(git: Git, commit: str) -> Iterator[Git]:
+def scratch_index(git: GitCommand, commit: str) -> Iterator[GitCommand]:
     with tempfile.TemporaryDirectory(prefix="agentflow-") as folder:
         scratch = replace(git, index=f"{folder}/index", config=WHOLE_TREE)
         scratch("read-tree", commit)
         yield scratch
 
 
-def tree_with(git: Git, commit: str, changed: Iterable[Entry]) -> str:
+def tree_with(git: GitCommand, commit: str, changed: Iterable[TreeEntry]) -> str:
     """The commit's tree with these entries put in. Mode 0 takes one out."""
     lines = (b"%s %s\t%s\0" % (mode.encode(), oid.encode(), path) for mode, oid, path in changed)
     with scratch_index(git, commit) as scratch:
@@ -206,7 +210,7 @@ def tree_with(git: Git, commit: str, changed: Iterable[Entry]) -> str:
         return scratch("write-tree").line
 
 
-def restore(git: Git, commit: str, source: str, paths: Sequence[str]) -> str:
+def restore(git: GitCommand, commit: str, source: str, paths: Sequence[str]) -> str:
     """`commit` again, with these paths, folders or globs as they are in `source`."""
     exact = set(paths)
     taken = [

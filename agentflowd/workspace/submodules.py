@@ -6,18 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from agentflowd.core.base import Refusal
+from agentflowd.core.common.base import Refusal
 from agentflowd.workspace import objects
-from agentflowd.workspace.command import Git, fields
+from agentflowd.workspace.command import GitCommand, fields
 
 
 class Submodule(NamedTuple):
     path: str
     commit: str
-    git: Git
+    git: GitCommand
 
 
-def find(git: Git, commit: str, prefix: str = "") -> Iterator[Submodule]:
+def find(git: GitCommand, commit: str, prefix: str = "") -> Iterator[Submodule]:
     """Every submodule that the owner has initialised, each before those inside it."""
     query = ("--blob", f"{commit}:.gitmodules", "--get-regexp", r"^submodule\..*\.path$")
     declared = map(os.fsdecode, fields(git("config", "-z", *query, ok=(0, 1, 128)).stdout))
@@ -38,15 +38,17 @@ def find(git: Git, commit: str, prefix: str = "") -> Iterator[Submodule]:
         yield from find(clone, oid, f"{path}/")
 
 
-def _clones(git: Git, name: str) -> list[Git]:
+def _clones(git: GitCommand, name: str) -> list[GitCommand]:
     if name.startswith("/") or ".." in name.split("/"):
         return []
     common = Path(git.git_dir)
     folders = (holder / "modules" / name for holder in (common, *common.glob("worktrees/*")))
-    return [Git.for_objects(str(folder)) for folder in folders if (folder / "HEAD").is_file()]
+    return [
+        GitCommand.for_objects(str(folder)) for folder in folders if (folder / "HEAD").is_file()
+    ]
 
 
-def contents(git: Git, commit: str) -> dict[str, tuple[str, str]]:
+def contents(git: GitCommand, commit: str) -> dict[str, tuple[str, str]]:
     """The mode and hash of each file in the commit's submodules, by its path from the top."""
     return {
         f"{submodule.path}/{os.fsdecode(path)}": (mode, oid)
@@ -56,14 +58,14 @@ def contents(git: Git, commit: str) -> dict[str, tuple[str, str]]:
     }
 
 
-def unpack(git: Git, commit: str, folder: Path) -> None:
+def unpack(git: GitCommand, commit: str, folder: Path) -> None:
     """Write a commit's files into a folder that is then no repository."""
     folder.mkdir(parents=True, exist_ok=True)
     with objects.scratch_index(replace(git, work_tree=str(folder)), commit) as scratch:
         scratch("checkout-index", "--all", "--force")
 
 
-def fill(git: Git, commit: str, top: Path) -> None:
+def fill(git: GitCommand, commit: str, top: Path) -> None:
     """Unpack the submodules of a commit that is checked out at `top`."""
     for submodule in list(find(git, commit)) if (top / ".gitmodules").exists() else ():
         unpack(submodule.git, submodule.commit, top / submodule.path)

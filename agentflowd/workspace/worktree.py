@@ -9,12 +9,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentflowd import durable
-from agentflowd.core.base import Refusal, digest
-from agentflowd.workspace import files, inputs, lfs, objects, pruning, staging, submodules
+from agentflowd.core.common.base import Refusal, digest
+from agentflowd.workspace import (
+    beside_gc,
+    collecting,
+    files,
+    lfs,
+    objects,
+    setup_inputs,
+    submodules,
+)
 from agentflowd.workspace.branches import POOLED
-from agentflowd.workspace.command import WHOLE_TREE, Git, fields, threaded
-from agentflowd.workspace.fittings import Fittings, Tracked, signature
+from agentflowd.workspace.command import WHOLE_TREE, GitCommand, fields, threaded
 from agentflowd.workspace.objects import Difference
+from agentflowd.workspace.prepared_files import PreparedFiles, Tracked, signature
 
 _RECORD = ("locked", "commondir", "HEAD", "gitdir")
 _IGNORED = "New files that git ignores\n\nThey are no part of the work, which is the parent."
@@ -33,7 +41,7 @@ class Recipe:
 class Worktree:
     """No process may be running in it during any of these calls."""
 
-    def __init__(self, git: Git, path: Path) -> None:
+    def __init__(self, git: GitCommand, path: Path) -> None:
         self.path = path
         self.name = path.name
         self.taken = False
@@ -41,20 +49,20 @@ class Worktree:
         self._objects = git
         self._notes = path.with_name(f"{path.name}.notes")
         self._admin = Path(git.git_dir, "worktrees", POOLED + digest(bytes(path))[-12:])
-        self._loaded: Fittings | None = None
-        self._awaiting_setup = Fittings()
+        self._loaded: PreparedFiles | None = None
+        self._awaiting_setup = PreparedFiles()
 
     @threaded
     def checkout(self, commit: str, recipe: Recipe) -> bool:
         """Make it exactly this commit. True: run `setup` in it now, then call `setup_done`."""
         copies = files_to_copy(recipe)
         wanted = digest(json.dumps([recipe.setup, recipe.seen_as, copies]))
-        with pruning.sheltered(self._objects, commit), self._exclusive(commit) as git:
+        with beside_gc.sheltered(self._objects, commit), self._exclusive(commit) as git:
             changes = self._changes(git, commit)
             self._scrub(git)
             fitted = self._fittings.recipe == wanted and not self._outdated_by(changes, recipe)
             if not fitted:
-                self._keep(Fittings(volatile=self._fittings.volatile))
+                self._keep(PreparedFiles(volatile=self._fittings.volatile))
                 self.scrubbed = False
                 self._scrub(git)
             self.scrubbed = False
@@ -69,7 +77,7 @@ class Worktree:
                     shutil.copy2(Path(recipe.checkout, path), self.path / path)
             tracked = _tracked(git)
             if recipe.setup:
-                inputs.forget_accesses(self.path, (*tracked.files, *tracked.folders))
+                setup_inputs.forget_accesses(self.path, (*tracked.files, *tracked.folders))
             else:
                 self._seal(tracked, self._awaiting_setup)
             return bool(recipe.setup)
@@ -78,10 +86,16 @@ class Worktree:
     def setup_done(self, *, passed: bool = True) -> None:
         """Note what `setup` read and made, and undo what it did to tracked files."""
         made = self._awaiting_setup if passed else replace(self._awaiting_setup, recipe="")
-        used_git = inputs.used_git(self.path)  # Its trace is gone once our own git has been here.
+        used_git = setup_inputs.used_git(
+            self.path
+        )  # Its trace is gone once our own git has been here.
         with self._exclusive() as git:
             tracked = _tracked(git)
-            read = None if used_git else inputs.accessed(self.path, tracked.files, tracked.folders)
+            read = (
+                None
+                if used_git
+                else setup_inputs.accessed(self.path, tracked.files, tracked.folders)
+            )
             # Otherwise git would write every file anew, and builds would seem out of date.
             git("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
             _reset(git, "HEAD")
@@ -111,10 +125,10 @@ class Worktree:
             nothing = [(f"{parents[0]}^{{tree}}", message)]
             saved = objects.resolve(self._objects, ref)
             return saved or objects.publish(self._objects, ref, parents, nothing)
-        with self._exclusive(parents[0]) as git, pruning.quarantined(self._objects) as store:
+        with self._exclusive(parents[0]) as git, beside_gc.quarantined(self._objects) as store:
             git = replace(git, quarantine=store.quarantine)
             tree, with_ignored = self._snapshot(git, parents[0], writes)
-            if edits := staging.submodule_edits(git, self._fittings, store, parents[0]):
+            if edits := collecting.submodule_edits(git, self._fittings, store, parents[0]):
                 titles = ("Stand-ins for the deleted files", "Edits inside submodules")
                 layers = list(zip(edits, titles, strict=True))
                 objects.publish(store, f"{ref}.submodules", [], layers)
@@ -139,12 +153,12 @@ class Worktree:
             raise Refusal("removal-failed", f"Could not remove {self.path}: {error}") from error
 
     @contextmanager
-    def _exclusive(self, head: str | None = None) -> Iterator[Git]:
+    def _exclusive(self, head: str | None = None) -> Iterator[GitCommand]:
         """With `head`, a worktree that git does not know is registered at that commit."""
         self._notes.mkdir(parents=True, exist_ok=True)
         with files.locked(self._notes / "lock") as lock:
             # Every git that works here holds our lock, so these were left by one that died.
-            for stale in ("index", "HEAD", staging.DRAFT_INDEX, "reftable/tables.list"):
+            for stale in ("index", "HEAD", collecting.DRAFT_INDEX, "reftable/tables.list"):
                 (self._admin / f"{stale}.lock").unlink(missing_ok=True)
             if self.path.is_symlink() or not self.path.is_dir():
                 files.remove(self.path)
@@ -157,7 +171,7 @@ class Worktree:
             (self.path / ".git").write_bytes(b"gitdir: " + bytes(self._admin) + b"\n")
             yield self._git(lock)
 
-    def _git(self, lock: int) -> Git:
+    def _git(self, lock: int) -> GitCommand:
         return replace(
             self._objects,
             git_dir=str(self._admin),
@@ -194,7 +208,7 @@ class Worktree:
             replace(self._objects, git_dir=str(self._admin))("update-ref", "HEAD", head)
         durable.write(self._admin / "gitdir", link + b"\n", 0o666)
 
-    def _changes(self, git: Git, commit: str) -> list[Difference]:
+    def _changes(self, git: GitCommand, commit: str) -> list[Difference]:
         """From the commit that is checked out. Where that is not enough, it starts from nothing."""
         try:
             changes = objects.differences(git, self._head(), commit)
@@ -203,7 +217,7 @@ class Worktree:
                 return changes
         except Refusal:
             self._objects("cat-file", "-e", f"{commit}^{{commit}}")
-        self._keep(Fittings(volatile=self._fittings.volatile))
+        self._keep(PreparedFiles(volatile=self._fittings.volatile))
         self._register(commit)
         return []
 
@@ -214,49 +228,55 @@ class Worktree:
         return written if is_current and objects.recall(written) else "HEAD"
 
     def _outdated_by(self, changes: list[Difference], recipe: Recipe) -> bool:
-        if recipe.setup and inputs.are_changed(self._fittings.inputs, changes):
+        if recipe.setup and setup_inputs.are_changed(self._fittings.inputs, changes):
             return True
         return any(
             objects.GITLINK in (old_mode, new.mode) or os.fsdecode(new.path) in self._fittings.made
             for _, old_mode, new in changes
         )
 
-    def _scrub(self, git: Git) -> None:
+    def _scrub(self, git: GitCommand) -> None:
         if not self.scrubbed:
             if self._fittings.sweep(self.path, _tracked(git), self._notes / "spare"):
                 self._keep(self._fittings)
             self.scrubbed = True
 
     def _seal(
-        self, tracked: Tracked, fittings: Fittings, read: inputs.Inputs | None = None
+        self, tracked: Tracked, fittings: PreparedFiles, read: setup_inputs.Inputs | None = None
     ) -> None:
         fittings.record(self.path, tracked, self._notes / "spare")
-        fittings.inputs = read and inputs.with_clones(read, self.path, tracked.files, fittings.made)
+        fittings.inputs = read and setup_inputs.with_clones(
+            read, self.path, tracked.files, fittings.made
+        )
         self._keep(fittings)
 
     @property
-    def _fittings(self) -> Fittings:
+    def _fittings(self) -> PreparedFiles:
         if self._loaded is None:
             record = self._notes / "fittings"
-            self._loaded = Fittings(**json.loads(record.read_bytes()) if record.exists() else {})
+            self._loaded = PreparedFiles(
+                **json.loads(record.read_bytes()) if record.exists() else {}
+            )
         return self._loaded
 
-    def _keep(self, fittings: Fittings) -> None:
+    def _keep(self, fittings: PreparedFiles) -> None:
         durable.write(self._notes / "fittings", json.dumps(vars(fittings)).encode())
         self._loaded = fittings
 
-    def _snapshot(self, git: Git, start: str, writes: Collection[str] = ()) -> staging.Snapshot:
-        found = staging.snapshot(git, self._fittings, writes)
+    def _snapshot(
+        self, git: GitCommand, start: str, writes: Collection[str] = ()
+    ) -> collecting.Collected:
+        found = collecting.snapshot(git, self._fittings, writes)
         store = replace(self._objects, quarantine=git.quarantine)
         lfs.sync(store, start, found.with_ignored or found.tree)
         return found
 
 
-def _reset(git: Git, commit: str) -> None:
+def _reset(git: GitCommand, commit: str) -> None:
     replace(git, umask=0o022)("checkout", "--quiet", "--force", "--detach", commit, "--")
 
 
-def _tracked(git: Git) -> Tracked:
+def _tracked(git: GitCommand) -> Tracked:
     try:
         listed = git("ls-files", "-z").stdout
     except Refusal:  # A power cut can leave a torn index.
@@ -271,6 +291,6 @@ def files_to_copy(recipe: Recipe) -> dict[str, str]:
         return {}
     escaped = (glob.replace("[", r"\[") for glob in recipe.copy_ignored)
     specs = (f":(glob){glob}{below}" for glob in escaped for below in ("", "/**"))
-    listed = Git.for_checkout(recipe.checkout)("ls-files", "-z", "--others", "--", *specs)
+    listed = GitCommand.for_checkout(recipe.checkout)("ls-files", "-z", "--others", "--", *specs)
     found = {path: Path(recipe.checkout, path) for path in map(os.fsdecode, fields(listed.stdout))}
     return {path: signature(file.stat()) for path, file in found.items() if file.is_file()}

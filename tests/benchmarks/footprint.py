@@ -15,8 +15,10 @@ def footprint(bench):
         yield from _at_rest(bench, daemon, "idle")
         busy_project(daemon, workers).status()
         yield from _at_rest(bench, daemon, f"waiting on {workers} workers")
-        [nursery] = [p for p in _process(daemon).children() if "nursery" in " ".join(p.cmdline())]
-        largest = max(wrapper.memory_info().rss for wrapper in nursery.children())
+        [fork_server] = [
+            p for p in _process(daemon).children() if "fork_server" in " ".join(p.cmdline())
+        ]
+        largest = max(wrapper.memory_info().rss for wrapper in fork_server.children())
     yield Figure("Largest launch wrapper, shared pages included", largest / 1e6, "MB", limit(15))
 
 

@@ -7,8 +7,8 @@ from collections import defaultdict
 from contextlib import contextmanager
 
 from agentflowd.api.app import MAX_REQUEST_BYTES
-from agentflowd.core.documents import MAX_DOCUMENT_CHARS
-from agentflowd.core.plan import MAX_TASKS
+from agentflowd.core.model.plan import MAX_TASKS
+from agentflowd.core.plans.toml_reading import MAX_DOCUMENT_CHARS
 from tests.benchmarks.figures import Against, Figure, ms
 from tests.benchmarks.reading import busy_project
 from tests.benchmarks.rig import FOR_EVER, chain, names, task

@@ -11,11 +11,11 @@ import anyio
 import structlog.testing
 
 from agentflowd import durable
-from agentflowd.core import lifecycle
-from agentflowd.core.events.root import Paused
+from agentflowd.core.flow import phases
+from agentflowd.core.model.events.root import Paused
 from agentflowd.core.traversal import just
 from agentflowd.places import Home
-from agentflowd.supervisor.assembly import real_world
+from agentflowd.supervisor.real_world import real_world
 from agentflowd.supervisor.roots import open_roots
 from tests.benchmarks import peers
 from tests.benchmarks.figures import Against, Figure, interleaved, ms
@@ -142,7 +142,7 @@ def _in_root(daemon, action):
 async def _commits_a_second(count, supervisor):
     await supervisor.until(lambda: supervisor.root.preflighted)
     began = time.perf_counter()
-    for rule in (lifecycle.pause, lifecycle.start) * (count // 2):
+    for rule in (phases.pause, phases.start) * (count // 2):
         assert await supervisor.command(rule)
     return count / (time.perf_counter() - began)
 

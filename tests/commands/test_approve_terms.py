@@ -5,8 +5,8 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
-from agentflowd.core.plan import Plan, Row, TaskSpec
-from agentflowd.core.policy import Policy
+from agentflowd.core.model.plan import Plan, Row, TaskSpec
+from agentflowd.core.model.policy import Policy
 from agentflowd.views.approve import Preview
 from tests.support.daemon import task
 

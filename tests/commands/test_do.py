@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentflowd.core import documents, drafts
-from agentflowd.core.plan import Plan
-from agentflowd.core.policy import Policy
+from agentflowd.core.model.plan import Plan
+from agentflowd.core.model.policy import Policy
+from agentflowd.core.plans import drafting, toml_reading
 from tests.support.model_server import ModelServer, Work
 from tests.support.repos import listing, write
 
@@ -86,7 +86,7 @@ def test_detected_settings_lie_below_the_users(own_project):
 def test_any_words_stay_words_in_the_plan(words):
     wish = f"a{words}z"
 
-    text = drafts.single_task(wish, [wish], Policy(), [])
+    text = drafting.single_task(wish, [wish], Policy(), [])
 
-    (spec,) = documents.validated(Plan, "do", tomllib.loads(text)).tasks
+    (spec,) = toml_reading.validated(Plan, "do", tomllib.loads(text)).tasks
     assert spec.prompt == spec.acceptance[0].check == wish

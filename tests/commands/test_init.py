@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 
 from agentflowctl.checkout import DATA
-from agentflowd.core import schemas
+from agentflowd.core.plans import schemas
 from agentflowd.workspace.git import Repository
 from tests.support.model_server import passing_result
 from tests.support.publish_schemas import TEXTS

@@ -3,9 +3,9 @@ import tomllib
 import pytest
 
 from agentflowctl import starter
-from agentflowctl.checkout import Checkout
+from agentflowctl.checkout import OwnersCheckout
 from agentflowctl.ecosystems import detect
-from agentflowd.core import documents, validation
+from agentflowd.core.plans import toml_reading, validation
 from agentflowd.providers import NAMES, RULES
 from tests.support.repos import Repo, write
 
@@ -21,7 +21,7 @@ def commands_for(tmp_path, files):
     repo = Repo.create(tmp_path / "repo")
     write(repo.path, files)
     repo.git("add", "-A")
-    return detect(Checkout(repo.path))
+    return detect(OwnersCheckout(repo.path))
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_commands_are_found_and_make_a_valid_policy(
 ):
     text = starter.policy(commands_for(tmp_path, files), "claude", "codex")
 
-    policy = documents.read_policy({"policy": tomllib.loads(text)}, NAMES)
+    policy = toml_reading.read_policy({"policy": tomllib.loads(text)}, NAMES)
     assert not list(validation.policy_faults(policy, RULES))
     assert (policy.setup or "", policy.verify or "") == (setup, verify)
     assert (" ".join(policy.shared), policy.regenerate or "") == (shared, regenerate)

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from agentflowd.core.drafts import ROUNDS
+from agentflowd.core.plans.drafting import ROUNDS
 from tests.support.daemon import eventually, task, toml
 from tests.support.model_server import ModelServer, Work
 

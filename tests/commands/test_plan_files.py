@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from agentflowd.core import documents, results, validation
-from agentflowd.core.documents import Faults
-from agentflowd.core.plan import Plan
+from agentflowd.core.launch import result_validation
+from agentflowd.core.model.plan import Plan
+from agentflowd.core.plans import toml_reading, validation
+from agentflowd.core.plans.toml_reading import Faults
 from tests.support.model_server import passing_result
 
 PLAN = """\
@@ -25,7 +26,7 @@ class = "external_wait"
 
 
 def read(text):
-    plan = documents.validated(Plan, "plan", documents.read_table("plan", text))
+    plan = toml_reading.validated(Plan, "plan", toml_reading.read_table("plan", text))
     if faults := validation.plan_faults(plan, None):
         raise Faults(faults)
     return plan
@@ -85,4 +86,6 @@ def test_a_result_saved_on_windows_is_the_same_result():
     result = passing_result({"task": "a", "contractDigest": "d"}) | {"summary": "Déjà vu"}
     saved = json.dumps(result | {"task": " a "}, indent=1, ensure_ascii=False).replace("\n", "\r\n")
 
-    assert results.parse(saved.encode("utf-8-sig")) == results.parse(json.dumps(result).encode())
+    assert result_validation.parse(saved.encode("utf-8-sig")) == result_validation.parse(
+        json.dumps(result).encode()
+    )

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentflowd.core import forecast, globs
-from agentflowd.core.plan import Plan
-from agentflowd.core.policy import Policy
+from agentflowd.core.common import globs
+from agentflowd.core.model.plan import Plan
+from agentflowd.core.model.policy import Policy
+from agentflowd.core.plans import plan_check
 from agentflowd.supervisor.operations.plan import Examined
 from agentflowd.views import plan as view
 from tests.support.daemon import task
@@ -18,11 +19,13 @@ def plan_of(*tasks):
 
 def overlaps(*tasks, **policy):
     plan = plan_of(*tasks)
-    return [c.subjects for c in forecast.overlaps(plan, Policy(**policy), forecast.shape(plan), ())]
+    return [
+        c.subjects for c in plan_check.overlaps(plan, Policy(**policy), plan_check.shape(plan), ())
+    ]
 
 
 def text_of(plan):
-    return view.forecast("plan", Examined(plan, forecast.shape(plan), 0, [], [])).text
+    return view.forecast("plan", Examined(plan, plan_check.shape(plan), 0, [], [])).text
 
 
 def test_the_graph_is_drawn_with_its_critical_path():
@@ -74,6 +77,6 @@ def test_ten_thousand_tasks_take_few_comparisons_and_few_lines(monkeypatch):
     deep = (task(f"d{n}", needs=[f"d{n - 1}"] * bool(n)) for n in range(5000))
     plan = plan_of(*wide, *deep)
 
-    assert not list(forecast.overlaps(plan, Policy(), forecast.shape(plan), ()))
+    assert not list(plan_check.overlaps(plan, Policy(), plan_check.shape(plan), ()))
     assert len(compared) < 10_000
     assert len(text_of(plan).splitlines()) < 30

@@ -10,7 +10,7 @@ from textwrap import dedent
 import pytest
 
 from agentflowd import counting
-from agentflowd.core.facts import Outcomes
+from agentflowd.core.model.facts import Outcomes
 from tests.support.tools import TOOLS
 
 # The tests get an empty home, and these tools keep their toolchains in the real one.

@@ -1,6 +1,6 @@
 import pytest
 
-from agentflowd.core.facts import Outcomes
+from agentflowd.core.model.facts import Outcomes
 from tests.support.tools import system_tool
 
 MIXED = """

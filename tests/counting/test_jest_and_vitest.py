@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentflowd.core.facts import Outcomes
+from agentflowd.core.model.facts import Outcomes
 from tests.support.tools import TOOLS, scratch_tool
 
 SUITE = """

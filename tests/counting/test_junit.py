@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from agentflowd.core.facts import Outcomes
+from agentflowd.core.model.facts import Outcomes
 from tests.support.tools import TOOLS, scratch_tool, system_tool
 
 SUITE = """

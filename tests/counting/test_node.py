@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentflowd.core.facts import Outcomes
+from agentflowd.core.model.facts import Outcomes
 from tests.support.tools import scratch_tool, system_tool
 
 HEAD = 'const { describe, it, test } = require("node:test");\n'

@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.facts import MAX_OUTPUT_CHARS
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.facts import MAX_OUTPUT_CHARS
 from agentflowd.github.address import locate
 from agentflowd.github.client import GitHub
 from agentflowd.github.observe import observe

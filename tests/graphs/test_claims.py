@@ -3,8 +3,8 @@
 import anyio
 import pytest
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.facts import Entry
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.facts import Entry
 from agentflowd.graphs.beads.lease import TERM, Holder
 from agentflowd.ports import Unavailable
 

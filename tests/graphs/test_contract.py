@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from agentflowd.core.facts import Entry, Node
-from agentflowd.core.plan import Plan
+from agentflowd.core.model.facts import Entry, Node
+from agentflowd.core.model.plan import Plan
 from agentflowd.graphs.beads.writing import write_root
 from agentflowd.graphs.plan_file import PlanFileGraph
 

@@ -5,12 +5,12 @@ import time
 import anyio
 import pytest
 
-from agentflowd.core import lifecycle
-from agentflowd.core.state import Phase
+from agentflowd.core.flow import phases
+from agentflowd.core.model.state import Phase
 from agentflowd.places import Home
-from agentflowd.supervisor.assembly import real_world
 from agentflowd.supervisor.operations import approve
 from agentflowd.supervisor.operations import beads as operations
+from agentflowd.supervisor.real_world import real_world
 from agentflowd.supervisor.roots import open_roots
 from agentflowd.supervisor.signal import Signal
 from agentflowd.views.status import root_status
@@ -65,7 +65,7 @@ async def test_launches_stay_bounded_status_answers_and_work_resumes(
             roots, found.checkout, found.plan, found.policy, bd.path, source
         )
         supervisor = await approve.approve(roots, proposal, "owner")
-        await supervisor.command(lifecycle.start)
+        await supervisor.command(phases.start)
         await eventually((project.signals / "began").exists)
 
         with monkeypatch.context() as outage:

@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.plan import Plan, Row
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.plan import Plan, Row
 from agentflowd.graphs.beads.writing import write_root
 from agentflowd.ports import Unavailable
 

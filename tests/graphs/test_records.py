@@ -4,8 +4,8 @@ import anyio
 import psutil
 import pytest
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.facts import Entry
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.facts import Entry
 from agentflowd.graphs.beads.bd import Bd
 from agentflowd.ports import Unavailable
 

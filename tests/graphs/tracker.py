@@ -4,8 +4,8 @@ import json
 import shlex
 import subprocess
 
-from agentflowd.core.documents import validated
-from agentflowd.core.plan import Plan
+from agentflowd.core.model.plan import Plan
+from agentflowd.core.plans.toml_reading import validated
 from agentflowd.graphs.beads.bd import Bd
 from agentflowd.graphs.beads.graph import BeadsGraph
 from agentflowd.graphs.beads.lease import Holder

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import anyio
 import pytest
 
-from agentflowd.core.facts import Notice
+from agentflowd.core.model.facts import Notice
 from agentflowd.host.notify import NotifySettings, deliver
 from tests.support.tools import system_tool
 

@@ -3,8 +3,8 @@ import json
 import pytest
 from structlog.testing import capture_logs
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.facts import Notice
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.facts import Notice
 from agentflowd.host.notify import notify, notify_settings
 from tests.host.helpers import alive, lines, script, soon
 

@@ -1,7 +1,7 @@
 import pytest
 
-from agentflowd.core.policy import Route
-from agentflowd.core.routes import route_faults, served_matches
+from agentflowd.core.model.policy import Route
+from agentflowd.core.model.routes import route_faults, served_matches
 from agentflowd.providers import RULES
 
 MODELS = {"claude": "claude-sonnet-5", "codex": "gpt-6-sol", "copilot": "gpt-5.4"}

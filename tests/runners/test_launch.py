@@ -11,11 +11,11 @@ import anyio
 import psutil
 import pytest
 
-from agentflowd.core.facts import MAX_RESULT_BYTES
+from agentflowd.core.model.facts import MAX_RESULT_BYTES
 from agentflowd.ports import Placement, Unavailable
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine
-from agentflowd.runners.wrapper.order import Order
+from agentflowd.runners.wrapper.order import WrapperOrder
 from tests.runners.rig import STUBBORN, release, until, write
 
 pytestmark = pytest.mark.anyio
@@ -271,11 +271,11 @@ async def test_a_check_that_takes_too_long_is_ended_with_its_output(rig):
     assert (run.ending, run.output) == ("timed-out", "out\nerr\n")
 
 
-async def test_a_killed_nursery_is_replaced(rig):
+async def test_a_killed_fork_server_is_replaced(rig):
     await rig.check("true")
-    nursery = rig.machine.spawner._nursery[0]
-    nursery.kill()
-    nursery.wait()
+    fork_server = rig.machine.spawner._fork_server[0]
+    fork_server.kill()
+    fork_server.wait()
 
     assert (await rig.check("true")).passed
 
@@ -302,6 +302,6 @@ async def test_wrappers_start_without_a_scope_where_none_can_be_had(rig, monkeyp
     monkeypatch.setenv("PATH", f"{rig.top}/bin:{os.environ['PATH']}")
     monkeypatch.setenv("INVOCATION_ID", "1")
     async with Machine(rig.home) as machine:
-        record = await machine.run(Order(["/bin/sh", "-c", "exit 5"], "/", {}, 60))
+        record = await machine.run(WrapperOrder(["/bin/sh", "-c", "exit 5"], "/", {}, 60))
 
     assert record.status == 5 and (rig.top / "asked").exists()

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from agentflowd.core.handoff import answer_schema
-from agentflowd.core.policy import Route
+from agentflowd.core.launch.handoff import answer_schema
+from agentflowd.core.model.policy import Route
 from agentflowd.runners.sandbox.backends import Landlock
 from tests.support.model_server import AGENTS, ModelServer, Work
 

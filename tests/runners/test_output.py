@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentflowd.core.policy import Route
+from agentflowd.core.model.policy import Route
 from agentflowd.runners import logs
 from agentflowd.runners.wrapper import output
-from agentflowd.runners.wrapper.order import Order
+from agentflowd.runners.wrapper.order import WrapperOrder
 from tests.runners.rig import WRAPPER_BYTES, release, until, write
 
 pytestmark = pytest.mark.anyio
@@ -97,7 +97,7 @@ async def marked(rig, script, silence=None):
     folder = rig.top / "run"
     folder.mkdir()
     markers = {"tool_opened": "^open", "tool_closed": "^close", "answered": "^answer"}
-    order = Order(["/bin/sh", "-c", script], "/", {}, 60, str(folder), **markers)
+    order = WrapperOrder(["/bin/sh", "-c", script], "/", {}, 60, str(folder), **markers)
     record = await rig.machine.spawner.run(
         order._replace(silence=silence, linger=0.2, result=f"{folder}/result.json")
     )

@@ -1,6 +1,6 @@
 import pytest
 
-from agentflowd.core.policy import Policy, Sandbox
+from agentflowd.core.model.policy import Policy, Sandbox
 from agentflowd.ports import Site
 from agentflowd.runners.sandbox import repository
 from tests.support.repos import Repo

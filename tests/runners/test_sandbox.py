@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from agentflowd.core.base import Refusal
+from agentflowd.core.common.base import Refusal
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.sandbox.access import Access
 from agentflowd.runners.sandbox.backends import Landlock, Seatbelt
 from agentflowd.runners.wrapper import landlock
-from agentflowd.runners.wrapper.order import Order
+from agentflowd.runners.wrapper.order import WrapperOrder
 from tests.runners.rig import write
 from tests.support.tools import missing
 
@@ -235,7 +235,7 @@ def test_the_seatbelt_profile_gives_each_path_the_level_that_was_described():
     odd = '/work/w "1") (allow default'
     access = Access({"/work": "hide", odd: "write", "/work/files": "read", "/run/db": "connect"})
     access.levels |= {f"{odd}/.git": "read", "/usr": "read"}
-    argv = Seatbelt().confine(Order(["sh"], odd, {}, 1), access).argv
+    argv = Seatbelt().confine(WrapperOrder(["sh"], odd, {}, 1), access).argv
     profile, parameters = argv[2], dict(word.split("=", 1) for word in argv[4:-2:2])
     rules = re.findall(r'^\((allow|deny) (\S+) .*\(subpath \(param "(\w+)"\)', profile, re.M)
     listed = re.findall(r'^\(allow file-read-data \(literal \(param "(\w+)"', profile, re.M)

@@ -2,9 +2,9 @@
 
 import json
 
-from agentflowd.core import globs
-from agentflowd.core.facts import Exit, Trouble, Usage
-from agentflowd.core.results import SCHEMA
+from agentflowd.core.common import globs
+from agentflowd.core.model.facts import Exit, Trouble, Usage
+from agentflowd.core.model.worker_result import SCHEMA
 from tests.simulation.checks import kind_of
 from tests.simulation.clock import DAY, HOUR
 from tests.simulation.git import MARKER

@@ -11,15 +11,20 @@ from itertools import count
 
 import pytest
 
-from agentflowd.core import approval, audit, effects, gates, lease, lifecycle, rows, traversal
-from agentflowd.core.base import Refusal
-from agentflowd.core.ci import Run
-from agentflowd.core.events import Event
-from agentflowd.core.facts import Exit
-from agentflowd.core.plan import Plan
-from agentflowd.core.policy import Policy
-from agentflowd.core.records import Approval, Decision, Work
-from agentflowd.core.results import SCHEMA
+from agentflowd.core import traversal
+from agentflowd.core.ci import gates
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.flow import lease, phases
+from agentflowd.core.model import effects
+from agentflowd.core.model.events import Event
+from agentflowd.core.model.facts import Exit
+from agentflowd.core.model.plan import Plan
+from agentflowd.core.model.policy import Policy
+from agentflowd.core.model.records import Approval, Decision, Work
+from agentflowd.core.model.worker_result import SCHEMA
+from agentflowd.core.model.workflow_runs import WorkflowRun
+from agentflowd.core.owner import approval
+from agentflowd.core.proof import audit, rows
 from agentflowd.store import snapshots
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects import PERFORMERS
@@ -28,7 +33,7 @@ from tests.simulation import scripted
 from tests.simulation.clock import VirtualLoop
 from tests.simulation.fate import Fate
 from tests.simulation.git import Repository
-from tests.simulation.hub import WORKFLOW
+from tests.simulation.github import WORKFLOW
 
 MAIN = "refs/heads/main"
 OWNER = Decision(by="owner", reference="call-7", reason="Agreed")
@@ -75,7 +80,7 @@ class ByHand:
         self.commit(traversal.just(founding))
         self.do(lease.take, lease.successor(self.root, "home", "proof", "first"))
         if start:
-            self.do(lifecycle.start)
+            self.do(phases.start)
 
     def do(self, rule, *arguments, **options):
         """Commit the rule, then perform what is due until all that is left waits."""
@@ -179,7 +184,7 @@ class ByHand:
         watch = self.root.gates[gate.id]
         where = {"path": WORKFLOW, "event": "pull_request", "commit": watch.commit, "url": ""}
         ending = {"status": "completed", "conclusion": conclusion}
-        self.github.reported = Run(id=next(self._numbers), workflow_id=1, **where, **ending)
+        self.github.reported = WorkflowRun(id=next(self._numbers), workflow_id=1, **where, **ending)
         effect = gates.WatchGate(gate.id, watch.commit, watch.deadline, watch.seen)
         with suppress(scripted.Waits):
             self.do(self._run(self._outcome, effect))

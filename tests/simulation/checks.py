@@ -9,7 +9,7 @@ skipped is a test that `verify` no longer runs
 
 from collections import Counter
 
-from agentflowd.core.facts import CommandRun, Outcomes
+from agentflowd.core.model.facts import CommandRun, Outcomes
 from tests.simulation.git import MARKER
 
 

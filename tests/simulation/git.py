@@ -4,9 +4,9 @@ import hashlib
 from dataclasses import dataclass
 from fnmatch import fnmatch
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.facts import Change, Merge
-from agentflowd.core.history import Author, Logged
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.facts import Change, Merge
+from agentflowd.core.staging.commit_messages import Author, Logged
 
 MARKER = "<<<<<<< "
 

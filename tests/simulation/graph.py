@@ -2,8 +2,8 @@
 
 import asyncio
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.facts import Node
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.facts import Node
 from tests.simulation.fate import Injected
 
 ROOT = "the-root"

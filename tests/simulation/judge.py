@@ -2,10 +2,12 @@
 
 import json
 
-from agentflowd.core import globs, lifecycle, rows
-from agentflowd.core.base import Refusal, digest
-from agentflowd.core.index import Index
-from agentflowd.core.state import Phase
+from agentflowd.core.common import globs
+from agentflowd.core.common.base import Refusal, digest
+from agentflowd.core.flow import phases
+from agentflowd.core.model.index import Index
+from agentflowd.core.model.state import Phase
+from agentflowd.core.proof import rows
 from agentflowd.store import snapshots
 from agentflowd.store.ledger import replay
 from tests.simulation import checks
@@ -74,7 +76,7 @@ class Judge:
         root = self.root
         if root.phase is Phase.USER_ACTION_REQUIRED:
             self._require(root.requests, "the root has halted, and asks nothing")
-        if root.phase in (Phase.CANCELLED, *lifecycle.FINISHED) and not root.requests:
+        if root.phase in (Phase.CANCELLED, *phases.FINISHED) and not root.requests:
             self._require(not self._machine.workers(), f"a worker is left at {root.phase}")
 
     def at_the_end(self):
@@ -116,9 +118,9 @@ class Judge:
         reviews = len(begun) - spent
         self._require(reviews <= root.review_allowance, "more reviews are spent than allowed")
         self._require(spent <= root.cap, f"{spent} launches are spent, and the cap is {root.cap}")
-        if root.phase in lifecycle.FINISHED:
+        if root.phase in phases.FINISHED:
             self._require_proof()
-        for rule in (lifecycle.pause, lifecycle.cancel) if root.phase in NONTERMINAL else ():
+        for rule in (phases.pause, phases.cancel) if root.phase in NONTERMINAL else ():
             try:
                 next(rule(root), None)  # A rule that refuses does so before its first event.
             except Refusal:

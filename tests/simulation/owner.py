@@ -6,11 +6,13 @@ import shlex
 import anyio
 
 from agentflowd.api.routes import acceptance, budget, ci, land, requests, run
-from agentflowd.core import approval as approving
-from agentflowd.core import delivery, native, rows
-from agentflowd.core.base import Refusal
-from agentflowd.core.records import Decision
-from agentflowd.core.state import Phase
+from agentflowd.core.chat import native_lane
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.records import Decision
+from agentflowd.core.model.state import Phase
+from agentflowd.core.owner import approval as approving
+from agentflowd.core.proof import rows
+from agentflowd.core.staging import ready_to_land
 from agentflowd.supervisor.operations import native as lane
 from agentflowd.views import status
 from agentflowd.views.events import event_view
@@ -59,7 +61,7 @@ class Owner:
         return await self.post(budget.revise_budget, budget.NewCap(new_cap=cap, **WHY))
 
     async def waive(self, row):
-        return await self.post(acceptance.waive, acceptance.Waiver(id=row, **WHY))
+        return await self.post(acceptance.waive, acceptance.WaiverOrder(id=row, **WHY))
 
     async def attest(self, row, status="passed", lane="manual-ui"):
         seen = {"evidence": "Seen", "evidence_lane": lane}
@@ -71,7 +73,7 @@ class Owner:
         return await self.post(land.sync, land.Sync())
 
     async def land(self, *, agree=False, **options):
-        resolved = delivery.resolutions(self._simulation.root) if agree else ()
+        resolved = ready_to_land.resolutions(self._simulation.root) if agree else ()
         accept = tuple(task.kept.commit for task in resolved)
         self._simulation.judge.accepted.update(accept)
         return await self.post(land.land, land.Land(accept=accept, **options))
@@ -201,7 +203,7 @@ class Owner:
             task = supervisor.root.task(name)
             if not task.native.terms:
                 return
-            result = native.template(supervisor.root, task, task.native.terms)
+            result = native_lane.template(supervisor.root, task, task.native.terms)
             edit = {plans.file_of(name): f"{fate.first_of('wrong') or 'good'} by {task.actor}\n"}
             result["head"] = git.commit(git.files(base) | edit, [base])
             for row in result["acceptance"]:

@@ -1,10 +1,10 @@
 """Random plans and policies, and the owner's revisions of them."""
 
-from agentflowd.core import validation
-from agentflowd.core.plan import Plan
-from agentflowd.core.policy import Policy
-from agentflowd.core.records import Approval
-from tests.simulation.hub import WORKFLOW
+from agentflowd.core.model.plan import Plan
+from agentflowd.core.model.policy import Policy
+from agentflowd.core.model.records import Approval
+from agentflowd.core.plans import validation
+from tests.simulation.github import WORKFLOW
 
 LOCK_FILE = "lock"
 _TESTS = ("tests/test_old", "tests/test_other")

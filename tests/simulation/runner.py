@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.facts import Bench, CommandRun, Delivery, Exit
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.facts import CommandRun, Exit, PreparedWorktree, WorkerOutput
 from tests.simulation import checks
 from tests.simulation.agents import Agent
 
@@ -58,7 +58,7 @@ class Machine:
         if not (placement.launch in self.seats and self.seats[placement.launch].begun):
             files = self.repository.files(placement.start)
             self.seats[placement.launch] = Seat(placement.start, dict(files), files)
-        return Bench(slot=0, head=self.seats[placement.launch].start)
+        return PreparedWorktree(slot=0, head=self.seats[placement.launch].start)
 
     def start(self, job):
         if (job.launch, job.run) not in self.runs:
@@ -85,10 +85,10 @@ class Machine:
             raise Refusal("git", "The worktree cannot be saved.")
         seat, refs = self.seats.get(launch), self.repository.refs
         if not (seat and seat.begun):
-            return Delivery(commit=refs.setdefault(ref, parents[0]))
+            return WorkerOutput(commit=refs.setdefault(ref, parents[0]))
         self._require_quiet(launch)
         refs[ref], seat.saved = self.repository.commit(seat.files, parents), dict(seat.files)
-        return Delivery(commit=refs[ref], result=seat.result)
+        return WorkerOutput(commit=refs[ref], result=seat.result)
 
     def retain(self, launches):
         for launch in [launch for launch in self.seats if launch not in launches]:

@@ -2,9 +2,9 @@
 
 import json
 
-from agentflowd.core.facts import CommandRun
+from agentflowd.core.model.facts import CommandRun
 from agentflowd.graphs.plan_file import PlanFileGraph
-from tests.simulation import hub, runner, world
+from tests.simulation import github, runner, world
 from tests.simulation.fate import Life
 from tests.simulation.git import MARKER
 
@@ -64,7 +64,7 @@ class Runner(runner.Runner):
         raise Waits
 
 
-class GitHub(hub.GitHub):
+class GitHub(github.GitHub):
     reported = None  # The run that the next look finds.
 
     def runs(self, commit):

@@ -4,7 +4,8 @@ import asyncio
 
 import anyio
 
-from agentflowd.core import lifecycle, traversal
+from agentflowd.core import traversal
+from agentflowd.core.flow import phases
 from tests.simulation import plans
 from tests.simulation.clock import DAY, HOUR, MINUTE
 from tests.simulation.graph import ROOT
@@ -222,4 +223,4 @@ async def _some_moment(simulation):
 
 def _is_finished(simulation):
     asks = simulation.root.requests or simulation.supervisor.problem
-    return simulation.root.phase in lifecycle.FINISHED and not asks
+    return simulation.root.phase in phases.FINISHED and not asks

@@ -3,8 +3,9 @@ from collections import Counter
 import anyio
 import pytest
 
-from agentflowd.core import budget, checks, contrast, evidence
-from agentflowd.core.records import Contrast
+from agentflowd.core.launch import budget
+from agentflowd.core.model.records import Contrast
+from agentflowd.core.proof import checks, evidence, fails_without
 from agentflowd.supervisor.writer import Writer
 from tests.simulation import plans, story
 from tests.simulation.disk import MemoryDisk
@@ -63,11 +64,11 @@ def land_without_checks(monkeypatch):
 
 
 def believe_a_check_that_cannot_fail(monkeypatch):
-    monkeypatch.setattr(contrast, "of", lambda real, without: Contrast(finding="fails"))
+    monkeypatch.setattr(fails_without, "of", lambda real, without: Contrast(finding="fails"))
 
 
 def overlook_lost_tests(monkeypatch):
-    monkeypatch.setattr(contrast, "lost_tests", lambda on_base, trials: set())
+    monkeypatch.setattr(fails_without, "lost_tests", lambda on_base, trials: set())
 
 
 def ignore_the_cap(monkeypatch):

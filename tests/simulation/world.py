@@ -10,24 +10,25 @@ from unittest.mock import patch
 import anyio
 import structlog
 
-from agentflowd.core import approval as approving
-from agentflowd.core import audit, traversal
-from agentflowd.core.base import Refusal
+from agentflowd.core import traversal
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.owner import approval as approving
+from agentflowd.core.proof import audit
 from agentflowd.graphs.plan_file import PlanFileGraph
 from agentflowd.ports import Unavailable
 from agentflowd.store import journal, ledger
-from agentflowd.store.shelf import Identity
+from agentflowd.store.root_folders import Identity
+from agentflowd.supervisor.concurrently import first_of
 from agentflowd.supervisor.effects import claims, gates
 from agentflowd.supervisor.root import Supervisor
-from agentflowd.supervisor.together import first_of
 from agentflowd.supervisor.writer import Writer
 from tests.simulation import plans
 from tests.simulation.clock import Clock, VirtualLoop
 from tests.simulation.disk import DiskFull, Drive, MemoryDisk
 from tests.simulation.fate import Fate, Injected, Life
 from tests.simulation.git import Git, Repository
+from tests.simulation.github import GitHub, Hub
 from tests.simulation.graph import ROOT, Graph, Tracker
-from tests.simulation.hub import GitHub, Hub
 from tests.simulation.judge import Judge
 from tests.simulation.runner import Machine, Runner
 

@@ -1,7 +1,7 @@
 """Small journals on the real disk."""
 
-from agentflowd.core import approval
-from agentflowd.core.events.tasks import Guided
+from agentflowd.core.model.events.tasks import Guided
+from agentflowd.core.owner import approval
 from agentflowd.store.ledger import DiskLedger, replay
 from agentflowd.store.records import Record
 from tests.simulation import plans

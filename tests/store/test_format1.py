@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from agentflowd.core import words
+from agentflowd.core.proof import words
 from agentflowd.store.ledger import DiskLedger
 from tests.store.format1 import ROOTS, summary, unpack
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import agentflowctl
-from agentflowd.core import schemas
+from agentflowd.core.plans import schemas
 from agentflowd.providers import AGENTS, NAMES
 
 FRESH = {f"schemas/{kind}.json": schemas.schema(kind, NAMES) for kind in schemas.MODELS}

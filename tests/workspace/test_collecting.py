@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from agentflowd.core import links
-from agentflowd.workspace import ignored, spelling
-from agentflowd.workspace.fittings import Tracked
+from agentflowd.core.proof import symlinks
+from agentflowd.workspace import case_renames, ignored
 from agentflowd.workspace.pool import Recipe
+from agentflowd.workspace.prepared_files import Tracked
 from tests.support.repos import Repo, listing, write
 from tests.workspace.test_pool import KEPT, PLAIN, SETUP, changed, prepared, sh
 
@@ -117,7 +117,7 @@ async def test_ignore_rules_still_match_in_any_case(repo, pool, base):
 def test_two_tracked_folders_that_are_one_on_disk_are_no_rename():
     tracked, found = Tracked(["Docs/a", "docs/x/b", "C"]), {"Docs/a", "Docs/x/b", "c"}
 
-    assert spelling.compare(tracked, found, folds_case=True) == ({"C"}, {"c"})
+    assert case_renames.compare(tracked, found, folds_case=True) == ({"C"}, {"c"})
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_two_tracked_folders_that_are_one_on_disk_are_no_rename():
     ],
 )
 def test_which_links_newly_leave_the_repository(before, after, leaving):
-    assert list(links.newly_leaving(before, after)) == leaving
+    assert list(symlinks.newly_leaving(before, after)) == leaving
 
 
 async def test_links_are_read_whatever_their_names_and_targets(repo, repository):

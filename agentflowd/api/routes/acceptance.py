@@ -3,9 +3,9 @@
 from typing import Literal
 
 from agentflowd.api.replies import Body, Chosen, Decided, router
-from agentflowd.core import evidence, rows
-from agentflowd.core.fields import Lane, Scope, Text
-from agentflowd.core.plan import Row
+from agentflowd.core.model.field_types import Lane, Scope, Text
+from agentflowd.core.model.plan import Row
+from agentflowd.core.proof import evidence, rows
 from agentflowd.supervisor.operations.acceptance import row_and_commit
 from agentflowd.views import acceptance, status
 from agentflowd.views.outcome import Outcome, outcome
@@ -25,7 +25,7 @@ class Attestation(Body):
     commit: Text | None = None
 
 
-class Waiver(Decided):
+class WaiverOrder(Decided):
     id: str
     task: str | None = None
 
@@ -54,7 +54,7 @@ async def set_row(chosen: Chosen, body: Attestation) -> Outcome:
 
 
 @router.changes("/waive")
-async def waive(chosen: Chosen, body: Waiver) -> Outcome:
+async def waive(chosen: Chosen, body: WaiverOrder) -> Outcome:
     row = rows.find(chosen.root, body.id, body.task)
     await chosen.command(lambda root: evidence.waive(root, row, body.decision))
     return outcome(chosen, f"Row {row.key} is waived.")

@@ -3,12 +3,12 @@
 from pydantic import Field
 
 from agentflowd.api.replies import AllRoots, Body, Signed, router
-from agentflowd.core import budget
-from agentflowd.core.base import Refusal
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.launch import budget
 from agentflowd.supervisor.operations import approve as operation
 from agentflowd.supervisor.operations.approve import Proposal
 from agentflowd.supervisor.roots import Roots
-from agentflowd.views.approve import Approved, Preview, preview
+from agentflowd.views.approve import ApprovalGiven, Preview, preview
 
 
 class PlanText(Body):
@@ -35,12 +35,14 @@ async def preview_plan(roots: AllRoots, repo: str, body: PlanText) -> Preview:
 
 
 @router.changes("/approve")
-async def approve(roots: AllRoots, repo: str, body: PlanConsent) -> Approved:
+async def approve(roots: AllRoots, repo: str, body: PlanConsent) -> ApprovalGiven:
     async with roots.approving:
         return await consent_to(roots, await _propose(roots, repo, body), body.digest, body.by)
 
 
-async def consent_to(roots: Roots, proposal: Proposal, digest: str | None, by: str) -> Approved:
+async def consent_to(
+    roots: Roots, proposal: Proposal, digest: str | None, by: str
+) -> ApprovalGiven:
     if digest not in (None, proposal.approval.digest):
         raise Refusal(
             "changed", "The plan, the policy or HEAD changed while you were reading: approve again."
@@ -48,7 +50,7 @@ async def consent_to(roots: Roots, proposal: Proposal, digest: str | None, by: s
     revision = proposal.existing.root.revision if proposal.existing else 0
     supervisor = await operation.approve(roots, proposal, by)
     root = supervisor.root
-    return Approved(
+    return ApprovalGiven(
         root=root.id,
         revision=root.revision,
         changed=root.revision != revision,

@@ -8,11 +8,11 @@ from pydantic import Field
 
 from agentflowd.api.replies import AllRoots, Body, router
 from agentflowd.api.routes.approve import Consent, PlanText, consent_to
-from agentflowd.core.fields import Line, Text
+from agentflowd.core.model.field_types import Line, Text
 from agentflowd.supervisor.operations import beads
 from agentflowd.supervisor.operations.approve import Proposal, propose
 from agentflowd.supervisor.roots import Roots
-from agentflowd.views.approve import Approved, Preview, preview
+from agentflowd.views.approve import ApprovalGiven, Preview, preview
 from agentflowd.views.base import View
 
 
@@ -49,7 +49,7 @@ async def preview_beads(roots: AllRoots, repo: str, body: BeadsRoot) -> Preview:
 
 
 @router.changes("/beads/approve")
-async def approve_beads(roots: AllRoots, repo: str, body: BeadsConsent) -> Approved:
+async def approve_beads(roots: AllRoots, repo: str, body: BeadsConsent) -> ApprovalGiven:
     async with _proposed(roots, repo, body) as proposal:
         return await consent_to(roots, proposal, body.digest, body.by)
 

@@ -3,7 +3,8 @@
 from typing import Literal
 
 from agentflowd.api.replies import Chosen, Decided, router
-from agentflowd.core import attempts, budget
+from agentflowd.core.flow import attempts
+from agentflowd.core.launch import budget
 from agentflowd.views.budget import BudgetView, budget_view
 from agentflowd.views.outcome import Outcome, outcome
 

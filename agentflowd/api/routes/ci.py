@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from agentflowd.api.replies import AllRoots, Body, Chosen, Decided, Repo, router
-from agentflowd.core import gates, triage
-from agentflowd.core.fields import Line, Text
+from agentflowd.core.ci import gate_repair, gates
+from agentflowd.core.model.field_types import Line, Text
 from agentflowd.supervisor.operations import ci
 from agentflowd.views.ci import CiReport, report
 from agentflowd.views.outcome import Outcome, outcome
@@ -19,20 +19,20 @@ def _full_sha(text: str) -> str:
     return text.lower()
 
 
-class Watch(Body):
+class WatchCommitOrder(Body):
     deadline: float | None = None  # The Unix time at which the caller stops waiting.
 
     def is_over(self, now: float) -> bool:
         return self.deadline is not None and now >= self.deadline
 
 
-class WatchCommit(Watch):
+class WatchCommit(WatchCommitOrder):
     sha: Annotated[Text, AfterValidator(_full_sha)]
     workflows: Annotated[tuple[Line, ...], Field(min_length=1)]
     repository: Text = ""
 
 
-class WatchGate(Watch):
+class WatchGateOrder(WatchCommitOrder):
     gate: Text | None = None
     pull: int | None = None
 
@@ -55,7 +55,7 @@ async def watch_commit(roots: AllRoots, body: WatchCommit, repo: Repo = None) ->
 
 
 @router.changes("/ci/watch")
-async def watch_gate(chosen: Chosen, body: WatchGate) -> CiReport:
+async def watch_gate(chosen: Chosen, body: WatchGateOrder) -> CiReport:
     """One look at a gate, which a pass closes."""
     task = gates.find(chosen.root, body.gate, body.pull)
     replay = bool(chosen.root.gates[task.id].receipt)
@@ -68,7 +68,7 @@ async def watch_gate(chosen: Chosen, body: WatchGate) -> CiReport:
 @router.changes("/ci/supersede")
 async def supersede(chosen: Chosen, body: Supersede) -> Outcome:
     await chosen.command(
-        lambda root: triage.supersede(
+        lambda root: gate_repair.supersede(
             root, root.task(body.gate), root.task(body.successor), body.decision
         )
     )

@@ -1,7 +1,7 @@
 """The route for the dry run of a launch."""
 
 from agentflowd.api.replies import Chosen, router
-from agentflowd.core import package
+from agentflowd.core.launch import handoff_size
 from agentflowd.supervisor.operations.handoff import rehearse
 from agentflowd.views.base import NOT_PROVEN
 from agentflowd.views.handoff import DryRun
@@ -12,8 +12,8 @@ async def preflight(
     chosen: Chosen, task: str, package_exception: str | None = None, decision_ref: str | None = None
 ) -> DryRun:
     found = await rehearse(chosen, task)
-    status = package.status(found.package, package_exception, decision_ref)
-    blockers = found.blockers + package.faults(found.package, package_exception)
+    status = handoff_size.status(found.package, package_exception, decision_ref)
+    blockers = found.blockers + handoff_size.faults(found.package, package_exception)
     return DryRun(
         ok=not blockers,
         blockers=blockers,

@@ -1,8 +1,8 @@
 """Routes that sync, land and retire a root."""
 
 from agentflowd.api.replies import AllRoots, Body, Chosen, Repo, RootId, router
-from agentflowd.core import chores
-from agentflowd.core.fields import Line
+from agentflowd.core.model.field_types import Line
+from agentflowd.core.staging import syncs_and_reverts
 from agentflowd.supervisor.operations import clean as cleaning
 from agentflowd.supervisor.operations import land as landing
 from agentflowd.supervisor.operations import pull_request
@@ -37,7 +37,7 @@ async def sync(chosen: Chosen, body: Sync) -> Outcome:
     found, root = await syncing.sync(chosen, body.onto), chosen.root
     if found.is_current:
         return outcome(chosen, f"{root.branch} already has all of {found.target}.")
-    if chores.unfinished(root, "merge"):
+    if syncs_and_reverts.unfinished(root, "merge"):
         return outcome(chosen, "The sync is not done yet: see `agentflowctl status`.", NOT_PROVEN)
     said = [f"Took in your commits on {root.branch}."] * (found.staged != found.known)
     said += [f"{root.branch} now builds on {found.target} at {found.onto[:12]}."] * found.has_moved

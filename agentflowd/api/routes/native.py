@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from agentflowd.api.replies import Body, Chosen, Decided, router
-from agentflowd.core import native
-from agentflowd.core.chat import TOKEN_PREFIX, Presence, Sighting
-from agentflowd.core.events import Events
-from agentflowd.core.fields import Identifier, Line
-from agentflowd.core.state import Root
+from agentflowd.core.chat import native_lane
+from agentflowd.core.model.chat_records import TOKEN_PREFIX, Presence, Sighting
+from agentflowd.core.model.events import Events
+from agentflowd.core.model.field_types import Identifier, Line
+from agentflowd.core.model.state import Root
 from agentflowd.providers import KnownProvider
 from agentflowd.supervisor.operations import native as lane
 from agentflowd.views import native as views
@@ -35,7 +35,7 @@ class NativeApproval(Decided):
     base: Line
 
 
-class Observation(Body):
+class NativeObservation(Body):
     task: str
     provider: KnownProvider
     session_id: Line
@@ -61,13 +61,13 @@ async def claim(chosen: Chosen, body: NewClaim) -> views.Claimed:
 
 
 @router.changes("/native/approve")
-async def approve_claim(chosen: Chosen, body: NativeApproval) -> views.Brief:
+async def approve_claim(chosen: Chosen, body: NativeApproval) -> views.NativeBrief:
     await lane.approve(chosen, body.task, body.provider, body.base, body.decision)
     return views.brief(chosen.root, chosen.root.task(body.task))
 
 
 @router.changes("/native/observe")
-async def observe(chosen: Chosen, token: Token, body: Observation) -> views.Observed:
+async def observe(chosen: Chosen, token: Token, body: NativeObservation) -> views.NativeObserved:
     """Takes the claim's token or the owner key."""
     now = chosen.world.clock.now()
     seen = Sighting(
@@ -80,19 +80,19 @@ async def observe(chosen: Chosen, token: Token, body: Observation) -> views.Obse
 
     def rule(root: Root) -> Events:
         task = root.task(body.task)
-        native.check_token(task, token)
-        yield from native.observe(
+        native_lane.check_token(task, token)
+        yield from native_lane.observe(
             root, task, seen, exact=body.exact_query, generation=body.generation
         )
 
     await chosen.command(rule)
-    return views.Observed(claim=views.claim_on(chosen.root.task(body.task), now))
+    return views.NativeObserved(claim=views.claim_on(chosen.root.task(body.task), now))
 
 
 @router.changes("/native/accept")
 async def accept(chosen: Chosen, token: Token, body: NativeResult) -> views.Accepted:
     """Takes the claim's token or the owner key."""
-    native.check_token(chosen.root.task(body.task), token)
+    native_lane.check_token(chosen.root.task(body.task), token)
     is_new = await lane.accept(chosen, body.task, body.result.encode(errors="replace"), token)
     root = chosen.root
     return views.accepted(root, root.task(body.task), chosen.world.clock.now(), replay=not is_new)

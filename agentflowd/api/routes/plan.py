@@ -8,12 +8,18 @@ from pydantic import Field
 from agentflowd.api.progress import Progress
 from agentflowd.api.replies import AllRoots, Body, router
 from agentflowd.api.routes.approve import PlanText
-from agentflowd.core import drafts
-from agentflowd.core.fields import Line
+from agentflowd.core.model.field_types import Line
+from agentflowd.core.plans import drafting
 from agentflowd.supervisor.operations import approve as operation
 from agentflowd.supervisor.operations import one_off
 from agentflowd.supervisor.operations.approve import read_policy
-from agentflowd.supervisor.operations.plan import Drafting, Tell, examine, revised_root, taken_ids
+from agentflowd.supervisor.operations.plan import (
+    DraftingRounds,
+    Tell,
+    examine,
+    revised_root,
+    taken_ids,
+)
 from agentflowd.supervisor.roots import Roots
 from agentflowd.views.plan import Drafted, Forecast, forecast, standing
 from agentflowd.workspace.checkout import Checkout, inspect
@@ -48,7 +54,7 @@ async def check_plan(roots: AllRoots, repo: str, body: PlanTrial) -> Forecast:
 async def _draft(roots: Roots, checkout: Checkout, body: Commission, tell: Tell) -> Drafted:
     policy = await to_thread.run_sync(read_policy, checkout.top)
     root = await revised_root(roots, checkout, body.revise)
-    assignment = drafts.Assignment(
+    assignment = drafting.Assignment(
         body.goal,
         policy,
         await taken_ids(roots, checkout),
@@ -56,7 +62,7 @@ async def _draft(roots: Roots, checkout: Checkout, body: Commission, tell: Tell)
         root.id if root else None,
         standing(root, roots.world.clock.now()) if root else "",
     )
-    work = Drafting(roots, checkout, assignment, root, body.route, body.path, tell)
+    work = DraftingRounds(roots, checkout, assignment, root, body.route, body.path, tell)
     await one_off.tidily(roots.world, partial(work.run, unconfined=body.unconfined))
     checked = None
     if work.plan:

@@ -6,10 +6,10 @@ from fastapi.responses import HTMLResponse
 
 from agentflowd.api.replies import AllRoots, Chosen, reply, router
 from agentflowd.views import pages
-from agentflowd.views.report import Report, report
+from agentflowd.views.report import RootReport, report
 
 
-@router.get("/report", response_model=Report)
+@router.get("/report", response_model=RootReport)
 async def read_report(request: Request, roots: AllRoots, chosen: Chosen) -> Response:
     """As text, it is Markdown."""
     found = await report(chosen, name_root=len(roots.all) > 1)

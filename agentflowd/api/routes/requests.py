@@ -1,9 +1,11 @@
 """Routes that list requests, and that answer them."""
 
 from agentflowd.api.replies import AllRoots, Body, Chosen, Decided, Signed, router
-from agentflowd.core import answers, chores, course, requests
-from agentflowd.core.fields import Glob, Text
-from agentflowd.core.text import some
+from agentflowd.core.common.text import some
+from agentflowd.core.flow import relatives, requests
+from agentflowd.core.model.field_types import Glob, Text
+from agentflowd.core.owner import answers, cancel_skip_reject
+from agentflowd.core.staging import syncs_and_reverts
 from agentflowd.supervisor.operations.sync import broken_rows, chores_settled
 from agentflowd.views.base import NOT_PROVEN
 from agentflowd.views.outcome import Outcome, outcome
@@ -62,10 +64,10 @@ async def recheck(chosen: Chosen, body: Recheck) -> Outcome:
 @router.changes("/skip")
 async def skip(chosen: Chosen, body: Skip) -> Outcome:
     root, task = chosen.root, chosen.root.task(body.task)
-    skipped = some([each.id for each in (task, *course.open_members(root, task))])
-    later = some([each.id for each in course.open_dependants(root, task)])
+    skipped = some([each.id for each in (task, *relatives.open_members(root, task))])
+    later = some([each.id for each in relatives.open_dependants(root, task)])
     await chosen.command(
-        lambda r: course.skip(
+        lambda r: cancel_skip_reject.skip(
             r, r.task(task.id), body.decision, with_dependants=body.with_dependants
         )
     )
@@ -83,16 +85,16 @@ async def skip(chosen: Chosen, body: Skip) -> Outcome:
 async def reject(chosen: Chosen, body: Reject) -> Outcome:
     """Returns once the work is out and the rest is checked again; with `redo`, at once."""
     root, task = chosen.root, chosen.root.task(body.task)
-    built_on = some([each.id for each in course.landed_dependants(root, task)])
-    waiting = some([each.id for each in course.held_up_by(root, task)])
+    built_on = some([each.id for each in relatives.landed_dependants(root, task)])
+    waiting = some([each.id for each in relatives.held_up_by(root, task)])
     await chosen.command(
-        lambda r: course.reject(
+        lambda r: cancel_skip_reject.reject(
             r, r.task(task.id), body.decision, redo=body.redo, with_dependants=body.with_dependants
         )
     )
     if not body.redo:
         await chores_settled(chosen, "revert")
-    pending = body.redo or chores.unfinished(chosen.root, "revert")
+    pending = body.redo or syncs_and_reverts.unfinished(chosen.root, "revert")
     broken = [] if pending else await broken_rows(chosen)
     where = f"being taken out of {root.branch}" if pending else f"out of {root.branch}"
     said = [f"{task.id} is {where}, then done again." if body.redo else f"{task.id} is {where}."]

@@ -9,9 +9,11 @@ from fastapi import Query
 from pydantic import Field
 
 from agentflowd.api.replies import AllRoots, Body, Chosen, Repo, RootId, router
-from agentflowd.core import attempts, course, drafts, lifecycle
-from agentflowd.core.fields import Text
-from agentflowd.core.state import Phase
+from agentflowd.core.flow import attempts, phases
+from agentflowd.core.model.field_types import Text
+from agentflowd.core.model.state import Phase
+from agentflowd.core.owner import cancel_skip_reject
+from agentflowd.core.plans import drafting
 from agentflowd.supervisor.operations import one_off, trial_calls
 from agentflowd.supervisor.operations.approve import read_policy
 from agentflowd.supervisor.operations.plan import taken_ids
@@ -45,7 +47,7 @@ class Wish(Body):
 async def start(chosen: Chosen, body: Start) -> Outcome:
     """Start or resume. With `once`, claim one task and pause."""
     now = chosen.world.clock.now()
-    await chosen.command(lambda r: lifecycle.start(r, once=body.once, until=body.until, now=now))
+    await chosen.command(lambda r: phases.start(r, once=body.once, until=body.until, now=now))
     if body.once:
         with anyio.move_on_after(60):
             await chosen.until(lambda: chosen.phase is not Phase.RUNNING)
@@ -54,7 +56,7 @@ async def start(chosen: Chosen, body: Start) -> Outcome:
 
 @router.changes("/pause")
 async def pause(chosen: Chosen) -> Outcome:
-    await chosen.command(lifecycle.pause)
+    await chosen.command(phases.pause)
     return outcome(
         chosen, "Nothing new starts; what is running finishes, and lands unless it needs a review."
     )
@@ -66,7 +68,7 @@ async def cancel(chosen: Chosen, body: Cancel) -> Outcome:
     root = chosen.writer.root
     task = root.task(body.task) if body.task is not None else None
     await chosen.command(
-        (lambda root: course.cancel_task(root, task)) if task else lifecycle.cancel
+        (lambda root: cancel_skip_reject.cancel_task(root, task)) if task else phases.cancel
     )
     with anyio.move_on_after(30):
         await chosen.until(lambda: not attempts.is_saving(root))
@@ -111,5 +113,5 @@ async def single_task_plan(roots: AllRoots, repo: str, body: Wish) -> PlanFile:
     policy = await to_thread.run_sync(read_policy, checkout.top, body.defaults)
     taken = await taken_ids(roots, checkout)
     return PlanFile(
-        plan=drafts.single_task(body.task, body.checks, policy, taken, body.writes, body.route)
+        plan=drafting.single_task(body.task, body.checks, policy, taken, body.writes, body.route)
     )

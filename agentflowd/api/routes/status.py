@@ -4,9 +4,9 @@ from fastapi import Request
 from fastapi.responses import PlainTextResponse
 
 from agentflowd.api.replies import AllRoots, Chosen, Repo, RootId, router
-from agentflowd.core.text import plain
+from agentflowd.core.common.text import plain
+from agentflowd.supervisor.concurrently import each
 from agentflowd.supervisor.roots import current
-from agentflowd.supervisor.together import each
 from agentflowd.views import status
 from agentflowd.views.why import Why, explain
 

@@ -4,9 +4,9 @@ from anyio import to_thread
 from pydantic import Field
 
 from agentflowd.api.replies import AllRoots, Body, Chosen, Repo, RootId, router
-from agentflowd.core import codeburn, packet, progress, usage
-from agentflowd.core.chat import UsageRecord
-from agentflowd.core.fields import Count
+from agentflowd.core.chat import codeburn, fresh_chat, rotation, usage
+from agentflowd.core.model.chat_records import UsageRecord
+from agentflowd.core.model.field_types import Count
 from agentflowd.providers import KnownProvider
 from agentflowd.supervisor.operations.clean import history
 from agentflowd.views.usage import PacketView, Reconciliation, UsageView, root_usage
@@ -29,9 +29,9 @@ class Reports(Body):
 async def rotate(chosen: Chosen, body: Rotate) -> PacketView:
     """The packet for a fresh chat. A threshold that is left out stays as it is."""
     await chosen.command(
-        lambda root: progress.rotate(root, body.rotate_after_tasks, body.rotate_after_phases)
+        lambda root: rotation.rotate(root, body.rotate_after_tasks, body.rotate_after_phases)
     )
-    return PacketView(**dict(packet.packet(chosen.root)))
+    return PacketView(**dict(fresh_chat.packet(chosen.root)))
 
 
 @router.changes("/usage/record")

@@ -13,7 +13,7 @@ def install(config_module):
     open_log = load("agentflow_log")["Log"].open
     prepare_config = config_module._prepareconfig
     optional = config_module.hookimpl(optionalhook=True)
-    optional(Counter.pytest_xdist_node_collection_finished)
+    optional(CountingPlugin.pytest_xdist_node_collection_finished)
 
     def prepare_counted(args=None, plugins=None, *more, **named):
         __tracebackhide__ = True
@@ -30,13 +30,13 @@ def install(config_module):
             raise
         config.add_cleanup(log.close)
         if not any(getattr(config.option, name, None) for name in RUNS_NO_TESTS.split()):
-            config.pluginmanager.register(Counter(log, config), "agentflow-count")
+            config.pluginmanager.register(CountingPlugin(log, config), "agentflow-count")
         return config
 
     config_module._prepareconfig = prepare_counted
 
 
-class Counter:
+class CountingPlugin:
     def __init__(self, log, config):
         self.log = log
         self.top = str(getattr(config, "rootpath", None) or config.rootdir)

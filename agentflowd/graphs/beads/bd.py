@@ -17,8 +17,8 @@ from weakref import WeakValueDictionary
 import anyio
 from pydantic import TypeAdapter
 
-from agentflowd.core.base import Refusal
-from agentflowd.graphs.beads.bead import Bead, Beads, Reply
+from agentflowd.core.common.base import Refusal
+from agentflowd.graphs.beads.bead import BdReply, Bead, Beads
 from agentflowd.ports import Unavailable
 
 T = TypeVar("T")
@@ -42,19 +42,19 @@ _OURS = {
 _turns: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
 
 
-class _Workspace(Reply):
+class _Workspace(BdReply):
     path: Path
 
 
-class _Version(Reply):
+class _Version(BdReply):
     version: str
 
 
-class _Setting(Reply):
+class _Setting(BdReply):
     value: str
 
 
-class _Comment(Reply):
+class _Comment(BdReply):
     text: str
 
 

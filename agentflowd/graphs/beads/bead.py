@@ -8,24 +8,24 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from agentflowd.core.base import digest
+from agentflowd.core.common.base import digest
 
 _BLOCKING = ("blocks", "conditional-blocks")
 _BOOKKEEPING = ("event", "message", "agent", "rig", "role")
 
 
-class Reply(BaseModel):
+class BdReply(BaseModel):
     """bd leaves empty fields out, and adds new ones from release to release."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Edge(Reply):
+class Edge(BdReply):
     depends_on_id: str
     type: str
 
 
-class Bead(Reply):
+class Bead(BdReply):
     id: str
     title: str
     status: str

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from agentflowd.core.base import Refusal
+from agentflowd.core.common.base import Refusal
 from agentflowd.graphs.beads.bead import Bead, Beads, meaning
 from agentflowd.graphs.beads.source import Source
 
@@ -16,13 +16,15 @@ _LARGEST_BEAD = 60_000
 
 
 @dataclass(frozen=True)
-class Reading:
+class BeadsReading:
     document: dict[str, Any]  # What a plan file would hold. It has yet to be checked.
     source: Source
     remarks: list[str]  # What the owner should know before approving.
 
 
-def read_root(beads: Beads, name: str, workspace: Path, known: Collection[str] = ()) -> Reading:
+def read_root(
+    beads: Beads, name: str, workspace: Path, known: Collection[str] = ()
+) -> BeadsReading:
     """`known` are the beads of an earlier approval: they stay in the plan once they are closed."""
     if name not in beads:
         raise Refusal("unknown-bead", f"{workspace} has no bead {name!r}: give its whole id")
@@ -45,7 +47,7 @@ def read_root(beads: Beads, name: str, workspace: Path, known: Collection[str] =
             )
     reader = _Reader(beads, parents, tasks)
     approved = {name, *tasks}
-    return Reading(
+    return BeadsReading(
         document={**_goal(root), "task": [reader.task(bead) for bead in members]},
         source=Source(
             workspace=workspace,

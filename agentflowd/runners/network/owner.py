@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from agentflowd.core.network import Host, in_urls
+from agentflowd.core.common.hostnames import Host, in_urls
 
 _MIRROR_VARIABLE = re.compile(
     r"(?:PIP|UV)_\w*(?:INDEX|INDEX_URL|FIND_LINKS|MIRROR)|GO(?:PROXY|SUMDB)|RUSTUP_DIST_SERVER"
@@ -63,16 +63,16 @@ _REWRITE = re.compile(r'^\s*\[url "(.+)"\]([^[]*)', re.M)
 
 
 @dataclass
-class Settings:
+class OwnersNetwork:
     mirrors: list[Host] = field(default_factory=list)
     upstream: dict[str, str] = field(default_factory=dict)  # The proxy, by scheme.
     direct: list[str] = field(default_factory=list)
     overruling: list[str] = field(default_factory=list)  # Variables, and git's keys.
 
 
-def read(git_dir: str, provider: Iterable[Host]) -> Settings:
+def read(git_dir: str, provider: Iterable[Host]) -> OwnersNetwork:
     """A proxy that only a tool is set to use is not for the provider, or another's mirrors."""
-    found = Settings(direct=_listed(_variable("no_proxy")))
+    found = OwnersNetwork(direct=_listed(_variable("no_proxy")))
     for scheme in ("http", "https"):
         if url := _variable(f"{scheme}_proxy") or _variable("all_proxy"):
             found.upstream[scheme] = url

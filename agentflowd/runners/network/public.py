@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from agentflowd.core.network import Host, in_urls
-from agentflowd.core.policy import Route
+from agentflowd.core.common.hostnames import Host, in_urls
+from agentflowd.core.model.policy import Route
 from agentflowd.providers import AGENTS
 
 _REGISTRIES = (

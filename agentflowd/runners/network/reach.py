@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from agentflowd.core import network
-from agentflowd.core.network import Host
-from agentflowd.core.policy import Policy, Route
+from agentflowd.core.common import hostnames
+from agentflowd.core.common.hostnames import Host
+from agentflowd.core.model.policy import Policy, Route
 from agentflowd.places import Home
 from agentflowd.ports import Site
 from agentflowd.runners.network import learnt, owner, public
@@ -30,9 +30,9 @@ def rules(
 ) -> dict[str, Any]:
     """For `Order.network`. `passed` are the names of the variables that the run is given."""
     sandbox, provider = site.policy.sandbox, public.of_route(route, os.environ) if route else []
-    listed, settings = network.parsed(sandbox.network), owner.read(site.git_dir, provider)
+    listed, settings = hostnames.parsed(sandbox.network), owner.read(site.git_dir, provider)
     implied = [*public.REGISTRIES, *settings.mirrors, *provider]
-    implied += network.parsed(learnt.read(home, site))
+    implied += hostnames.parsed(learnt.read(home, site))
     implied += (host for _, host in services(passed))
     return Rules(
         hosts=[
@@ -53,7 +53,7 @@ def services(names: Iterable[str]) -> Iterator[tuple[str, Host]]:
     """The loopback URLs in these variables. A proxy's would be a way round the list."""
     for name in names:
         if not name.lower().endswith("_proxy"):
-            found = network.in_urls(os.environ.get(name, ""))
+            found = hostnames.in_urls(os.environ.get(name, ""))
             yield from ((name, host) for host in found if host.is_loopback)
 
 

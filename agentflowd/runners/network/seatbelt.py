@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from agentflowd.runners.wrapper.network.rules import Rules
-from agentflowd.runners.wrapper.order import PROXY_PARAMETER, Order
+from agentflowd.runners.wrapper.order import PROXY_PARAMETER, WrapperOrder
 
 
-def rules(order: Order) -> Iterator[str]:
+def rules(order: WrapperOrder) -> Iterator[str]:
     if not order.network:
         return
     network = Rules(**order.network)

@@ -7,8 +7,8 @@ from typing import Any
 import anyio
 import structlog
 
-from agentflowd.core.facts import Bench, CommandRun
-from agentflowd.core.policy import Route
+from agentflowd.core.model.facts import CommandRun, PreparedWorktree
+from agentflowd.core.model.policy import Route
 from agentflowd.ports import Placement, Runner, Unavailable
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.panes.base import Multiplexer, Pane
@@ -32,9 +32,11 @@ class Visible:
         fault = await self._multiplexer.fault(self._local.site)
         return await self._local.blockers(routes, tools) + ([fault] if fault else [])
 
-    async def prepare(self, placement: Placement) -> Bench | CommandRun:
+    async def prepare(self, placement: Placement) -> PreparedWorktree | CommandRun:
         bench = await self._local.prepare(placement)
-        if isinstance(bench, Bench) and (pane := await self.pane(placement.task, placement.launch)):
+        if isinstance(bench, PreparedWorktree) and (
+            pane := await self.pane(placement.task, placement.launch)
+        ):
             return bench.model_copy(update={"pane": pane.name})
         return bench
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import IO, Any
 
-from agentflowd.workspace.command import Git, failure, text
+from agentflowd.workspace.command import GitCommand, failure, text
 
 CHUNK_BYTES = 4 << 20
 _UNPACK_LIMIT = 100  # Git's own default: fewer objects than this are not worth a pack.
@@ -17,19 +17,21 @@ def object_format(commit: str) -> str:
     return "sha1" if len(commit) == 40 else "sha256"
 
 
-def shallow(git: Git) -> bytes:
+def shallow(git: GitCommand) -> bytes:
     """The commits at which a shallow clone's history is cut off. A bundle cannot say so."""
     path = Path(git.git_dir, "shallow")
     return path.read_bytes() if path.exists() else b""
 
 
-def known(git: Git, commits: Collection[str]) -> list[str]:
+def known(git: GitCommand, commits: Collection[str]) -> list[str]:
     asked = "".join(f"{commit}\n" for commit in commits).encode()
     answers = git("cat-file", "--batch-check=%(objectname)", stdin=asked).line.splitlines()
     return [answer for answer in answers if answer in commits]
 
 
-def create(git: Git, commits: Collection[str], had: Collection[str], folder: Path) -> IO[bytes]:
+def create(
+    git: GitCommand, commits: Collection[str], had: Collection[str], folder: Path
+) -> IO[bytes]:
     """A nameless file with all that `commits` need beyond `had`, as gitformat-bundle(5) has it.
 
     `git bundle create` takes only refs, and a crash would leave those in the owner's repository.
@@ -51,7 +53,7 @@ def create(git: Git, commits: Collection[str], had: Collection[str], folder: Pat
     return file
 
 
-def unpack(git: Git, file: IO[bytes]) -> None:
+def unpack(git: GitCommand, file: IO[bytes]) -> None:
     """Add its objects to the repository, as a fetch would, but touch no ref.
 
     `git bundle unbundle` makes a pack of every bundle, however small.
@@ -70,7 +72,7 @@ def unpack(git: Git, file: IO[bytes]) -> None:
     _run(git, command, stdin=file, stdout=subprocess.DEVNULL)
 
 
-def _run(git: Git, command: list[str], **streams: Any) -> None:
+def _run(git: GitCommand, command: list[str], **streams: Any) -> None:
     """A pack may be larger than memory, so it goes from file to file."""
     argv, env = git.argv(*command), git.environment()
     done = subprocess.run(argv, env=env, cwd=git.git_dir, stderr=subprocess.PIPE, **streams)

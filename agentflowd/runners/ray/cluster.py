@@ -18,10 +18,10 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from anyio.streams.memory import MemoryObjectSendStream
 
 from agentflowd import durable
-from agentflowd.core.base import Refusal
+from agentflowd.core.common.base import Refusal
 from agentflowd.ports import Unavailable
 from agentflowd.runners.machine import Machine
-from agentflowd.runners.ray.node import Node
+from agentflowd.runners.ray.node import RayNode
 from agentflowd.runners.ray.settings import Settings, ray_settings
 from agentflowd.runners.ray.wire import END, LENGTH, Place, frame
 from agentflowd.workspace.command import threaded
@@ -156,7 +156,7 @@ class Cluster:
     async def call(
         self,
         place: Place,
-        method: Callable[Concatenate[Node, P], Awaitable[T]],
+        method: Callable[Concatenate[RayNode, P], Awaitable[T]],
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> T:
@@ -167,7 +167,7 @@ class Cluster:
     async def stream(
         self,
         place: Place,
-        method: Callable[Concatenate[Node, P], AsyncIterator[T]],
+        method: Callable[Concatenate[RayNode, P], AsyncIterator[T]],
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> AsyncIterator[T]:

@@ -11,13 +11,13 @@ import anyio
 
 from agentflowd.runners.ray import bundles, kit
 from agentflowd.runners.ray.cluster import Cluster
-from agentflowd.runners.ray.node import Chunk, Node, Visit
+from agentflowd.runners.ray.node import Chunk, RayNode, Visit
 from agentflowd.runners.ray.wire import Place
-from agentflowd.workspace.command import Git, threaded
+from agentflowd.workspace.command import GitCommand, threaded
 
 
 class Courier:
-    def __init__(self, cluster: Cluster, git: Git) -> None:
+    def __init__(self, cluster: Cluster, git: GitCommand) -> None:
         self._cluster, self._git = cluster, git
         self._scratch = cluster.machine.home.state
         # Launches that start together need one base, which should travel once.
@@ -30,10 +30,10 @@ class Courier:
         call, site = self._cluster.call, visit.site
         stamp = await threaded(kit.stamp)(self._git, site) if with_kit else None
         async with self._sending[place]:
-            lack = await call(place, Node.lack, visit, [site.base, *commits], stamp)
+            lack = await call(place, RayNode.lack, visit, [site.base, *commits], stamp)
             if stamp and lack.kit:
                 await call(
-                    place, Node.equip, visit, await threaded(kit.pack)(self._git, site), stamp
+                    place, RayNode.equip, visit, await threaded(kit.pack)(self._git, site), stamp
                 )
             if lack.commits:
                 await self._send(place, visit, lack.commits, lack.tips)
@@ -45,7 +45,7 @@ class Courier:
         try:
             yield name
         except BaseException:
-            self._cluster.machine.soon(partial(self._cluster.call, place, Node.abandon, name))
+            self._cluster.machine.soon(partial(self._cluster.call, place, RayNode.abandon, name))
             raise
 
     async def fetch(self, place: Place, chunk: Chunk) -> None:
@@ -53,7 +53,7 @@ class Courier:
         with tempfile.TemporaryFile(dir=self._scratch) as bundle:
             await threaded(bundle.write)(chunk.content)
             while not chunk.is_last:
-                chunk = await self._cluster.call(place, Node.send, chunk.transfer)
+                chunk = await self._cluster.call(place, RayNode.send, chunk.transfer)
                 await threaded(bundle.write)(chunk.content)
             await threaded(bundles.unpack)(self._git, bundle)
 
@@ -64,7 +64,7 @@ class Courier:
             shallow: bytes | None = await threaded(bundles.shallow)(self._git)
             while True:
                 chunk = Chunk(name, await threaded(bundle.read)(bundles.CHUNK_BYTES))
-                await self._cluster.call(place, Node.receive, visit, commits, chunk, shallow)
+                await self._cluster.call(place, RayNode.receive, visit, commits, chunk, shallow)
                 if chunk.is_last:
                     return
                 shallow = None

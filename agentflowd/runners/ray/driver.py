@@ -20,7 +20,7 @@ from ray import exceptions
 from ray.util.placement_group import PlacementGroup
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from agentflowd.core.base import Refusal
+from agentflowd.core.common.base import Refusal
 from agentflowd.ports import Unavailable
 from agentflowd.runners.ray.wire import END, LENGTH, NodeGone, Place, frame
 
@@ -37,11 +37,11 @@ class Actor:
         try:
             if (found := version("agentflowd")) != wanted:
                 raise ImportError(f"it has version {found}")
-            from agentflowd.runners.ray.gate import Gate
+            from agentflowd.runners.ray.gate import NodeActor
         except ImportError as error:
             self._fault = f"Install agentflowd[ray]=={wanted} in the Python that runs Ray: {error}."
         else:
-            self._gate = Gate(controller, ray.get_runtime_context().get_temp_dir())
+            self._gate = NodeActor(controller, ray.get_runtime_context().get_temp_dir())
 
     async def call(self, request: bytes) -> bytes | str:
         return self._fault or await self._gate.call(request)

@@ -14,24 +14,24 @@ from typing import Any
 import anyio
 import structlog
 
-from agentflowd.core.base import Refusal
+from agentflowd.core.common.base import Refusal
 from agentflowd.places import Home
 from agentflowd.ports import Unavailable
 from agentflowd.runners.machine import Machine
-from agentflowd.runners.ray.node import Node, NodeHome, hide
+from agentflowd.runners.ray.node import NodeHome, RayNode, hide
 from agentflowd.workspace import files
 from agentflowd.workspace.command import threaded
 
 _SECONDS_FOR_LOCK = 30
 
 
-class Gate:
+class NodeActor:
     def __init__(self, controller: str, ray_folder: str) -> None:
         own = Home.from_environment()
         self._home = NodeHome(own.path / "nodes" / controller, own)
         # Ray's sockets start commands, and a daemon on this machine has keys.
         hide(ray_folder, str(own.path))
-        self._node: asyncio.Future[Node] | None = None
+        self._node: asyncio.Future[RayNode] | None = None
         self._tasks: set[asyncio.Future[Any]] = set()
 
     async def call(self, request: bytes) -> bytes:
@@ -42,7 +42,7 @@ class Gate:
         method, args, kwargs = pickle.loads(request)
         send, receive = anyio.create_memory_object_stream[object]()
 
-        async def produce(node: Node) -> None:
+        async def produce(node: RayNode) -> None:
             async with aclosing(method(node, *args, **kwargs)) as values:
                 async for value in values:
                     await send.send(value)
@@ -57,7 +57,7 @@ class Gate:
         finally:
             producer.cancel()
 
-    async def _guarded(self, work: Callable[[Node], Awaitable[object]]) -> object:
+    async def _guarded(self, work: Callable[[RayNode], Awaitable[object]]) -> object:
         """What the work gives, or the error to raise in the daemon."""
         scope = anyio.CancelScope()
 
@@ -77,7 +77,7 @@ class Gate:
         finally:
             scope.cancel()
 
-    async def _opened(self) -> Node:
+    async def _opened(self) -> RayNode:
         if not self._node or (self._node.done() and self._node.exception()):
             self._node = asyncio.get_running_loop().create_future()
             self._start(self._live(self._node))
@@ -90,11 +90,11 @@ class Gate:
             )
         return self._node.result()
 
-    async def _live(self, opened: asyncio.Future[Node]) -> None:
+    async def _live(self, opened: asyncio.Future[RayNode]) -> None:
         try:
             await threaded(self._lock)()
             async with Machine(self._home) as machine:
-                opened.set_result(Node(machine))
+                opened.set_result(RayNode(machine))
                 await anyio.sleep_forever()
         except Exception as error:
             opened.set_exception(error)

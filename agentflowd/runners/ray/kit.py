@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentflowd import durable
-from agentflowd.core.base import digest
+from agentflowd.core.common.base import digest
 from agentflowd.ports import Site
 from agentflowd.workspace import submodules
-from agentflowd.workspace.command import Git
+from agentflowd.workspace.command import GitCommand
 from agentflowd.workspace.worktree import Recipe, files_to_copy
 
 
@@ -20,12 +20,12 @@ class Kit(NamedTuple):
     copies: dict[str, tuple[bytes, int]]  # The `copy_ignored` files, with their modes.
 
 
-def stamp(git: Git, site: Site) -> str:
+def stamp(git: GitCommand, site: Site) -> str:
     """Changes when the kit does, and reads none of the copies."""
     return digest(repr((_ignore_rules(git), _copies(site))))
 
 
-def pack(git: Git, site: Site) -> Kit:
+def pack(git: GitCommand, site: Site) -> Kit:
     found = {name: Path(site.checkout, name) for name in _copies(site)}
     copies = {n: (p.read_bytes(), stat.S_IMODE(p.stat().st_mode)) for n, p in found.items()}
     return Kit(_ignore_rules(git), copies)
@@ -54,7 +54,7 @@ def unpack(kit: Kit, site: Site) -> None:
             draft.replace(path)
 
 
-def blockers(git: Git, commit: str) -> Iterator[str]:
+def blockers(git: GitCommand, commit: str) -> Iterator[str]:
     """A node would otherwise work on, and check, a tree with files missing."""
     fix = 'which bundles do not carry to nodes: use `runner = "local"`.'
     lfs = ("-qE", r"^[^#].*[[:space:]]filter=lfs", commit, "--", ":(glob)**/.gitattributes")
@@ -68,7 +68,7 @@ def _copies(site: Site) -> dict[str, str]:
     return files_to_copy(Recipe(site.checkout, copy_ignored=site.policy.copy_ignored))
 
 
-def _ignore_rules(git: Git) -> bytes:
+def _ignore_rules(git: GitCommand) -> bytes:
     """The owner's own, then the repository's: among git's patterns the last match decides."""
     usual = f"{os.environ.get('XDG_CONFIG_HOME') or '~/.config'}/git/ignore"
     personal = Path(git.settings.read().get("core.excludesfile") or usual).expanduser()

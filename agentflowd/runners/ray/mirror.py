@@ -8,7 +8,7 @@ from typing import IO
 from agentflowd import durable
 from agentflowd.runners.ray import bundles
 from agentflowd.workspace import files
-from agentflowd.workspace.command import Git, environment, failure, spawn
+from agentflowd.workspace.command import GitCommand, environment, failure, spawn
 
 _RECEIVED = "refs/received"
 _TIPS_TOLD = 16
@@ -25,7 +25,7 @@ class Mirror:
             if made.status:
                 raise failure("init", made.status, made.stderr)
             draft.rename(path)
-        self.git = Git.for_objects(str(path))
+        self.git = GitCommand.for_objects(str(path))
         listing = ("--sort=committerdate", "--format=%(objectname)", _RECEIVED)
         # Each is here with all its history. The newest is last.
         self._whole = dict.fromkeys(self.git("for-each-ref", *listing).line.split())

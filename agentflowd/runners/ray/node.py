@@ -13,9 +13,9 @@ from typing import IO, NamedTuple
 import anyio
 
 from agentflowd import durable
-from agentflowd.core.base import digest
-from agentflowd.core.facts import Bench, CommandRun, Delivery, Exit
-from agentflowd.core.policy import Route
+from agentflowd.core.common.base import digest
+from agentflowd.core.model.facts import CommandRun, Exit, PreparedWorktree, WorkerOutput
+from agentflowd.core.model.policy import Route
 from agentflowd.places import Home
 from agentflowd.ports import Check, Job, Placement, Site, Unavailable
 from agentflowd.runners import preflight, programs, watching
@@ -77,7 +77,7 @@ class Chunk(NamedTuple):
         return len(self.content) < bundles.CHUNK_BYTES
 
 
-class Node:
+class RayNode:
     def __init__(self, machine: Machine) -> None:
         self._machine, self._home = machine, machine.home
         machine.slots = _GivenSlots(machine.home)
@@ -130,11 +130,13 @@ class Node:
         """The site may be one that is never approved, so the root's runner does not get it."""
         site = await self._site(visit)
         folder = self._home.root_work(site.key) / "approved"
-        approved = programs.Approved(Repository(site.git_dir), site, folder)
+        approved = programs.ApprovedFiles(Repository(site.git_dir), site, folder)
         routes = {name: _moved(route, visit.site, site) for name, route in routes.items()}
         return await preflight.blockers(self._machine, approved, routes, tools)
 
-    async def prepare(self, visit: Visit, placement: Placement, slot: int) -> Bench | CommandRun:
+    async def prepare(
+        self, visit: Visit, placement: Placement, slot: int
+    ) -> PreparedWorktree | CommandRun:
         runner, held = await self._runner(visit), self._held[visit.site.key]
         held.add(placement.launch)
         _given_slot.set(slot)
@@ -156,7 +158,7 @@ class Node:
 
     async def collect(
         self, visit: Visit, launch: str, ref: str, parents: Sequence[str], transfer: str
-    ) -> tuple[Delivery, Chunk]:
+    ) -> tuple[WorkerOutput, Chunk]:
         delivery = await (await self._runner(visit)).collect(launch, ref, parents)
         return delivery, await self._offer(visit, delivery.commit, parents, transfer)
 

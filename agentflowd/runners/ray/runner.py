@@ -9,15 +9,15 @@ from typing import TypeVar
 import anyio
 import structlog
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.facts import Bench, CommandRun, Delivery, Exit
-from agentflowd.core.policy import Route
-from agentflowd.core.text import some
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.common.text import some
+from agentflowd.core.model.facts import CommandRun, Exit, PreparedWorktree, WorkerOutput
+from agentflowd.core.model.policy import Route
 from agentflowd.ports import Check, Job, Placement, Site, Unavailable
 from agentflowd.runners.ray import kit
 from agentflowd.runners.ray.cluster import Cluster
 from agentflowd.runners.ray.courier import Courier
-from agentflowd.runners.ray.node import Node, Visit
+from agentflowd.runners.ray.node import RayNode, Visit
 from agentflowd.runners.ray.placements import Placements
 from agentflowd.runners.ray.wire import NodeGone, Place
 from agentflowd.workspace import objects
@@ -48,7 +48,7 @@ class RayRunner:
             visit = self._visit(place)
             try:
                 await self._courier.supply(place, visit, (), with_kit=False)
-                return await self._call(place, Node.blockers, visit, dict(routes), list(tools))
+                return await self._call(place, RayNode.blockers, visit, dict(routes), list(tools))
             except Refusal as refusal:
                 return [refusal.message]
 
@@ -67,12 +67,12 @@ class RayRunner:
             for blocker, names in nodes.items()
         ]
 
-    async def prepare(self, placement: Placement) -> Bench | CommandRun:
+    async def prepare(self, placement: Placement) -> PreparedWorktree | CommandRun:
         place = await self._place(placement.launch)
         visit, slot = self._visit(place), await self._placements.slot(placement.launch)
         try:
             await self._courier.supply(place, visit, [placement.start, placement.base])
-            return await self._call(place, Node.prepare, visit, placement, slot)
+            return await self._call(place, RayNode.prepare, visit, placement, slot)
         except NodeGone:
             # No worker has run, so the next try may have any node.
             await self._placements.enter(placement.launch, place._replace(node=""))
@@ -90,20 +90,20 @@ class RayRunner:
     async def stop(self, job: Job) -> Exit:
         return await self._run(job, stopping=True)
 
-    async def collect(self, launch: str, ref: str, parents: Sequence[str]) -> Delivery:
+    async def collect(self, launch: str, ref: str, parents: Sequence[str]) -> WorkerOutput:
         try:
             place = self._whereabouts(launch)
             visit = self._visit(place)
             await self._courier.supply(place, visit, parents, with_kit=False)
             with self._courier.transfer(place) as transfer:
                 delivery, chunk = await self._call(
-                    place, Node.collect, visit, launch, ref, list(parents), transfer
+                    place, RayNode.collect, visit, launch, ref, list(parents), transfer
                 )
                 await self._courier.fetch(place, chunk)
         except NodeGone:
             # A daemon that was killed may have fetched the work already.
             commit = await self._repository.resolve(ref) or parents[0]
-            delivery = Delivery(commit=commit, gone=True)
+            delivery = WorkerOutput(commit=commit, gone=True)
         await threaded(objects.write_ref)(self._repository.git, ref, delivery.commit)
         if launch in self._placements.places:  # Its checks may be waiting for this very room.
             await self._cluster.unreserve(self._reservation(launch))
@@ -116,13 +116,19 @@ class RayRunner:
 
     async def check(self, check: Check) -> CommandRun:
         async with self._checker(check) as (place, slot):
-            return await self._call(place, Node.check, self._visit(place), check, slot)
+            return await self._call(place, RayNode.check, self._visit(place), check, slot)
 
     async def regenerate(self, check: Check, paths: Sequence[str]) -> str | CommandRun:
         async with self._checker(check) as (place, slot):
             with self._courier.transfer(place) as transfer:
                 made = await self._call(
-                    place, Node.regenerate, self._visit(place), check, list(paths), slot, transfer
+                    place,
+                    RayNode.regenerate,
+                    self._visit(place),
+                    check,
+                    list(paths),
+                    slot,
+                    transfer,
                 )
                 if isinstance(made, CommandRun):
                     return made
@@ -134,7 +140,7 @@ class RayRunner:
         with anyio.CancelScope() as waiting:
 
             async def on_node(place: Place) -> None:
-                await self._call(place, Node.await_login, route.provider, since)
+                await self._call(place, RayNode.await_login, route.provider, since)
                 waiting.cancel()
 
             await self._on_each_node(on_node)
@@ -157,7 +163,7 @@ class RayRunner:
         try:
             for launch in list(self._placements.places):
                 await self._release(launch)
-            await self._on_each_node(lambda at: self._call(at, Node.clean, self._visit(at)))
+            await self._on_each_node(lambda at: self._call(at, RayNode.clean, self._visit(at)))
         except (Refusal, Unavailable) as error:
             structlog.get_logger().warning(
                 "nodes-not-cleaned", root=self.site.key, cause=str(error)
@@ -204,7 +210,7 @@ class RayRunner:
     async def _run(self, job: Job, *, stopping: bool) -> Exit:
         try:
             place = self._whereabouts(job.launch)
-            return await self._call(place, Node.run, self._visit(place), job, stopping=stopping)
+            return await self._call(place, RayNode.run, self._visit(place), job, stopping=stopping)
         except NodeGone as error:
             return Exit(ending="gone", last_words=str(error))
 
@@ -216,7 +222,7 @@ class RayRunner:
                 pause = min(2 * pause, _LONGEST_STALENESS)
                 with suppress(Refusal, Unavailable):
                     place, key = self._whereabouts(launch), self.site.key
-                    line = await self._call(place, Node.activity, key, launch)
+                    line = await self._call(place, RayNode.activity, key, launch)
                     if not scope.cancel_called:
                         self._activity[launch] = line
 
@@ -224,7 +230,7 @@ class RayRunner:
         if launch in self._placements.places:
             place = self._whereabouts(launch)
             visit = self._visit(place)
-            texts = self._cluster.stream(place, Node.log, visit, launch, follow, raw)
+            texts = self._cluster.stream(place, RayNode.log, visit, launch, follow, raw)
         else:
             texts = self._placements.kept_log(launch, raw=raw)
         try:
@@ -249,7 +255,7 @@ class RayRunner:
                 await self._cluster.unreserve(self._reservation(launch))
                 with suppress(NodeGone):
                     place = self._whereabouts(launch)
-                    await self._call(place, Node.release, self._visit(place), launch)
+                    await self._call(place, RayNode.release, self._visit(place), launch)
                     for raw in (False, True):
                         texts = self._log(launch, follow=False, raw=raw)
                         await self._placements.keep_log(launch, texts, raw=raw)

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from agentflowd.runners.network import seatbelt
 from agentflowd.runners.sandbox.access import Access, within
-from agentflowd.runners.wrapper.order import Order
+from agentflowd.runners.wrapper.order import WrapperOrder
 
 DEVICES = tuple(
     f"/dev/{name}"
@@ -21,7 +21,7 @@ class Off:
     moves: ClassVar = False  # Whether it can show a folder at another path.
     limits_network: ClassVar = False
 
-    def confine(self, order: Order, access: Access) -> Order:
+    def confine(self, order: WrapperOrder, access: Access) -> WrapperOrder:
         return order
 
 
@@ -33,7 +33,7 @@ class Bubblewrap:
     landlock_abi: int = 0  # Mounts cannot hide an abstract socket, but Landlock's scope can.
     limits_network: bool = True  # A setuid bwrap cannot, nor can one in some containers.
 
-    def confine(self, order: Order, access: Access) -> Order:
+    def confine(self, order: WrapperOrder, access: Access) -> WrapperOrder:
         argv = [self.program, "--unshare-pid", "--unshare-ipc", "--new-session"]
         argv += ["--die-with-parent", "--cap-drop", "ALL"]
         if (top := access.level("/")) != "hide":
@@ -67,7 +67,7 @@ class Landlock:
     limits_network: ClassVar = False
     abi: int
 
-    def confine(self, order: Order, access: Access) -> Order:
+    def confine(self, order: WrapperOrder, access: Access) -> WrapperOrder:
         # Root could read the hidden files from the disk's device.
         levels = {"/dev": "hide", **dict.fromkeys(DEVICES, "write"), "/": access.level("/")}
         levels["/proc"] = "read"  # Landlock itself keeps other processes' memory and variables.
@@ -81,7 +81,7 @@ class Seatbelt:
     limits_network: ClassVar = True
     program: str = "/usr/bin/sandbox-exec"
 
-    def confine(self, order: Order, access: Access) -> Order:
+    def confine(self, order: WrapperOrder, access: Access) -> WrapperOrder:
         """The last rule that matches decides. Paths are parameters, so none needs quoting."""
         rules = [_SEATBELT_BASE, *seatbelt.rules(order)]
         parameters = []

@@ -7,12 +7,12 @@ import tempfile
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
-from agentflowd.core.base import Refusal
+from agentflowd.core.common.base import Refusal
 from agentflowd.runners.network import reach
 from agentflowd.runners.sandbox import system
 from agentflowd.runners.sandbox.backends import Backend, Bubblewrap, Landlock, Seatbelt
 from agentflowd.runners.wrapper import landlock
-from agentflowd.runners.wrapper.order import Order, Record
+from agentflowd.runners.wrapper.order import ExitRecord, WrapperOrder
 
 _TRIAL = """
 echo > written || exit
@@ -22,7 +22,9 @@ exit 0
 """
 
 
-async def probe(mode: str, scratch: Path, run: Callable[[Order], Awaitable[Record]]) -> Backend:
+async def probe(
+    mode: str, scratch: Path, run: Callable[[WrapperOrder], Awaitable[ExitRecord]]
+) -> Backend:
     faults: dict[str, str] = {}
     with tempfile.TemporaryDirectory(dir=scratch) as name:
         top = Path(name).resolve()
@@ -32,7 +34,7 @@ async def probe(mode: str, scratch: Path, run: Callable[[Order], Awaitable[Recor
         access = system.access()
         access.grant("hide", top)
         access.grant("write", top / "open")
-        order = Order(["/bin/sh", "-c", _TRIAL], f"{top}/open", {}, timeout=60)
+        order = WrapperOrder(["/bin/sh", "-c", _TRIAL], f"{top}/open", {}, timeout=60)
         for kind, candidate in _candidates():
             if mode not in ("auto", kind):
                 continue

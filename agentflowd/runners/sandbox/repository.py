@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agentflowd.core.results import SECRET
+from agentflowd.core.common.text import SECRET
 from agentflowd.ports import Site
 from agentflowd.runners.sandbox.access import Access
 from agentflowd.runners.sandbox.openings import openings
-from agentflowd.workspace.command import Git, fields
+from agentflowd.workspace.command import GitCommand, fields
 
 MOVED = "/run/agentflow/git"  # Where the worktree takes the checkout's place, and so hides it.
 
@@ -51,7 +51,7 @@ def pointer(worktree: Path) -> bytes:
 def faults(site: Site, *, moves: bool) -> Iterator[str]:
     """One for each file of git's that holds a credential, and that a run could read."""
     listing = ("config", "--list", "--show-scope", "--show-origin", "-z")
-    listed = list(map(os.fsdecode, fields(Git.for_objects(site.git_dir)(*listing).stdout)))
+    listed = list(map(os.fsdecode, fields(GitCommand.for_objects(site.git_dir)(*listing).stdout)))
     holders = {
         os.path.realpath(origin.removeprefix("file:"))
         for scope, origin, entry in zip(listed[::3], listed[1::3], listed[2::3], strict=True)

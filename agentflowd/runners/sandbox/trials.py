@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agentflowd.core.policy import Policy
+from agentflowd.core.model.policy import Policy
 from agentflowd.providers import AGENTS
 
 _REPORT = 'Report this; until then, `mode = "off"` under [sandbox] runs workers unconfined.'
@@ -17,17 +17,17 @@ _FAILED = "\x1e"
 _LONGEST_TMPDIR = 40  # Of a socket's 104 bytes on macOS, tools need the rest.
 
 
-class Trial(NamedTuple):
+class SandboxTrial(NamedTuple):
     what: str
     script: str
     fix: str = _REPORT
 
 
-def trials(policy: Policy, platform: str) -> list[Trial]:
+def trials(policy: Policy, platform: str) -> list[SandboxTrial]:
     return [*_everywhere(), *(_macos(policy) if platform == "darwin" else ()), *_tools(policy)]
 
 
-def script(chosen: list[Trial]) -> str:
+def script(chosen: list[SandboxTrial]) -> str:
     return "PATH=$PATH:/usr/bin:/bin\n" + "".join(
         f"said=$(/bin/sh -c {shlex.quote(trial.script)} 2>&1 </dev/null) || "
         f"printf '{_FAILED}%s %s\\n' {number} \"$(printf '%s\\n' \"$said\" | tail -n 3)\"\n"
@@ -35,48 +35,56 @@ def script(chosen: list[Trial]) -> str:
     )
 
 
-def failures(chosen: list[Trial], output: str) -> Iterator[tuple[Trial, str]]:
+def failures(chosen: list[SandboxTrial], output: str) -> Iterator[tuple[SandboxTrial, str]]:
     """Each with its last words."""
     for number, said in re.findall(rf"{_FAILED}(\d+) ([^{_FAILED}]*)", output):
         yield chosen[int(number)], said.strip()
 
 
-def _everywhere() -> Iterator[Trial]:
-    yield Trial("write in its home", 'mkdir -p "$HOME/.trial"')
-    yield Trial("use mktemp", 'file=$(mktemp) && echo > "$file" && rm "$file"')
+def _everywhere() -> Iterator[SandboxTrial]:
+    yield SandboxTrial("write in its home", 'mkdir -p "$HOME/.trial"')
+    yield SandboxTrial("use mktemp", 'file=$(mktemp) && echo > "$file" && rm "$file"')
     for name, agent in AGENTS.items():
         for variable in agent.tmp_variables:
-            yield Trial(f"make {name}'s temporary folder", f'mkdir "${variable}/{name}-trial"')
-    yield Trial("name a socket in $TMPDIR", f'[ "${{#TMPDIR}}" -le {_LONGEST_TMPDIR} ]')
-    yield Trial("read the repository with git", "git log -1 --format=%H && git status --short")
-    yield Trial(
+            yield SandboxTrial(
+                f"make {name}'s temporary folder", f'mkdir "${variable}/{name}-trial"'
+            )
+    yield SandboxTrial("name a socket in $TMPDIR", f'[ "${{#TMPDIR}}" -le {_LONGEST_TMPDIR} ]')
+    yield SandboxTrial(
+        "read the repository with git", "git log -1 --format=%H && git status --short"
+    )
+    yield SandboxTrial(
         "list the folders above its worktree, as Bun does",
         'while [ "$PWD" != / ]; do cd .. && ls > /dev/null || exit; done',
     )
     for shell in ("bash", "zsh"):
         command = shlex.quote("cat <<END\ntext\nEND")
-        yield Trial(
+        yield SandboxTrial(
             f"write a here-document in {shell}", f"! command -v {shell} || {shell} -c {command}"
         )
 
 
-def _macos(policy: Policy) -> Iterator[Trial]:
+def _macos(policy: Policy) -> Iterator[SandboxTrial]:
     library = shlex.quote(os.path.expanduser("~/Library"))
-    yield Trial("use xcrun", "! xcode-select -p || ! xcrun --find git 2>&1 | grep error")
-    yield Trial("be kept from ~/Library", f"! ls {library}/Preferences > /dev/null", "Report this.")
-    yield Trial(
+    yield SandboxTrial("use xcrun", "! xcode-select -p || ! xcrun --find git 2>&1 | grep error")
+    yield SandboxTrial(
+        "be kept from ~/Library", f"! ls {library}/Preferences > /dev/null", "Report this."
+    )
+    yield SandboxTrial(
         "be kept from the keychain",
         f"! security dump-keychain {library}/Keychains/login.keychain-db | grep -q ^class:",
         "Report this.",
     )
     for name, agent in AGENTS.items():
         if agent.starts_unprepared and any(r.provider == name for r in policy.routes.values()):
-            yield Trial(f"start {name}", f"! command -v {name} || {name} --version")
+            yield SandboxTrial(f"start {name}", f"! command -v {name} || {name} --version")
 
 
-def _tools(policy: Policy) -> Iterator[Trial]:
+def _tools(policy: Policy) -> Iterator[SandboxTrial]:
     """One that is not found may be something that `setup` installs."""
     fix = "If it works in your shell, name the folder that it needs in `sandbox.readable`."
     for tool in dict.fromkeys(_TOOLS.findall(f"{policy.setup} {policy.verify}")):
         option = "version" if tool == "go" else "--version"
-        yield Trial(f"start {tool}", f"! command -v {tool} > /dev/null || {tool} {option}", fix)
+        yield SandboxTrial(
+            f"start {tool}", f"! command -v {tool} > /dev/null || {tool} {option}", fix
+        )

@@ -6,7 +6,7 @@ import re
 import time
 
 from agentflowd.runners.wrapper import inbox
-from agentflowd.runners.wrapper.order import Ending, Order
+from agentflowd.runners.wrapper.order import Ending, WrapperOrder
 
 MARKER_BYTES = 4096
 OVERSLEPT = 1  # A wait that ends this many seconds late was suspended.
@@ -16,7 +16,7 @@ LONGEST_WAIT = 30  # So a suspension forgives, or is charged, no more than this.
 class Deadlines:
     """Counts only time in which the program could run."""
 
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: WrapperOrder) -> None:
         self.order = order
         self.now = 0.0
         self._clock = time.monotonic()

@@ -19,8 +19,8 @@ from agentflowd.runners.wrapper.order import (
     STDERR_MARK,
     STOP,
     Ending,
-    Order,
-    Record,
+    ExitRecord,
+    WrapperOrder,
     put,
 )
 from agentflowd.runners.wrapper.output import Lines, Segments, Tail
@@ -31,17 +31,17 @@ CHUNK = 1 << 16
 
 def live(daemon: socket.socket) -> None:
     with daemon.makefile("rb") as stream:
-        order = Order(**json.loads(stream.readline()))
+        order = WrapperOrder(**json.loads(stream.readline()))
     wrapper = Wrapper(order, daemon)
     try:
         record = wrapper.run()
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         tree.kill()
-        record = Record("lost" if wrapper.child else "not-started", output=str(error))
+        record = ExitRecord("lost" if wrapper.child else "not-started", output=str(error))
     # Even a worker that exits with 0 may have had its edits or its result cut short.
     suspect = record.ending != "stopped" and (order.folder or record.status != 0)
     if suspect and space.is_full(order.cwd):
-        record = Record("lost", output=space.NO_SPACE)
+        record = ExitRecord("lost", output=space.NO_SPACE)
     report = record._replace(at=time.time()).encode()
     if order.folder:
         with suppress(OSError):  # On a full disk the daemon may still hear it.
@@ -50,7 +50,7 @@ def live(daemon: socket.socket) -> None:
 
 
 class Wrapper:
-    def __init__(self, order: Order, daemon: socket.socket) -> None:
+    def __init__(self, order: WrapperOrder, daemon: socket.socket) -> None:
         self.order = order
         self.daemon = daemon.fileno()
         self.child: subprocess.Popen[bytes] | None = None
@@ -70,12 +70,12 @@ class Wrapper:
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "terminated", True))
         self.poller.register(self.signals, select.POLLIN)
 
-    def run(self) -> Record:
+    def run(self) -> ExitRecord:
         if self.order.folder:
             # The daemon writes STOP and then reads STARTED, so one of us always sees the other.
             put(self.order.folder, STARTED, str(os.getpid()).encode())
             if self._told_to_stop():
-                return Record("stopped")
+                return ExitRecord("stopped")
         else:
             self.poller.register(self.daemon, select.POLLIN)
         gateway = self.gateway = Gateway(self.order)
@@ -85,7 +85,7 @@ class Wrapper:
         except OSError as error:  # The program is still held back.
             tree.kill(child.pid)
             self._drain()
-            return Record("not-started", output=f"{self.log.text()}{error}")
+            return ExitRecord("not-started", output=f"{self.log.text()}{error}")
         for descriptor in gateway.listening:
             self.poller.register(descriptor, select.POLLIN)
             self.unserved.add(descriptor)
@@ -104,7 +104,7 @@ class Wrapper:
             mark = STDERR_MARK if self.order.folder else b""
             for target in gateway.denied:
                 self.log.write(bytearray(mark + f"agentflowd: {denial(target)}\n".encode()))
-        return Record(
+        return ExitRecord(
             ending,
             status,
             output=self.log.text(),

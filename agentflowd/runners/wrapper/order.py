@@ -16,7 +16,7 @@ PROXY_PARAMETER = "PROXY"  # In a Seatbelt profile: the proxy's address, which t
 Ending = Literal["exited", "timed-out", "silent", "stopped", "lost", "not-started"]
 
 
-class Order(NamedTuple):
+class WrapperOrder(NamedTuple):
     """One process tree to run."""
 
     argv: list[str]
@@ -41,7 +41,7 @@ class Order(NamedTuple):
     linger: float = 30
 
 
-class Record(NamedTuple):
+class ExitRecord(NamedTuple):
     """How it ended. None of its processes is left."""
 
     ending: Ending
@@ -52,7 +52,7 @@ class Record(NamedTuple):
     denied: Sequence[str] = ()
 
     @classmethod
-    def parse(cls, report: bytes) -> "Record | None":
+    def parse(cls, report: bytes) -> "ExitRecord | None":
         try:
             return cls(**json.loads(report))
         except ValueError:  # Cut short by a kill or by a power failure.

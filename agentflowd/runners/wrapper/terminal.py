@@ -17,7 +17,15 @@ from contextlib import suppress
 
 from agentflowd.runners.wrapper import landlock, tree
 from agentflowd.runners.wrapper.network.gateway import Gateway
-from agentflowd.runners.wrapper.order import EXIT, LOCK, STARTED, STOP, Order, Record, put
+from agentflowd.runners.wrapper.order import (
+    EXIT,
+    LOCK,
+    STARTED,
+    STOP,
+    ExitRecord,
+    WrapperOrder,
+    put,
+)
 
 CHUNK = 1 << 16
 
@@ -25,7 +33,7 @@ CHUNK = 1 << 16
 def main(descriptor: int) -> None:
     """The order is read from that descriptor, since it may hold secrets."""
     with open(descriptor, "rb") as file:
-        order = Order(**json.load(file))
+        order = WrapperOrder(**json.load(file))
     assert order.folder
     fcntl.flock(os.open(f"{order.folder}/{LOCK}", os.O_RDWR | os.O_CREAT, 0o600), fcntl.LOCK_EX)
     signals, wakeup = os.pipe()
@@ -46,12 +54,12 @@ def main(descriptor: int) -> None:
             _relay(ours, signals, child.pid)
     finally:
         tree.kill(child.pid if child else None)
-        put(order.folder, EXIT, Record("exited", at=time.time()).encode())
+        put(order.folder, EXIT, ExitRecord("exited", at=time.time()).encode())
         with suppress(termios.error):
             termios.tcsetattr(0, termios.TCSADRAIN, settings)
 
 
-def _start(order: Order) -> tuple[int, subprocess.Popen[bytes]]:
+def _start(order: WrapperOrder) -> tuple[int, subprocess.Popen[bytes]]:
     ours, theirs = os.openpty()
     termios.tcsetattr(theirs, termios.TCSANOW, termios.tcgetattr(0))
     termios.tcsetwinsize(theirs, termios.tcgetwinsize(0))

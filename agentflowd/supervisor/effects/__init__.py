@@ -3,22 +3,22 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from agentflowd.core import effects
-from agentflowd.core.gates import AwaitRerun, PushGate, WatchGate
+from agentflowd.core.ci.gates import AwaitRerun, PushGate, WatchGate
+from agentflowd.core.model import effects
 from agentflowd.core.traversal import Rule
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects import (
     branch,
     checks,
-    chores,
     claims,
     gates,
     graph,
     inbox,
-    integrate,
+    merge_queue,
     prepare,
-    sessions,
+    syncs_and_reverts,
     waits,
+    workers,
 )
 
 PERFORMERS: dict[type[effects.Effect], Callable[[Context, Any], Awaitable[Rule]]] = {
@@ -28,15 +28,15 @@ PERFORMERS: dict[type[effects.Effect], Callable[[Context, Any], Awaitable[Rule]]
     effects.Baseline: checks.check_baseline,
     effects.Claim: graph.claim,
     effects.Prepare: prepare.prepare_launch,
-    effects.Run: sessions.watch,
+    effects.Run: workers.watch,
     effects.Collect: inbox.collect,
-    effects.Draft: chores.draft,
+    effects.Draft: syncs_and_reverts.draft,
     effects.CheckWork: checks.check_work,
     effects.WeighReview: checks.weigh_review,
-    effects.Integrate: integrate.integrate,
+    effects.Integrate: merge_queue.integrate,
     effects.Advance: branch.advance,
     effects.FinalCheck: checks.check_final,
-    effects.Record: graph.record,
+    effects.RecordInGraph: graph.record,
     effects.Survey: graph.survey,
     effects.KeepClaims: claims.keep_claims,
     effects.Wake: waits.wake,

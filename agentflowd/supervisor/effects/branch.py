@@ -1,9 +1,10 @@
 """The staging branch. It moves only by compare-and-swap, and what it replaces is kept."""
 
-from agentflowd.core import effects, history, landing
-from agentflowd.core.base import Refusal
-from agentflowd.core.events.root import BranchOpened
-from agentflowd.core.events.tasks import TipMoved
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model import effects
+from agentflowd.core.model.events.root import BranchOpened
+from agentflowd.core.model.events.tasks import TipMoved
+from agentflowd.core.staging import commit_messages, merge_queue
 from agentflowd.core.traversal import Rule, just
 from agentflowd.ports import Pruned
 from agentflowd.supervisor import replaying
@@ -34,7 +35,7 @@ async def advance(context: Context, effect: effects.Advance) -> Rule:
             raise
         if not (landed := bool(tip) and await _builds_on(context, tip, effect.head, old)):
             tip = await current_tip(context, effect.tip)
-    return lambda root: landing.advanced(root, tip, landed=landed)
+    return lambda root: merge_queue.advanced(root, tip, landed=landed)
 
 
 async def current_tip(context: Context, known: str) -> str:
@@ -44,7 +45,9 @@ async def current_tip(context: Context, known: str) -> str:
     if tip is None:
         raise Refusal("no-branch", f"{branch} was deleted. A recheck makes it again, at {known}.")
     if tip != known and not await git.contains(tip, known):
-        tasks = [c for c in await git.log(known, [tip, root.base]) if history.task_of(root, c)]
+        tasks = [
+            c for c in await git.log(known, [tip, root.base]) if commit_messages.task_of(root, c)
+        ]
         if not all(await replaying.held_by(context, tip, known, tasks)):
             raise Refusal(
                 "rewound",

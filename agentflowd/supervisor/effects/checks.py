@@ -2,16 +2,18 @@
 
 from functools import partial
 
-from agentflowd.core import checks, completion, doubts, effects, review, rows
-from agentflowd.core.events.hosts import HostsSought
-from agentflowd.core.events.tasks import TipMoved
-from agentflowd.core.facts import CommandRun
+from agentflowd.core import completion
+from agentflowd.core.model import effects
+from agentflowd.core.model.events.hosts import HostsSought
+from agentflowd.core.model.events.tasks import TipMoved
+from agentflowd.core.model.facts import CommandRun
+from agentflowd.core.proof import checks, doubts, review, rows
+from agentflowd.core.proof.check_runs import Order, Trial
 from agentflowd.core.traversal import Rule, just
-from agentflowd.core.trials import Order, Trial
-from agentflowd.supervisor.comparing import beside, lost_tests, unseen_losses
+from agentflowd.supervisor.concurrently import each
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.branch import current_tip
-from agentflowd.supervisor.together import each
+from agentflowd.supervisor.without_the_work import beside, lost_tests, unseen_losses
 
 
 async def seek_hosts(context: Context, effect: effects.SeekHosts) -> Rule:

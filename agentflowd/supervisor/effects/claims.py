@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from agentflowd.core import claims, effects
+from agentflowd.core.flow import claims
+from agentflowd.core.model import effects
 from agentflowd.core.traversal import Rule, just
 from agentflowd.supervisor.context import Context
 

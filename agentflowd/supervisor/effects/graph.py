@@ -1,8 +1,10 @@
 """Claims and dispositions are intended in the journal, then confirmed by the graph."""
 
-from agentflowd.core import audit, claims, effects
-from agentflowd.core.events.root import Recorded
-from agentflowd.core.events.tasks import ClaimConfirmed
+from agentflowd.core.flow import claims
+from agentflowd.core.model import effects
+from agentflowd.core.model.events.root import Recorded
+from agentflowd.core.model.events.tasks import ClaimConfirmed
+from agentflowd.core.proof import audit
 from agentflowd.core.traversal import Rule, just
 from agentflowd.supervisor.context import Context
 
@@ -12,7 +14,7 @@ async def claim(context: Context, effect: effects.Claim) -> Rule:
     return just(ClaimConfirmed(task=effect.task))
 
 
-async def record(context: Context, effect: effects.Record) -> Rule:
+async def record(context: Context, effect: effects.RecordInGraph) -> Rule:
     await context.graph.record(effect.entry)
     if claims.end_with_this_entry(context.root):
         # Delivered work keeps its claim, so that it can land if the root is resumed.

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from functools import partial
 
-from agentflowd.core import effects, intake, links
-from agentflowd.core.facts import Change
-from agentflowd.core.intake import Diff
-from agentflowd.core.records import Work
-from agentflowd.core.state import Task
+from agentflowd.core.launch import finished_launch
+from agentflowd.core.launch.finished_launch import Diff
+from agentflowd.core.model import effects
+from agentflowd.core.model.facts import Change
+from agentflowd.core.model.records import Work
+from agentflowd.core.model.task_state import Task
+from agentflowd.core.proof import symlinks
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Git
-from agentflowd.supervisor.comparing import rewired
+from agentflowd.supervisor.concurrently import both
 from agentflowd.supervisor.context import Context
-from agentflowd.supervisor.effects.chores import mechanical
+from agentflowd.supervisor.effects.syncs_and_reverts import mechanical
 from agentflowd.supervisor.replaying import clash_with_owner
-from agentflowd.supervisor.together import both
+from agentflowd.supervisor.without_the_work import rewired
 
 
 async def collect(context: Context, effect: effects.Collect) -> Rule:
@@ -27,7 +29,7 @@ async def collect(context: Context, effect: effects.Collect) -> Rule:
     clash = await clash_with_owner(context, task, grant.base)
     work = Work(commit=delivery.commit, base=grant.base, ref=ref, resolves=clash)
     diff = None if launch.axis else await examine(context.git, task, work)
-    return lambda root: intake.consume(root, launch, delivery, diff)
+    return lambda root: finished_launch.consume(root, launch, delivery, diff)
 
 
 async def examine(git: Git, task: Task, work: Work) -> Diff:
@@ -67,7 +69,7 @@ async def _leaving_links(
     if not any(change.is_link for change in changes):
         return ()
     found = await both(partial(git.links, before), partial(git.links, after))
-    return tuple(links.newly_leaving(*found).items())
+    return tuple(symlinks.newly_leaving(*found).items())
 
 
 async def _written_in_submodules(git: Git, work: Work) -> tuple[str, ...]:

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterable
 
-from agentflowd.core import audit, effects, preflight
-from agentflowd.core.base import Refusal
-from agentflowd.core.events import Events
-from agentflowd.core.facts import CommandRun, SentFile, SkillPin
-from agentflowd.core.preflight import Surroundings
-from agentflowd.core.records import Approval
-from agentflowd.core.stages import is_closed
-from agentflowd.core.state import Launch, Root, Task
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.launch import preflight
+from agentflowd.core.launch.preflight import Gathered
+from agentflowd.core.model import effects
+from agentflowd.core.model.events import Events
+from agentflowd.core.model.facts import CommandRun, SentFile, SkillPin
+from agentflowd.core.model.records import Approval
+from agentflowd.core.model.stages import is_closed
+from agentflowd.core.model.state import Root
+from agentflowd.core.model.task_state import Launch, Task
+from agentflowd.core.proof import audit
+from agentflowd.core.proof.check_runs import Trial
 from agentflowd.core.traversal import Rule
-from agentflowd.core.trials import Trial
 from agentflowd.ports import Git, Placement, Runner
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.claims import fence
@@ -58,7 +61,7 @@ async def prepare_launch(context: Context, effect: effects.Prepare) -> Rule:
     return lambda root: preflight.authorise(root, launch, seen)
 
 
-async def look_around(context: Context, launch: Launch) -> Surroundings:
+async def look_around(context: Context, launch: Launch) -> Gathered:
     task = context.root.tasks[launch.task]
     base = task.kept.base if launch.axis else context.root.tip
     start = task.kept.commit if launch.axis else await with_earlier_work(context.git, task, base)
@@ -68,7 +71,7 @@ async def look_around(context: Context, launch: Launch) -> Surroundings:
         files += await context.git.measure(base, task.spec.context) if task.spec.context else []
     except Refusal as refusal:
         faults.append(refusal.message)
-    return Surroundings(
+    return Gathered(
         base=base,
         start=start,
         session=context.world.unique(),

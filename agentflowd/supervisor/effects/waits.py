@@ -1,8 +1,9 @@
 """Waiting for a time or for a login, and telling the owner."""
 
-from agentflowd.core import effects, requests
-from agentflowd.core.events.root import Notified
-from agentflowd.core.policy import Route
+from agentflowd.core.flow import requests
+from agentflowd.core.model import effects
+from agentflowd.core.model.events.root import Notified
+from agentflowd.core.model.policy import Route
 from agentflowd.core.traversal import Rule, just
 from agentflowd.supervisor.context import Context
 

@@ -2,10 +2,11 @@
 
 import anyio
 
-from agentflowd.core import lifecycle, rows
-from agentflowd.core.base import Refusal
-from agentflowd.core.facts import Node
-from agentflowd.core.rows import PlacedRow
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.flow import phases
+from agentflowd.core.model.facts import Node
+from agentflowd.core.proof import rows
+from agentflowd.core.proof.rows import PlacedRow
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.root import Supervisor
 
@@ -26,7 +27,7 @@ async def fresh_listing(supervisor: Supervisor) -> list[Node] | None:
 def last_listing(supervisor: Supervisor) -> list[Node] | None:
     """The daemon lists a finished root no more, and status must not contradict the last audit."""
     root, (entries, listing) = supervisor.root, supervisor.listed
-    return listing if root.phase in lifecycle.FINISHED and entries == root.keys_issued else None
+    return listing if root.phase in phases.FINISHED and entries == root.keys_issued else None
 
 
 async def row_and_commit(
@@ -53,5 +54,5 @@ async def _current_listing(supervisor: Supervisor) -> list[Node] | None:
         seq, listing = supervisor.writer.seq, await supervisor.context.graph.listing()
         if supervisor.writer.seq == seq:
             return listing
-        if supervisor.root.phase not in lifecycle.FINISHED:
+        if supervisor.root.phase not in phases.FINISHED:
             return None

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from agentflowd.core import approval as rules
-from agentflowd.core import documents, validation
-from agentflowd.core.base import Refusal
-from agentflowd.core.documents import Faults, Table
-from agentflowd.core.plan import Plan
-from agentflowd.core.policy import Policy
-from agentflowd.core.records import Approval
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.plan import Plan
+from agentflowd.core.model.policy import Policy
+from agentflowd.core.model.records import Approval
+from agentflowd.core.owner import approval as rules
+from agentflowd.core.plans import toml_reading, validation
+from agentflowd.core.plans.toml_reading import Faults, Table
 from agentflowd.graphs.beads.source import Source
 from agentflowd.places import user_config
 from agentflowd.ports import Runner
 from agentflowd.providers import NAMES, RULES
 from agentflowd.runners.network import notes
-from agentflowd.store import shelf
-from agentflowd.store.shelf import Identity
+from agentflowd.store import root_folders
+from agentflowd.store.root_folders import Identity
 from agentflowd.supervisor.context import site_of
 from agentflowd.supervisor.effects.prepare import find_skills, runner_blockers
 from agentflowd.supervisor.operations import clean
@@ -44,21 +44,21 @@ async def read_plan(
     """Refuses with every fault of the plan and of the policy at once."""
     checkout = await inspect(folder)
     plan, policy = await to_thread.run_sync(
-        read_both, checkout.top, name, lambda: documents.read_table(name, text), defaults
+        read_both, checkout.top, name, lambda: toml_reading.read_table(name, text), defaults
     )
     return checkout, plan, policy
 
 
 def read_policy(top: str, defaults: str | None = None) -> Policy:
-    layers = {"defaults": documents.read_table("defaults", defaults or "")}
+    layers = {"defaults": toml_reading.read_table("defaults", defaults or "")}
     for path in (user_config() / "policy.toml", Path(top, POLICY_FILE)):
         try:
-            layers[str(path)] = documents.read_table(str(path), path.read_text("utf-8-sig"))
+            layers[str(path)] = toml_reading.read_table(str(path), path.read_text("utf-8-sig"))
         except FileNotFoundError:
             continue
         except (OSError, UnicodeError) as error:
             raise Faults([f"{path}: cannot be read as UTF-8 text: {error}"]) from None
-    policy = documents.read_policy(layers, NAMES)
+    policy = toml_reading.read_policy(layers, NAMES)
     if faults := [f"policy: {fault}" for fault in validation.policy_faults(policy, RULES)]:
         raise Faults(faults)
     return policy
@@ -129,7 +129,7 @@ async def approve(roots: Roots, proposal: Proposal, by: str) -> Supervisor:
         if gone := roots.find(approval.git_dir, approval.plan.id):
             await clean.clean(roots, [gone], (), dry_run=False)
         identity = roots.new_identity(approval.git_dir, approval.plan.id)
-        shelf.enrol(roots.world.home, identity)
+        root_folders.enrol(roots.world.home, identity)
         supervisor = await roots.open(identity, rules.first(approval))
     root = supervisor.root
     await supervisor.until(lambda: root.branch_open or supervisor.at_rest or root.requests)
@@ -147,11 +147,11 @@ def read_both(
         faults += found.faults
     try:
         table = read_table()
-        plan = documents.validated(Plan, name, table)
+        plan = toml_reading.validated(Plan, name, table)
     except Faults as found:
         faults += found.faults
     if table is not None:
-        in_graph = validation.plan_faults(plan or documents.salvage(table), policy)
+        in_graph = validation.plan_faults(plan or toml_reading.salvage(table), policy)
         faults += (f"{name}: {fault}" for fault in in_graph)
     if faults or not plan or not policy:
         raise Faults(faults[: validation.MOST_FAULTS])

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from agentflowd.core import attached, outages, preflight, schedule
-from agentflowd.core.base import Refusal
-from agentflowd.core.facts import CommandRun
-from agentflowd.core.records import Work
-from agentflowd.core.trials import Trial
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.launch import outages, preflight, schedule
+from agentflowd.core.model.facts import CommandRun
+from agentflowd.core.model.records import Work
+from agentflowd.core.owner import attached_session
+from agentflowd.core.proof.check_runs import Trial
 from agentflowd.ports import Job, Placement
 from agentflowd.runners.local import ATTACHED, LocalRunner
-from agentflowd.runners.wrapper.order import Order
+from agentflowd.runners.wrapper.order import WrapperOrder
 from agentflowd.supervisor.effects.inbox import examine
 from agentflowd.supervisor.effects.prepare import with_earlier_work
 from agentflowd.supervisor.root import Supervisor
@@ -29,10 +30,10 @@ class Left:
 
 async def open_session(
     supervisor: Supervisor, name: str, terminal: Mapping[str, str]
-) -> tuple[str, Order]:
+) -> tuple[str, WrapperOrder]:
     root, runner = supervisor.root, _local(supervisor)
     task = root.task(name)
-    attached.check_parked(root, task)
+    attached_session.check_parked(root, task)
     for earlier in _sessions(runner, name):
         if await runner.is_live(earlier):
             raise Refusal("attached", f"A session on {name} is open in another terminal.")
@@ -85,9 +86,11 @@ async def close_session(supervisor: Supervisor, session: str) -> Left:
         if untouched:
             diff = await examine(git, task, task.work) if task.work else diff
         else:
-            await supervisor.command(lambda r: attached.keep(r, r.task(task.id), generation, work))
-        attached.check_not_empty(task, diff)
-        attached.check_fit(root, task, generation, diff)
+            await supervisor.command(
+                lambda r: attached_session.keep(r, r.task(task.id), generation, work)
+            )
+        attached_session.check_not_empty(task, diff)
+        attached_session.check_fit(root, task, generation, diff)
         fault = None
     except Refusal as refusal:
         fault = refusal.message
@@ -100,10 +103,12 @@ async def hand_in(supervisor: Supervisor, name: str, commit: str, generation: in
     if not task.work:
         raise Refusal("no-work", f"{name} has no work to hand in.")
     diff = await examine(supervisor.context.git, task, task.work)
-    attached.check_fit(root, task, generation, diff)
-    attached.check_seen(task, commit)
+    attached_session.check_fit(root, task, generation, diff)
+    attached_session.check_seen(task, commit)
     await supervisor.context.graph.claim(name, root.next_actor(task))
-    await supervisor.command(lambda r: attached.hand_in(r, r.task(name), generation, diff, by))
+    await supervisor.command(
+        lambda r: attached_session.hand_in(r, r.task(name), generation, diff, by)
+    )
 
 
 def _local(supervisor: Supervisor) -> LocalRunner:

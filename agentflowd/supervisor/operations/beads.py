@@ -5,10 +5,10 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from agentflowd.core.plan import Plan
-from agentflowd.core.policy import Policy
+from agentflowd.core.model.plan import Plan
+from agentflowd.core.model.policy import Policy
 from agentflowd.graphs.beads.bd import Bd
-from agentflowd.graphs.beads.reading import Reading, read_root, refuse_oversized
+from agentflowd.graphs.beads.reading import BeadsReading, read_root, refuse_oversized
 from agentflowd.graphs.beads.source import Source
 from agentflowd.graphs.beads.writing import write_root
 from agentflowd.supervisor.operations import approve
@@ -21,7 +21,7 @@ class BeadsPlan:
     checkout: Checkout
     plan: Plan
     policy: Policy
-    reading: Reading
+    reading: BeadsReading
 
 
 async def read(roots: Roots, folder: str, name: str, path: str, workspace: str | None) -> BeadsPlan:

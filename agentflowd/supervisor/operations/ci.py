@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from anyio import to_thread
 
-from agentflowd.core import gates
-from agentflowd.core.base import Refusal
-from agentflowd.core.ci import Observation
-from agentflowd.core.state import Task
+from agentflowd.core.ci import gates
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.task_state import Task
+from agentflowd.core.model.workflow_runs import Observation
 from agentflowd.github.observe import observe
-from agentflowd.github.port import Hub
+from agentflowd.github.port import GitHubAccess
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.effects.gates import acting_on, forge_of, look
 from agentflowd.supervisor.operations.approve import read_policy
@@ -18,7 +18,7 @@ from agentflowd.workspace.discovery import discover
 
 
 async def watch_commit(
-    hub: Hub,
+    hub: GitHubAccess,
     folder: str | None,
     repository: str,
     commit: str,

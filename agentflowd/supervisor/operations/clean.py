@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from agentflowd.core import delivery
-from agentflowd.core.base import Refusal
-from agentflowd.core.history import Logged
-from agentflowd.core.state import Phase, Root
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.state import Phase, Root
+from agentflowd.core.staging import ready_to_land
+from agentflowd.core.staging.commit_messages import Logged
 from agentflowd.places import rescue_refs
-from agentflowd.store import shelf
+from agentflowd.store import root_folders
 from agentflowd.store.ledger import DiskLedger
-from agentflowd.store.shelf import Identity
+from agentflowd.store.root_folders import Identity
 from agentflowd.supervisor import replaying
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.root import Supervisor
@@ -94,7 +94,7 @@ async def holdings(roots: Roots, supervisor: Supervisor) -> Holdings:
     at_stake = [said for commit, said in words.items() if commit in staged or commit in unsaved]
     if staged and root.phase is not Phase.LANDED:
         at_stake.insert(0, f"the branch {root.branch}")
-    return Holdings(refs, list(words.values()), [*delivery.unlanded(root), *at_stake])
+    return Holdings(refs, list(words.values()), [*ready_to_land.unlanded(root), *at_stake])
 
 
 async def _unlanded(context: Context, tip: str | None) -> set[str]:
@@ -144,7 +144,7 @@ async def _retire(roots: Roots, supervisor: Supervisor, held: Holdings) -> None:
         await git.delete(held.refs)
     await git.forget_worktrees(home.root_work(identity.key))
     await roots.close(supervisor)
-    shelf.retire(home, identity)
+    root_folders.retire(home, identity)
 
 
 async def history(roots: Roots, folder: str | None, name: str | None) -> list[tuple[Root, bool]]:

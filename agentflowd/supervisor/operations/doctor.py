@@ -8,18 +8,18 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from agentflowd.core.base import Refusal, Value
-from agentflowd.core.facts import Notice
-from agentflowd.core.policy import Policy
+from agentflowd.core.common.base import Refusal, Value
+from agentflowd.core.model.facts import Notice
+from agentflowd.core.model.policy import Policy
 from agentflowd.host import notify
 from agentflowd.host.variables import service_name
 from agentflowd.places import user_config
 from agentflowd.ports import Check, Site, Unavailable
 from agentflowd.runners.network import notes
 from agentflowd.runners.sandbox import trials
-from agentflowd.supervisor.assembly import RealWorld
 from agentflowd.supervisor.operations import one_off, trial_calls
 from agentflowd.supervisor.operations.approve import read_policy
+from agentflowd.supervisor.real_world import RealWorld
 from agentflowd.supervisor.service_variables import named_by
 from agentflowd.workspace import command
 from agentflowd.workspace.checkout import OLDEST_GIT, Checkout, inspect, locate
@@ -39,16 +39,16 @@ class Caller(Value):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Symptom:
     status: Literal["ok", "note", "fault"]
     subject: str
     message: str  # A fault's message includes its fix.
 
 
-async def examine(world: RealWorld, folder: str, caller: Caller, *, live: bool) -> list[Finding]:
+async def examine(world: RealWorld, folder: str, caller: Caller, *, live: bool) -> list[Symptom]:
     found, checkout, policy = [await _git()], None, None
     if not await locate(folder):
-        found.append(Finding("note", "repository", "None here: run it in one to check its routes."))
+        found.append(Symptom("note", "repository", "None here: run it in one to check its routes."))
     elif found[0].status == "ok":
         subject = "repository"
         try:
@@ -57,7 +57,7 @@ async def examine(world: RealWorld, folder: str, caller: Caller, *, live: bool) 
             subject = "policy"
             policy = await threaded(read_policy)(checkout.top)
         except (Refusal, Unavailable) as error:
-            found.append(Finding("fault", subject, str(error)))
+            found.append(Symptom("fault", subject, str(error)))
     found.append(await _sandbox(world, policy or Policy()))
     if checkout and policy:
         site = one_off.site_for("doctor", checkout, policy, caller.path)
@@ -67,41 +67,41 @@ async def examine(world: RealWorld, folder: str, caller: Caller, *, live: bool) 
         found += [f async for f in _routes(world, site, live) if f.message not in said]
         found += _variables(policy, caller)
     if caveat := await notes.caveat(world.machine, policy or Policy()):
-        found.append(Finding("note", "network", caveat))
+        found.append(Symptom("note", "network", caveat))
     found += await _disks(str(world.home.path), *([checkout.git_dir] if checkout else ()))
     found += _service(caller)
     return found + await _notifications(world, live)
 
 
 @threaded
-def _git() -> Finding:
+def _git() -> Symptom:
     try:
         answer = command.spawn(["git", "version"], env=command.environment())
     except Refusal as refusal:
-        return Finding("fault", "git", f"{refusal.message}. {_restart_advice()}")
+        return Symptom("fault", "git", f"{refusal.message}. {_restart_advice()}")
     if tuple(map(int, re.findall(r"\d+", answer.line)[:2])) < OLDEST_GIT:
         said, oldest = answer.line or answer.stderr.strip(), ".".join(map(str, OLDEST_GIT))
-        return Finding("fault", "git", f"{said}: install git {oldest} or later.")
-    return Finding("ok", "git", answer.line.removeprefix("git "))
+        return Symptom("fault", "git", f"{said}: install git {oldest} or later.")
+    return Symptom("ok", "git", answer.line.removeprefix("git "))
 
 
-def _repository(checkout: Checkout) -> Iterator[Finding]:
-    yield from (Finding("fault", "repository", blocker) for blocker in checkout.blockers)
+def _repository(checkout: Checkout) -> Iterator[Symptom]:
+    yield from (Symptom("fault", "repository", blocker) for blocker in checkout.blockers)
     if not checkout.blockers:
-        yield Finding("ok", "repository", checkout.top)
-    yield from (Finding("note", "repository", note) for note in checkout.notes)
+        yield Symptom("ok", "repository", checkout.top)
+    yield from (Symptom("note", "repository", note) for note in checkout.notes)
 
 
-async def _sandbox(world: RealWorld, policy: Policy) -> Finding:
+async def _sandbox(world: RealWorld, policy: Policy) -> Symptom:
     if policy.sandbox.mode == "off":
-        return Finding("note", "sandbox", "Off by policy: workers can do all that you can.")
+        return Symptom("note", "sandbox", "Off by policy: workers can do all that you can.")
     try:
-        return Finding("ok", "sandbox", (await world.machine.sandbox(policy.sandbox.mode)).name)
+        return Symptom("ok", "sandbox", (await world.machine.sandbox(policy.sandbox.mode)).name)
     except (Refusal, Unavailable, OSError) as error:
-        return Finding("fault", "sandbox", str(error))
+        return Symptom("fault", "sandbox", str(error))
 
 
-async def _trials(world: RealWorld, site: Site) -> list[Finding]:
+async def _trials(world: RealWorld, site: Site) -> list[Symptom]:
     chosen = trials.trials(site.policy, sys.platform)
     limits = site.policy.limits.model_copy(update={"check_timeout": _TRIAL_SECONDS})
     policy = site.policy.model_copy(update={"setup": None, "limits": limits})
@@ -110,21 +110,21 @@ async def _trials(world: RealWorld, site: Site) -> list[Finding]:
         async with one_off.runner_for(world, site.model_copy(update={"policy": policy})) as runner:
             run = await runner.check(check)
     except (Refusal, Unavailable, OSError) as error:
-        return [Finding("fault", "sandbox", str(error))]
+        return [Symptom("fault", "sandbox", str(error))]
     faults = [
         f"A run cannot {trial.what}. {trial.fix}{one_off.quoted(said)}"
         for trial, said in trials.failures(chosen, run.output)
     ]
     if not run.passed:
         faults.append(f"A trial run did not finish ({run.ending}).{one_off.quoted(run.output)}")
-    passed = Finding("ok", "sandbox", f"{len(chosen)} things that agents and tools do work in it")
-    return [Finding("fault", "sandbox", fault) for fault in faults] or [passed]
+    passed = Symptom("ok", "sandbox", f"{len(chosen)} things that agents and tools do work in it")
+    return [Symptom("fault", "sandbox", fault) for fault in faults] or [passed]
 
 
-async def _routes(world: RealWorld, site: Site, live: bool) -> AsyncIterator[Finding]:
+async def _routes(world: RealWorld, site: Site, live: bool) -> AsyncIterator[Symptom]:
     routes = site.policy.routes
     if not routes:
-        yield Finding("fault", "policy", "There is no route: run `agentflowctl init`.")
+        yield Symptom("fault", "policy", "There is no route: run `agentflowctl init`.")
     try:
         runner = world.runner(site.policy.runner, site)
         try:
@@ -133,32 +133,32 @@ async def _routes(world: RealWorld, site: Site, live: bool) -> AsyncIterator[Fin
         finally:
             await runner.aclose()
         for blocker in common:
-            yield Finding("fault", "policy", blocker)
+            yield Symptom("fault", "policy", blocker)
         ready = [name for name in routes if not own[name]]
         calls = await trial_calls.call_each(world, site, ready) if live and ready else {}
     except (Refusal, Unavailable, OSError) as error:
-        yield Finding("fault", "routes", str(error))
+        yield Symptom("fault", "routes", str(error))
         return
     for name, route in routes.items():
         subject = f"route {name}"
         described = " ".join(filter(None, (route.provider, route.model, route.effort)))
         if faults := [blocker for blocker in own[name] if blocker not in common]:
             for fault in faults:
-                yield Finding("fault", subject, fault.removeprefix(f"Route {name}: "))
+                yield Symptom("fault", subject, fault.removeprefix(f"Route {name}: "))
         elif call := calls.get(name):
-            yield Finding("ok" if call.passed else "fault", subject, f"{described}: {call.account}")
+            yield Symptom("ok" if call.passed else "fault", subject, f"{described}: {call.account}")
         else:
-            yield Finding("ok", subject, f"{described}: found, but not called")
+            yield Symptom("ok", subject, f"{described}: found, but not called")
 
 
-def _variables(policy: Policy, caller: Caller) -> Iterator[Finding]:
+def _variables(policy: Policy, caller: Caller) -> Iterator[Symptom]:
     for name in sorted(named_by(policy) - os.environ.keys()):
         if name in caller.variables:
             message = f"Your shell has {name}, but the daemon does not. {_restart_advice()}"
-            yield Finding("fault", "variables", message)
+            yield Symptom("fault", "variables", message)
         else:
             message = f"{name} is not set. If it is needed, export it. {_restart_advice()}"
-            yield Finding("note", "variables", message)
+            yield Symptom("note", "variables", message)
 
 
 def _restart_advice() -> str:
@@ -167,7 +167,7 @@ def _restart_advice() -> str:
 
 
 @threaded
-def _disks(*folders: str) -> list[Finding]:
+def _disks(*folders: str) -> list[Symptom]:
     found = []
     for folder in {os.stat(folder).st_dev: folder for folder in reversed(folders)}.values():
         free = shutil.disk_usage(folder).free
@@ -175,41 +175,41 @@ def _disks(*folders: str) -> list[Finding]:
         message += f" free at {folder}"
         if free < _LITTLE_SPACE:
             message += ": make room; `agentflowctl clean` retires finished roots."
-            found.append(Finding("fault" if free < _TOO_LITTLE_SPACE else "note", "disk", message))
+            found.append(Symptom("fault" if free < _TOO_LITTLE_SPACE else "note", "disk", message))
         else:
-            found.append(Finding("ok", "disk", message))
+            found.append(Symptom("ok", "disk", message))
     return found
 
 
-def _service(caller: Caller) -> Iterator[Finding]:
+def _service(caller: Caller) -> Iterator[Symptom]:
     install = "run `agentflowctl service install`."
     if not caller.service_installed:
-        yield Finding("note", "service", f"Nothing restarts the daemon after a crash: {install}")
+        yield Symptom("note", "service", f"Nothing restarts the daemon after a crash: {install}")
     elif name := service_name():
-        yield Finding("ok", "service", name)
+        yield Symptom("ok", "service", name)
     else:
-        yield Finding("fault", "service", f"This daemon was started outside the service: {install}")
+        yield Symptom("fault", "service", f"This daemon was started outside the service: {install}")
     if caller.logout_advice:
-        yield Finding("note", "service", caller.logout_advice)
+        yield Symptom("note", "service", caller.logout_advice)
 
 
-async def _notifications(world: RealWorld, live: bool) -> list[Finding]:
+async def _notifications(world: RealWorld, live: bool) -> list[Symptom]:
     path = user_config() / "notify.toml"
     try:
         settings = await threaded(notify.notify_settings)()
     except Refusal as refusal:
-        return [Finding("fault", "notify", refusal.message)]
+        return [Symptom("fault", "notify", refusal.message)]
     if not notify.channels(settings):
         message = f"Nothing tells you of a request: write `desktop = true` in {path}."
-        return [Finding("note", "notify", message)]
+        return [Symptom("note", "notify", message)]
     failures = await threaded(notify.missing_programs)(settings)
     if live:
         key, body = world.unique(), "Notifications reach you."
         notice = Notice(key=key, kind="completion", root="doctor", title="A test", body=body)
         failures = await notify.deliver(notice, settings) | failures
     return [
-        Finding("fault", "notify", f"{name}: {failures[name]}. Mend that, or change {path}.")
+        Symptom("fault", "notify", f"{name}: {failures[name]}. Mend that, or change {path}.")
         if name in failures
-        else Finding("ok", "notify", f"{name}: {'a test was sent' if live else 'set'}")
+        else Symptom("ok", "notify", f"{name}: {'a test was sent' if live else 'set'}")
         for name in notify.channels(settings)
     ]

@@ -1,12 +1,12 @@
 """The dry run of a launch: the same preflight, with no claim, worktree or process."""
 
-from agentflowd.core import preflight
-from agentflowd.core.preflight import Preflight
+from agentflowd.core.launch import preflight
+from agentflowd.core.launch.preflight import LaunchVerdict
 from agentflowd.supervisor.effects.prepare import look_around
 from agentflowd.supervisor.root import Supervisor
 
 
-async def rehearse(supervisor: Supervisor, name: str) -> Preflight:
+async def rehearse(supervisor: Supervisor, name: str) -> LaunchVerdict:
     context = supervisor.context
     root, task = context.root, context.root.task(name)
     launch = preflight.rehearsal(root, task)

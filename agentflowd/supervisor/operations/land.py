@@ -8,19 +8,22 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from agentflowd.core import checks, chores, delivery, gates, history, lifecycle
-from agentflowd.core.base import Refusal
-from agentflowd.core.events import Events
-from agentflowd.core.facts import Merge
-from agentflowd.core.records import Landing
-from agentflowd.core.rows import PlacedRow
-from agentflowd.core.state import Phase, Root
-from agentflowd.core.trials import Trial
+from agentflowd.core.ci import gates
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.flow import phases
+from agentflowd.core.model.events import Events
+from agentflowd.core.model.facts import Merge
+from agentflowd.core.model.records import Landing
+from agentflowd.core.model.state import Phase, Root
+from agentflowd.core.proof import checks
+from agentflowd.core.proof.check_runs import Trial
+from agentflowd.core.proof.rows import PlacedRow
+from agentflowd.core.staging import commit_messages, ready_to_land, syncs_and_reverts
 from agentflowd.supervisor import replaying
-from agentflowd.supervisor.effects.chores import regenerated
+from agentflowd.supervisor.effects.syncs_and_reverts import regenerated
 from agentflowd.supervisor.operations import sync
 from agentflowd.supervisor.operations.resolutions import Resolution, resolution
-from agentflowd.supervisor.operations.sync import Survey
+from agentflowd.supervisor.operations.sync import Divergence
 from agentflowd.supervisor.root import Supervisor
 
 _MOST_ROUNDS = 5
@@ -39,7 +42,7 @@ class Errand:
     has_changed_root: bool = False
     stopped: Refusal | None = None
     unseen: list[Resolution] = field(default_factory=list)
-    survey: Survey | None = None
+    survey: Divergence | None = None
     commit: str | None = None  # What the target now has.
 
     @asynccontextmanager
@@ -53,20 +56,22 @@ class Errand:
                     raise
                 self.stopped = refusal
 
-    async def catch_up(self, found: Survey) -> None:
+    async def catch_up(self, found: Divergence) -> None:
         await sync.catch_up(self.supervisor, found, self.onto)
         self.has_changed_root = True
-        delivery.check_synced(self.supervisor.root, found.target, partial=self.partial)
+        ready_to_land.check_synced(self.supervisor.root, found.target, partial=self.partial)
 
     async def must_ask(self) -> bool:
-        resolved = delivery.resolutions(self.supervisor.root)
+        resolved = ready_to_land.resolutions(self.supervisor.root)
         unseen = (task for task in resolved if task.kept.commit not in self.accept)
         self.unseen = [await resolution(self.supervisor.context.git, task) for task in unseen]
         return bool(self.unseen)
 
     def deliver(self, root: Root, tip: str, commit: str, target: str) -> Events:
-        seen = [t.kept.commit for t in delivery.resolutions(root) if t.kept.commit in self.accept]
-        return delivery.deliver(root, tip, target, commit, seen)
+        seen = [
+            t.kept.commit for t in ready_to_land.resolutions(root) if t.kept.commit in self.accept
+        ]
+        return ready_to_land.deliver(root, tip, target, commit, seen)
 
 
 async def land(errand: Errand) -> None:
@@ -87,17 +92,17 @@ async def proven(
 ) -> list[tuple[PlacedRow, Trial]]:
     """Refuses unless the rows pass on the commit. `is_new`: no check has seen its tree."""
     root = supervisor.root
-    is_finished = root.phase in lifecycle.FINISHED
+    is_finished = root.phase in phases.FINISHED
     if is_finished and not is_new:
         return []
     if not is_finished and (red := gates.unrepaired(root)):
         raise Refusal("not-proven", "\n\n".join(red[:5]))
-    rows = delivery.to_recheck(root)
+    rows = ready_to_land.to_recheck(root)
     orders = [checks.order_for(root, row) for row in rows]
     orders += checks.verifying(root) if is_new else ()
     trials = await supervisor.context.checker.prove(commit, base, orders, afresh=True)
     own, verified = trials[: len(rows)], trials[len(rows) :]
-    failures = delivery.failures(root, rows, own)
+    failures = ready_to_land.failures(root, rows, own)
     failures += [f"`verify` now fails. {each.account()}" for each in verified if not each.passed]
     if failures:
         advice = (
@@ -118,9 +123,9 @@ async def _was_disturbed(supervisor: Supervisor, refusal: Refusal, since: float)
 async def _attempt(errand: Errand) -> bool:
     """False: the staging branch has caught up, and it is time to look again."""
     supervisor, root, git = errand.supervisor, errand.supervisor.root, errand.supervisor.context.git
-    delivery.check_landable(root, partial=errand.partial)
-    delivery.check_not_empty(root)
-    standing = delivery.Standing.of(root)
+    ready_to_land.check_landable(root, partial=errand.partial)
+    ready_to_land.check_not_empty(root)
+    standing = ready_to_land.Standing.of(root)
     errand.survey = found = await sync.survey(supervisor, errand.onto)
     if not found.commits:
         if root.phase is not Phase.LANDED:
@@ -132,8 +137,8 @@ async def _attempt(errand: Errand) -> bool:
     merge = await _merged(supervisor, found)
     await git.fast_forward(found.ref, merge.commit, found.onto, True)
     is_new = merge.tree != await git.tree(found.known)
-    needs_others = merge.conflicts or (is_new and not delivery.checks_suffice(root))
-    if needs_others or chores.unfinished(root, "merge"):
+    needs_others = merge.conflicts or (is_new and not ready_to_land.checks_suffice(root))
+    if needs_others or syncs_and_reverts.unfinished(root, "merge"):
         await errand.catch_up(found)
         return False
     if not await errand.must_ask():
@@ -141,7 +146,7 @@ async def _attempt(errand: Errand) -> bool:
     return True
 
 
-async def _merged(supervisor: Supervisor, found: Survey) -> Merge:
+async def _merged(supervisor: Supervisor, found: Divergence) -> Merge:
     context, staged = supervisor.context, found.staged
     if not found.has_moved:
         return Merge(commit=staged, tree=await context.git.tree(staged))
@@ -150,17 +155,24 @@ async def _merged(supervisor: Supervisor, found: Survey) -> Merge:
 
 
 async def _move(
-    errand: Errand, found: Survey, result: str, standing: delivery.Standing, *, is_new: bool
+    errand: Errand,
+    found: Divergence,
+    result: str,
+    standing: ready_to_land.Standing,
+    *,
+    is_new: bool,
 ) -> None:
     supervisor, context = errand.supervisor, errand.supervisor.context
     root, git = context.root, context.git
-    rest = f"{chores.sync_title(found.target)}\n\n{history.trailers(root, 'land')}"
+    rest = (
+        f"{syncs_and_reverts.sync_title(found.target)}\n\n{commit_messages.trailers(root, 'land')}"
+    )
     head, replay = await replaying.replayed(
         context, found.staged, found.commits, found.onto, result, rest
     )
     commit = head
     if errand.squash:
-        message = history.squashed(root, found.commits, found.staged)
+        message = commit_messages.squashed(root, found.commits, found.staged)
         commit, _ = await replaying.replayed(context, found.staged, [], found.onto, head, message)
     seen = await proven(supervisor, commit, found.onto, is_new=is_new)
     if standing.finished_at and (await sync.staged_tip(supervisor))[1] != found.staged:
@@ -170,10 +182,12 @@ async def _move(
     errand.commit = commit
 
     def record(root: Root) -> Events:
-        yield from delivery.retarget(root, errand.onto)
+        yield from ready_to_land.retarget(root, errand.onto)
         # The same tree keeps its proof, also that which only CI or the owner can give.
         if is_new and standing.finished_at and root.tip == found.known:
-            yield from delivery.follow(root, Landing(head=head, commits={}, replay=replay), seen)
+            yield from ready_to_land.follow(
+                root, Landing(head=head, commits={}, replay=replay), seen
+            )
         yield from errand.deliver(root, found.known, commit, found.target)
 
     await supervisor.command(record)

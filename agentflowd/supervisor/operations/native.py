@@ -2,14 +2,16 @@
 
 import secrets
 
-from agentflowd.core import attempts, effects, native
-from agentflowd.core.base import Refusal
-from agentflowd.core.chat import TOKEN_PREFIX
-from agentflowd.core.events import Events
-from agentflowd.core.fields import ProviderName
-from agentflowd.core.records import Decision, Work
-from agentflowd.core.stages import Claiming
-from agentflowd.core.state import Root
+from agentflowd.core.chat import native_lane
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.flow import attempts
+from agentflowd.core.model import effects
+from agentflowd.core.model.chat_records import TOKEN_PREFIX
+from agentflowd.core.model.events import Events
+from agentflowd.core.model.field_types import ProviderName
+from agentflowd.core.model.records import Decision, Work
+from agentflowd.core.model.stages import Claiming
+from agentflowd.core.model.state import Root
 from agentflowd.supervisor.effects.inbox import examine
 from agentflowd.supervisor.root import Supervisor
 
@@ -17,7 +19,7 @@ from agentflowd.supervisor.root import Supervisor
 async def claim(supervisor: Supervisor, name: str, actor: str | None) -> str:
     """Gives the claim's token, once the task graph has confirmed the claim."""
     token = TOKEN_PREFIX + secrets.token_hex(32)
-    await supervisor.command(lambda root: native.claim(root, root.task(name), actor, token))
+    await supervisor.command(lambda root: native_lane.claim(root, root.task(name), actor, token))
 
     asking = effects.Claim(name, supervisor.root.task(name).actor)
 
@@ -35,7 +37,7 @@ async def claim(supervisor: Supervisor, name: str, actor: str | None) -> str:
     root, task = supervisor.root, supervisor.root.task(name)
     if task.request:
         raise Refusal("claim-lost", root.requests[task.request].message)
-    native.active_claim(root, task)
+    native_lane.active_claim(root, task)
     return token
 
 
@@ -46,11 +48,11 @@ async def approve(
     commit = await git.resolve(base)
     if not commit or not await git.contains(root.tip, commit):
         raise Refusal("other-base", f"{base} is no commit of {root.branch}: start from {root.tip}")
-    for need, landed in native.needed_commits(root, root.task(name)).items():
+    for need, landed in native_lane.needed_commits(root, root.task(name)).items():
         if not await git.contains(commit, landed):
             raise Refusal("other-base", f"{base} lacks the work of {need}: start from {root.tip}")
     await supervisor.command(
-        lambda root: native.approve(root, root.task(name), provider, commit, decision)
+        lambda root: native_lane.approve(root, root.task(name), provider, commit, decision)
     )
 
 
@@ -59,11 +61,11 @@ async def accept(supervisor: Supervisor, name: str, content: bytes, token: str |
 
     Says whether this result was new.
     """
-    result, binding = native.read(content)
+    result, binding = native_lane.read(content)
     root, git = supervisor.root, supervisor.context.git
-    task, is_new = root.task(name), not native.is_replay(root.task(name), result, binding)
+    task, is_new = root.task(name), not native_lane.is_replay(root.task(name), result, binding)
     if is_new:
-        native.validate(root, task, result, binding)
+        native_lane.validate(root, task, result, binding)
         base, head = binding.base, binding.head
         if await git.resolve(head) != head or not await git.contains(head, base):
             raise Refusal("other-head", f"{head} is no commit of this repository on top of {base}")
@@ -74,14 +76,14 @@ async def accept(supervisor: Supervisor, name: str, content: bytes, token: str |
         diff = await examine(git, task, Work(commit=commit, base=base, ref=ref))
 
         def rule(root: Root) -> Events:
-            native.check_token(root.task(name), token)
-            return native.accept(root, root.task(name), result, binding, diff)
+            native_lane.check_token(root.task(name), token)
+            return native_lane.accept(root, root.task(name), result, binding, diff)
 
         is_new = bool(await supervisor.command(rule))
 
     def is_settled() -> bool:
         task = supervisor.root.task(name)
-        return supervisor.at_rest or not native.is_being_proven(task, binding)
+        return supervisor.at_rest or not native_lane.is_being_proven(task, binding)
 
     await supervisor.until(is_settled)
     await supervisor.flushed()

@@ -7,14 +7,14 @@ from weakref import WeakValueDictionary
 
 import anyio
 
-from agentflowd.core.base import Refusal
-from agentflowd.core.facts import CommandRun, Exit
-from agentflowd.core.policy import Policy, Route
-from agentflowd.core.routes import served_matches
-from agentflowd.core.text import one_line
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.common.text import one_line
+from agentflowd.core.model.facts import CommandRun, Exit
+from agentflowd.core.model.policy import Policy, Route
+from agentflowd.core.model.routes import served_matches
 from agentflowd.places import root_key
 from agentflowd.ports import Job, Placement, Runner, Site
-from agentflowd.supervisor.assembly import RealWorld
+from agentflowd.supervisor.real_world import RealWorld
 from agentflowd.workspace import files
 from agentflowd.workspace.checkout import Checkout
 from agentflowd.workspace.command import threaded

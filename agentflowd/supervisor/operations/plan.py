@@ -9,28 +9,29 @@ from functools import partial
 import anyio
 from anyio import to_thread
 
-from agentflowd.core import approval, documents, drafts, forecast, validation
-from agentflowd.core.base import Refusal, digest
-from agentflowd.core.documents import Faults
-from agentflowd.core.drafts import Assignment, Draft
-from agentflowd.core.facts import CommandRun, Exit
-from agentflowd.core.forecast import Caution, Shape
-from agentflowd.core.plan import Plan
-from agentflowd.core.policy import Policy
-from agentflowd.core.state import Root
-from agentflowd.core.text import counted
+from agentflowd.core.common.base import Refusal, digest
+from agentflowd.core.common.text import counted
+from agentflowd.core.model.facts import CommandRun, Exit
+from agentflowd.core.model.plan import Plan
+from agentflowd.core.model.policy import Policy
+from agentflowd.core.model.state import Root
+from agentflowd.core.owner import approval
+from agentflowd.core.plans import drafting, plan_check, toml_reading, validation
+from agentflowd.core.plans.drafting import Assignment, DraftedPlan
+from agentflowd.core.plans.plan_check import Caution, Shape
+from agentflowd.core.plans.toml_reading import Faults
 from agentflowd.ports import Check, Job, Runner, Site, Unavailable
+from agentflowd.supervisor.concurrently import each, first_of
 from agentflowd.supervisor.effects.prepare import find_skills
 from agentflowd.supervisor.operations import approve, one_off
 from agentflowd.supervisor.roots import Roots
-from agentflowd.supervisor.together import each, first_of
 from agentflowd.workspace.checkout import Checkout
 
 Tell = Callable[[str], Awaitable[None]]
 
 
 @dataclass
-class Drafting:
+class DraftingRounds:
     roots: Roots
     checkout: Checkout
     assignment: Assignment
@@ -40,7 +41,7 @@ class Drafting:
     tell: Tell
     # The outcome. Only a draft without faults has a plan.
     rounds: int = 0
-    draft: Draft | None = None
+    draft: DraftedPlan | None = None
     plan: Plan | None = None
     faults: tuple[str, ...] = ()
 
@@ -49,7 +50,7 @@ class Drafting:
         if fault := _route_fault(self.route, policy):
             raise Refusal("invalid-plan", fault)
         route = policy.routes[self.route]
-        terms = policy if unconfined else forecast.unapproved(policy)
+        terms = policy if unconfined else plan_check.unapproved(policy)
         site = one_off.for_routes(one_off.site_for("draft", self.checkout, terms, self.path), route)
         await self.tell("Preparing")
         async with one_off.runner_for(self.roots.world, site) as runner:
@@ -63,7 +64,7 @@ class Drafting:
 
     async def _rounds(self, runner: Runner) -> None:
         home, session = self.roots.world.unique(), None
-        while not self.plan and self.rounds < drafts.ROUNDS:
+        while not self.plan and self.rounds < drafting.ROUNDS:
             self.rounds += 1
             try:
                 exit, answer = await self._call(runner, self._job(home, session))
@@ -75,7 +76,7 @@ class Drafting:
                 return
             session = exit.session
             try:
-                self.draft = drafts.read_answer(answer)
+                self.draft = drafting.read_answer(answer)
                 self.plan, self.faults = await self._checked(self.draft.plan), ()
             except Faults as found:
                 self.faults = tuple(found.faults)
@@ -95,7 +96,7 @@ class Drafting:
                 contract | {"acceptanceIds": [], "base": base, "attempt": self.rounds}
             ),
             prompt=self.assignment.prompt(route.provider, last, self.faults),
-            answer_schema=drafts.ANSWER_SCHEMA,
+            answer_schema=drafting.ANSWER_SCHEMA,
             home=home,
             session=unique,
             resume=session,
@@ -122,7 +123,7 @@ class Drafting:
         return answered
 
     async def _checked(self, text: str) -> Plan:
-        table = partial(documents.read_table, "plan", text)
+        table = partial(toml_reading.read_table, "plan", text)
         plan, policy = await to_thread.run_sync(approve.read_both, self.checkout.top, "plan", table)
         skills = sorted({name for spec in plan.tasks for name in spec.skills})
         git = self.roots.world.git(self.checkout.git_dir)
@@ -156,7 +157,7 @@ def _route_fault(name: str, policy: Policy) -> str | None:
 
 async def revised_root(roots: Roots, checkout: Checkout, text: str | None) -> Root | None:
     with suppress(Faults):  # Mending the file may be the very thing asked for.
-        name = (await to_thread.run_sync(documents.read_table, "plan", text or "")).get("id")
+        name = (await to_thread.run_sync(toml_reading.read_table, "plan", text or "")).get("id")
         return root_named(roots, checkout, name.strip()) if isinstance(name, str) else None
     return None
 
@@ -190,19 +191,21 @@ async def examine(
     """For a revision, the base is the staging tip, and what is done is not judged again."""
     root = root_named(roots, checkout, plan.id)
     done = {task.id for task in root.tasks.values() if task.stage.name == "done"} if root else set()
-    shape = await to_thread.run_sync(forecast.shape, plan)
-    cautions = await to_thread.run_sync(lambda: list(forecast.overlaps(plan, policy, shape, done)))
+    shape = await to_thread.run_sync(plan_check.shape, plan)
+    cautions = await to_thread.run_sync(
+        lambda: list(plan_check.overlaps(plan, policy, shape, done))
+    )
     runs: dict[str, CommandRun] = {}
     in_force = approve.as_approved(checkout, plan, policy, path).effective_policy
-    if seconds and (checks := forecast.checks_to_try(plan, in_force, done)):
-        site = one_off.site_for("check", checkout, forecast.unapproved(in_force), path)
+    if seconds and (checks := plan_check.checks_to_try(plan, in_force, done)):
+        site = one_off.site_for("check", checkout, plan_check.unapproved(in_force), path)
         try:
             trial = partial(_try, roots, site, root.tip if root else site.base, [*checks], seconds)
             runs = await one_off.tidily(roots.world, trial)
-            cautions += forecast.on_base(in_force, checks, runs)
+            cautions += plan_check.on_base(in_force, checks, runs)
         except (Refusal, Unavailable) as error:
             cautions.append(Caution(kind="not-tried", message=f"No check was tried: {error}"))
-    reviews = await to_thread.run_sync(lambda: list(forecast.reviews(plan, policy, runs, done)))
+    reviews = await to_thread.run_sync(lambda: list(plan_check.reviews(plan, policy, runs, done)))
     try:
         async with roots.approving:
             await approve.propose(roots, checkout, plan, policy, path)

@@ -1,9 +1,10 @@
 """`land --pr`: hands the finished work to GitHub, and merges it there on the owner's order."""
 
-from agentflowd.core import chores, delivery, pull_request
-from agentflowd.core.base import Refusal
-from agentflowd.core.ci import Pull
-from agentflowd.core.state import Phase
+from agentflowd.core.ci import pull_request
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.model.state import Phase
+from agentflowd.core.model.workflow_runs import Pull
+from agentflowd.core.staging import ready_to_land, syncs_and_reverts
 from agentflowd.github.port import Forge
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.gates import forge_of, publish, upstream_of
@@ -16,7 +17,7 @@ async def land(errand: Errand, *, merge: bool) -> Pull | None:
     supervisor = errand.supervisor
     pull_request.check_permitted(supervisor.root, merge=merge)
     async with errand.turn():
-        delivery.check_landable(supervisor.root, partial=errand.partial)
+        ready_to_land.check_landable(supervisor.root, partial=errand.partial)
         context = supervisor.context
         forge = await forge_of(context)
         pull = await forge.find_pull(context.root.branch)
@@ -44,12 +45,16 @@ async def _proven_tip(errand: Errand) -> str:
     if errand.onto or supervisor.root.target:
         found = await sync.survey(supervisor, errand.onto)
         is_retargeted = errand.onto not in (None, supervisor.root.target)
-        if is_retargeted or not found.is_current or chores.unfinished(supervisor.root, "merge"):
+        if (
+            is_retargeted
+            or not found.is_current
+            or syncs_and_reverts.unfinished(supervisor.root, "merge")
+        ):
             await errand.catch_up(found)
     elif len(set(tips := await sync.staged_tip(supervisor))) > 1:
         base = supervisor.root.base
-        await errand.catch_up(sync.Survey("HEAD", base, *tips, fork=base, commits=[]))
-    standing = delivery.Standing.of(supervisor.root)
+        await errand.catch_up(sync.Divergence("HEAD", base, *tips, fork=base, commits=[]))
+    standing = ready_to_land.Standing.of(supervisor.root)
     await proven(supervisor, standing.tip, supervisor.root.base, is_new=False)
     standing.check(supervisor.root)
     return standing.tip

@@ -1,10 +1,10 @@
 """What `land` shows of an agent's hand in a revert, or in a conflict with the owner's commits."""
 
-from agentflowd.core.base import Value
-from agentflowd.core.state import Task
-from agentflowd.core.text import abridged, plain
+from agentflowd.core.common.base import Value
+from agentflowd.core.common.text import abridged, plain
+from agentflowd.core.model.task_state import Task
 from agentflowd.ports import Git
-from agentflowd.supervisor.effects.chores import mechanical
+from agentflowd.supervisor.effects.syncs_and_reverts import mechanical
 
 _MOST_DIFF_CHARS = 200_000
 

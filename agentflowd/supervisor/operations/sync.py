@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass
 
-from agentflowd.core import checks, chores, delivery, lifecycle, whereabouts
-from agentflowd.core.base import Refusal
-from agentflowd.core.events import Events
-from agentflowd.core.history import Logged
-from agentflowd.core.records import ChoreKind
-from agentflowd.core.state import Phase, Root
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.flow import moved_repository, phases
+from agentflowd.core.model.events import Events
+from agentflowd.core.model.records import ChoreKind
+from agentflowd.core.model.state import Phase, Root
+from agentflowd.core.proof import checks
+from agentflowd.core.staging import ready_to_land, syncs_and_reverts
+from agentflowd.core.staging.commit_messages import Logged
 from agentflowd.supervisor import replaying
 from agentflowd.supervisor.effects.branch import current_tip
 from agentflowd.supervisor.root import Supervisor
 
 
 @dataclass(frozen=True)
-class Survey:
+class Divergence:
     """Where the two branches stand."""
 
     ref: str  # The target.
@@ -37,13 +39,15 @@ class Survey:
         return not self.has_moved and self.staged == self.known
 
 
-async def survey(supervisor: Supervisor, branch: str | None) -> Survey:
+async def survey(supervisor: Supervisor, branch: str | None) -> Divergence:
     if not await supervisor.has_its_work():
-        raise whereabouts.gone(supervisor.root)
+        raise moved_repository.gone(supervisor.root)
     context = supervisor.context
     ref, onto = await _target(supervisor, branch)
     known, staged = await staged_tip(supervisor)
-    return Survey(ref, onto, known, staged, *await replaying.unlanded(context, staged, ref, onto))
+    return Divergence(
+        ref, onto, known, staged, *await replaying.unlanded(context, staged, ref, onto)
+    )
 
 
 async def staged_tip(supervisor: Supervisor) -> tuple[str, str]:
@@ -65,7 +69,7 @@ async def commits_behind(supervisor: Supervisor) -> int:
     return await git.count(root.tip, commit) + await git.count(commit, root.base)
 
 
-async def sync(supervisor: Supervisor, branch: str | None) -> Survey:
+async def sync(supervisor: Supervisor, branch: str | None) -> Divergence:
     """Gives how the branches stood before."""
     async with supervisor.finishing:
         found = await survey(supervisor, branch)
@@ -73,38 +77,38 @@ async def sync(supervisor: Supervisor, branch: str | None) -> Survey:
     return found
 
 
-async def catch_up(supervisor: Supervisor, found: Survey, branch: str | None) -> None:
+async def catch_up(supervisor: Supervisor, found: Divergence, branch: str | None) -> None:
     """Return when the staging branch is up to date and proven, or needs the owner."""
     root, git = supervisor.root, supervisor.context.git
-    lifecycle.refuse_if_cancelled(root)
+    phases.refuse_if_cancelled(root)
     if root.phase is Phase.LANDED and not found.commits:
         if found.is_current:
             return
         raise Refusal("landed", f"{root.id} has landed: there is nothing left to keep in step")
-    if root.phase in lifecycle.FINISHED and found.has_moved:
+    if root.phase in phases.FINISHED and found.has_moved:
         # Refuses while the branch is checked out, and makes it again if it was deleted.
         await git.move(root.ref, found.staged, await git.resolve(root.ref) and found.staged)
 
     def rule(root: Root) -> Events:
-        lifecycle.refuse_if_cancelled(root)
-        if root.landing and chores.unfinished(root, "merge"):
+        phases.refuse_if_cancelled(root)
+        if root.landing and syncs_and_reverts.unfinished(root, "merge"):
             raise Refusal("landing", f"{root.branch} is moving at this moment: try again")
-        yield from delivery.retarget(root, branch)
-        yield from delivery.take_in(root, found.known, found.staged)
+        yield from ready_to_land.retarget(root, branch)
+        yield from ready_to_land.take_in(root, found.known, found.staged)
         if found.has_moved:
-            yield from lifecycle.reopen(root)
-            yield from chores.sync(root, found.target, found.onto, found.fork)
+            yield from phases.reopen(root)
+            yield from syncs_and_reverts.sync(root, found.target, found.onto, found.fork)
         else:
-            yield from chores.abandon_syncs(root)
+            yield from syncs_and_reverts.abandon_syncs(root)
 
     await supervisor.command(rule)
     await chores_settled(supervisor, "merge")
 
 
 async def chores_settled(supervisor: Supervisor, kind: ChoreKind) -> None:
-    names = [task.id for task in chores.unfinished(supervisor.root, kind)]
+    names = [task.id for task in syncs_and_reverts.unfinished(supervisor.root, kind)]
     await supervisor.until(
-        lambda: supervisor.at_rest or chores.have_settled(supervisor.root, names)
+        lambda: supervisor.at_rest or syncs_and_reverts.have_settled(supervisor.root, names)
     )
     await supervisor.flushed()
 
@@ -112,14 +116,14 @@ async def chores_settled(supervisor: Supervisor, kind: ChoreKind) -> None:
 async def broken_rows(supervisor: Supervisor) -> list[str]:
     """Check the landed work again on the tip, and give an account of each row that fails."""
     root = supervisor.root
-    if root.phase in lifecycle.FINISHED:
+    if root.phase in phases.FINISHED:
         return []
     if failed := [r.message for r in root.requests.values() if r.reason == "final-check"]:
         return failed
-    checked = delivery.to_recheck(root)
+    checked = ready_to_land.to_recheck(root)
     orders = [checks.order_for(root, row) for row in checked]
     trials = await supervisor.context.checker.prove(root.tip, root.base, orders, afresh=True)
-    return delivery.failures(root, checked, trials)
+    return ready_to_land.failures(root, checked, trials)
 
 
 async def _target(supervisor: Supervisor, branch: str | None) -> tuple[str, str]:

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 import anyio
 
-from agentflowd.core import handoff, results
-from agentflowd.core.base import Refusal, digest
-from agentflowd.core.state import Root
-from agentflowd.core.unproven import unproven_routes
+from agentflowd.core.common.base import Refusal, digest
+from agentflowd.core.launch import handoff, result_validation
+from agentflowd.core.launch.late_routes import unproven_routes
+from agentflowd.core.model import worker_result
+from agentflowd.core.model.state import Root
 from agentflowd.places import root_key
 from agentflowd.ports import Job, Runner, Site, Unavailable
-from agentflowd.supervisor.assembly import RealWorld
 from agentflowd.supervisor.context import site_of
 from agentflowd.supervisor.operations import one_off
+from agentflowd.supervisor.real_world import RealWorld
 
 _SECONDS = 120
 _TASK = "doctor"
@@ -60,7 +61,7 @@ def _job(site: Site, name: str, unique: str) -> Job:
     commit = site.base if role == "review" else None
     named = {"task": _TASK, "contractDigest": digest(unique)}
     contract = {**named, "role": role, "acceptanceIds": [], "base": site.base, "attempt": 1}
-    answer = {"schema": results.SCHEMA, **named, "outcome": "completed", "summary": "Ready"}
+    answer = {"schema": worker_result.SCHEMA, **named, "outcome": "completed", "summary": "Ready"}
     if commit:
         contract |= {"commit": commit, "axis": "standards"}
         answer |= {"verdict": "approve", "reviewedCommit": commit}
@@ -98,7 +99,7 @@ async def _call(world: RealWorld, runner: Runner, job: Job) -> Call:
 
 def _answer_fault(job: Job, answer: bytes) -> str | None:
     try:
-        if results.parse(answer).contract_digest != digest(job.session):
+        if result_validation.parse(answer).contract_digest != digest(job.session):
             return "its result must repeat the `contractDigest` of $AGENTFLOW_CONTRACT."
     except Refusal as refusal:
         return f"it must keep the worker contract, but {refusal.message}"

@@ -13,7 +13,7 @@ from contextlib import suppress
 from agentflowd.runners.wrapper.network import listeners, variables
 from agentflowd.runners.wrapper.network.proxy import Proxy
 from agentflowd.runners.wrapper.network.rules import Rules, Target
-from agentflowd.runners.wrapper.order import PROXY_PARAMETER, Order
+from agentflowd.runners.wrapper.order import PROXY_PARAMETER, WrapperOrder
 
 # Above the ports that Linux hands out. Always the same, since build tools key caches on variables.
 USUAL_PORT = 61080
@@ -23,7 +23,7 @@ MOST_CONNECTIONS = 1024  # Further ones wait their turn.
 class Gateway:
     """Start `argv` with `env` and `descriptors`, and then call `open` and `serve`."""
 
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: WrapperOrder) -> None:
         self.argv, self.env = order.argv, order.env
         self.descriptors: list[int] = []
         self._secrets = [secret.lower() for secret in order.secrets or ()]

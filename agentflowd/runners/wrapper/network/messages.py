@@ -28,7 +28,7 @@ class Head(NamedTuple):
         return "\r\n".join(lines).encode("latin-1")
 
 
-class Reader:
+class HttpReader:
     def __init__(self, source: socket.socket) -> None:
         self._source = source
         self.ahead = b""  # Received, and not yet asked for.

@@ -5,10 +5,10 @@ import socket
 from collections.abc import Iterable
 from contextlib import suppress
 
-from agentflowd.runners.wrapper.network.messages import Head, Reader
+from agentflowd.runners.wrapper.network.messages import Head, HttpReader
 from agentflowd.runners.wrapper.network.rules import LOOPBACK, Rules, Target, denial
 from agentflowd.runners.wrapper.network.splice import splice
-from agentflowd.runners.wrapper.network.upstream import CONNECT_SECONDS, Upstream
+from agentflowd.runners.wrapper.network.upstream import CONNECT_SECONDS, OwnersProxy
 
 MOST_REACHED, MOST_DENIED = 500, 20
 _REQUEST_LINE = re.compile(r"[A-Z-]+ [!-~\xa1-\xff]+ HTTP/1\.[01]")
@@ -32,7 +32,7 @@ class Proxy:
             splice(client, server)
 
     def answer(self, client: socket.socket) -> None:
-        reader = Reader(client)
+        reader = HttpReader(client)
         try:
             head = reader.head()
             method, named, _ = head.start
@@ -94,7 +94,7 @@ class Proxy:
             for part in body:
                 with suppress(ConnectionError):  # A server may answer without reading it all.
                     server.sendall(part)
-            reader = Reader(server)
+            reader = HttpReader(server)
             while (response := reader.head()).start[1].startswith("1"):
                 pass
         except BaseException:
@@ -102,11 +102,11 @@ class Proxy:
             raise
         return server, Head(response.start, response.passed_on()).encode() + reader.ahead
 
-    def _upstream(self, scheme: str, target: Target) -> Upstream | None:
+    def _upstream(self, scheme: str, target: Target) -> OwnersProxy | None:
         url = self._rules.proxy_for(scheme, target)
-        return Upstream(url, self._certificates) if url else None
+        return OwnersProxy(url, self._certificates) if url else None
 
-    def _connect(self, upstream: Upstream | None, target: Target) -> tuple[socket.socket, bytes]:
+    def _connect(self, upstream: OwnersProxy | None, target: Target) -> tuple[socket.socket, bytes]:
         server, said = upstream.tunnel(target) if upstream else (self._dial(target), b"")
         server.settimeout(None)
         return server, said

@@ -7,14 +7,14 @@ import threading
 from contextlib import suppress
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from agentflowd.runners.wrapper.network.messages import CHUNK, Head, Reader
+from agentflowd.runners.wrapper.network.messages import CHUNK, Head, HttpReader
 from agentflowd.runners.wrapper.network.rules import Target
 
 CONNECT_SECONDS = 30
 _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 
 
-class Upstream:
+class OwnersProxy:
     def __init__(self, url: str, certificates: str | None) -> None:
         self._url = urlsplit(url if "://" in url else f"http://{url}")
         self._certificates = certificates
@@ -40,20 +40,20 @@ class Upstream:
         """With what the target has said already."""
         server = self.connect()
         try:
-            reader = Reader(server)
+            reader = HttpReader(server)
             (self._ask_http if self.speaks_http else self._ask_socks)(server, reader, target)
         except BaseException:
             server.close()
             raise
         return server, reader.ahead
 
-    def _ask_http(self, server: socket.socket, reader: Reader, target: Target) -> None:
+    def _ask_http(self, server: socket.socket, reader: HttpReader, target: Target) -> None:
         fields = [("Host", str(target)), *self.fields]
         server.sendall(Head(["CONNECT", str(target), "HTTP/1.1"], fields).encode())
         if not (status := reader.head().start[1]).startswith("2"):
             raise OSError(f"the owner's proxy answered {status}")
 
-    def _ask_socks(self, server: socket.socket, reader: Reader, target: Target) -> None:
+    def _ask_socks(self, server: socket.socket, reader: HttpReader, target: Target) -> None:
         """RFC 1928, and RFC 1929 for the password."""
 
         def exchange(message: bytes, length: int) -> bytes:

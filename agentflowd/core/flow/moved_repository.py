@@ -1,0 +1,53 @@
+"""What a root does when its repository has been moved, cloned anew or pruned."""
+
+from collections.abc import Collection
+
+from agentflowd.core.common.base import Refusal
+from agentflowd.core.flow import attempts, requests
+from agentflowd.core.model.events import Events
+from agentflowd.core.model.events.root import Relocated
+from agentflowd.core.model.events.tasks import TipMoved, WorkLost
+from agentflowd.core.model.records import Reason
+from agentflowd.core.model.stages import is_finished
+from agentflowd.core.model.state import Root
+from agentflowd.core.model.task_state import Task
+
+_OF_AN_ABSENCE: tuple[Reason, ...] = (
+    "landing-failed",
+    "launch-blocked",
+    "check-could-not-run",
+    "preflight",
+    "graph-changed",
+)
+
+
+def needed(root: Root) -> list[str]:
+    """The commits that the root cannot go on from if they are missing."""
+    landing = [root.landing.head] if root.landing else []
+    return [root.tip, *landing, *(task.kept.commit for task in _with_unlanded_work(root))]
+
+
+def gone(root: Root) -> Refusal:
+    return Refusal(
+        "work-gone",
+        f"The work of {root.id} is gone: this repository has no commit {root.tip[:12]}. If another "
+        f"copy has it, fetch {root.branch} from there and run `agentflowctl recheck`. Otherwise "
+        "run the plan again, which starts it afresh under the same id.",
+    )
+
+
+def settle(root: Root, moved: Relocated | None, lost: Collection[str]) -> Events:
+    if moved:
+        yield moved
+        # These may have come of the repository's absence. What still holds is asked again.
+        yield from requests.close_for(root, *_OF_AN_ABSENCE)
+    if root.landing and root.landing.head in lost:
+        yield TipMoved(commit=root.tip)
+    for task in _with_unlanded_work(root):
+        if task.kept.commit in lost:
+            yield from attempts.stop(root, task)
+            yield WorkLost(task=task.id)
+
+
+def _with_unlanded_work(root: Root) -> list[Task]:
+    return [task for task in root.tasks.values() if task.work and not is_finished(task.stage)]

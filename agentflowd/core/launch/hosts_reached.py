@@ -1,0 +1,19 @@
+"""What a root keeps of its runs' use of the network."""
+
+from collections.abc import Iterable
+
+from agentflowd.core.model.events import Events
+from agentflowd.core.model.events.hosts import HostsDenied, HostsLearnt
+from agentflowd.core.model.state import Root
+
+MOST_DENIED = 100  # Workers choose the names.
+
+
+def seen(
+    root: Root, reached: Iterable[str], denied: Iterable[str], task: str | None = None
+) -> Events:
+    if new := sorted(set(reached).difference(root.hosts)):
+        yield HostsLearnt(hosts=tuple(new))
+    room = MOST_DENIED - len(root.denied_hosts)
+    if new := sorted(set(denied).difference(root.denied_hosts))[:room]:
+        yield HostsDenied(hosts=tuple(new), task=task)

@@ -1,0 +1,44 @@
+"""Merges and reverts, which git tries before any agent is asked."""
+
+from agentflowd.core.model import effects
+from agentflowd.core.model.facts import Merge
+from agentflowd.core.model.records import Work
+from agentflowd.core.model.task_state import Task
+from agentflowd.core.staging import merge_queue, syncs_and_reverts
+from agentflowd.core.traversal import Rule
+from agentflowd.ports import Check, Git
+from agentflowd.supervisor.context import Context
+
+
+async def draft(context: Context, effect: effects.Draft) -> Rule:
+    task, tip = context.root.tasks[effect.task], context.root.tip
+    merge = await regenerated(context, await mechanical(context.git, task, tip), tip)
+    ref = context.root.kept_ref(task.id, "draft")
+    await context.git.move(ref, merge.commit, await context.git.resolve(ref))
+    work = Work(commit=merge.commit, base=tip, ref=ref)
+    return lambda root: syncs_and_reverts.drafted(root, task, work, merge.conflicts)
+
+
+async def mechanical(git: Git, task: Task, tip: str) -> Merge:
+    assert task.chore
+    if task.chore.kind == "revert":
+        return await git.revert(tip, task.chore.source, task.spec.label)
+    source = task.chore.source
+    return await git.combine(tip, source, task.spec.label, [tip, source], task.chore.fork)
+
+
+async def regenerated(context: Context, merge: Merge, tip: str) -> Merge:
+    """Settle a conflict in shared files alone with the policy's command, if that works."""
+    command = context.root.policy.regenerate
+    if not (command and merge.conflicts and merge_queue.only_shared(context.root, merge.conflicts)):
+        return merge
+    clean = await context.git.restore(merge.commit, tip, merge.conflicts)
+    check = Check(commit=clean, base=tip, command=command)
+    commit = await context.checker.regenerate(check, context.root.policy.shared)
+    if not isinstance(commit, str):
+        return merge
+    # A file that the command left as the tip has it, such as a manifest, has lost the task's edit.
+    rebuilt = {change.path for change in await context.git.changes(clean, commit)}
+    if not rebuilt.issuperset(merge.conflicts):
+        return merge
+    return Merge(commit=commit, tree=await context.git.tree(commit))
