@@ -19,8 +19,8 @@ from agentflowd.runners.network import notes
 from agentflowd.runners.sandbox import trials
 from agentflowd.supervisor.operations import one_off, trial_calls
 from agentflowd.supervisor.operations.approve import read_policy
+from agentflowd.supervisor.operations.service import named_by
 from agentflowd.supervisor.real_world import RealWorld
-from agentflowd.supervisor.service_variables import named_by
 from agentflowd.workspace import command
 from agentflowd.workspace.checkout import OLDEST_GIT, Checkout, inspect, locate
 from agentflowd.workspace.command import threaded
