@@ -8,7 +8,13 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from agentflowctl.units import DAEMON_COMMAND, daemon_variables, log_path, open_log, service_for
+from agentflowctl.service_manager import (
+    DAEMON_COMMAND,
+    daemon_variables,
+    log_path,
+    open_log,
+    service_for,
+)
 
 START_SECONDS = 90
 # What a service manager told the client's own process is not meant for the daemon.

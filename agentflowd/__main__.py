@@ -25,8 +25,8 @@ def main() -> None:
     from agentflowd.api.server import serve
     from agentflowd.core.common.base import Refusal
     from agentflowd.host import memory
-    from agentflowd.host.logs import configure_logging
-    from agentflowd.host.variables import load_variables
+    from agentflowd.host.daemon_log import configure_logging
+    from agentflowd.host.saved_variables import load_variables
     from agentflowd.places import Home
 
     memory.settle()

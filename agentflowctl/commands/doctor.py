@@ -7,7 +7,7 @@ import typer
 
 from agentflowctl import calls, client
 from agentflowctl.cli import command
-from agentflowctl.units import service_for
+from agentflowctl.service_manager import service_for
 
 
 def shell() -> dict[str, object]:

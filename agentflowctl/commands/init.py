@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from agentflowctl import agents, calls, ecosystems, starter
+from agentflowctl import agents, calls, ecosystems, first_policy
 from agentflowctl.checkout import DATA, POLICY, OwnersCheckout
 from agentflowctl.cli import command
 from agentflowctl.client import Finished, fail, selection
@@ -41,10 +41,10 @@ def init(
     if not checkout.tracked:
         fail("Commit the project first: `init` reads, and workers get, only what is in git.")
     commands = ecosystems.detect(checkout)
-    writer = provider or starter.default_provider()
+    writer = provider or first_policy.default_provider()
     writer = next(iter(agents.AGENTS)) if writer is None else writer
     files = {
-        POLICY: starter.policy(commands, writer, reviewer or writer),
+        POLICY: first_policy.policy(commands, writer, reviewer or writer),
         _EXAMPLE: (DATA / "example-plan.toml").read_text(),
     }
     kept = [name for name in files if checkout.has(name)]
@@ -53,7 +53,7 @@ def init(
             "agents": ", ".join(installed) or f"none on PATH: install {agents.NAMES}",
             "routes": f"{writer} writes, {reviewer or writer} reviews"
             if writer
-            else f"from {starter.USER_POLICY}",
+            else f"from {first_policy.USER_POLICY}",
             "project": commands.tool or "no known tool",
             "setup": commands.setup,
             "verify": commands.verify or f"no test command found: write one in {POLICY}",

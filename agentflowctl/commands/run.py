@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from agentflowctl import agents, calls, ecosystems, starter
+from agentflowctl import agents, calls, ecosystems, first_policy
 from agentflowctl.checkout import POLICY, OwnersCheckout
 from agentflowctl.cli import OneTask, Yes, command
 from agentflowctl.client import NoDaemon, fail, selection, send
 from agentflowctl.commands.approve import Bead, OptionalFile, obtain_approval, plan_from
-from agentflowctl.times import Until
+from agentflowctl.time_options import Until
 
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return once it has started.")]
 
@@ -113,6 +113,6 @@ def _detected_policy(checkout: OwnersCheckout) -> str | None:
     """What `init` would write. A repository's own policy means what it leaves out, too."""
     if checkout.has(POLICY):
         return None
-    if (provider := starter.default_provider()) is None:
+    if (provider := first_policy.default_provider()) is None:
         fail(f"No agent is on PATH: install one of {agents.NAMES}.", reason="no-agent")
-    return starter.policy(ecosystems.detect(checkout), provider, provider)
+    return first_policy.policy(ecosystems.detect(checkout), provider, provider)

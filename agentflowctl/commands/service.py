@@ -16,7 +16,7 @@ import typer
 from agentflowctl import client
 from agentflowctl.autostart import answers, start_daemon
 from agentflowctl.cli import command, family
-from agentflowctl.units import log_path, open_log, service_for
+from agentflowctl.service_manager import log_path, open_log, service_for
 
 family("service", "Run the daemon under systemd or launchd.")
 

@@ -13,7 +13,7 @@ from agentflowd.core.model.policy import Route
 from agentflowd.core.model.routes import RouteRules
 from agentflowd.ports import Job
 from agentflowd.providers.base import Folders, Invocation, Observed, Provider
-from agentflowd.providers.reading import Event, Reading, parse
+from agentflowd.providers.output import Event, Reading, parse
 
 _SESSION = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|HEADERS", re.IGNORECASE)

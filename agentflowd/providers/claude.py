@@ -15,7 +15,7 @@ from agentflowd.core.model.routes import RouteRules, served_matches
 from agentflowd.ports import Job
 from agentflowd.providers.agent import Agent, cleared, read_left, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers
-from agentflowd.providers.reading import (
+from agentflowd.providers.output import (
     Event,
     Reading,
     describe_call,

@@ -14,7 +14,7 @@ from agentflowd.core.model.routes import RouteRules
 from agentflowd.ports import Job
 from agentflowd.providers.agent import Agent, cleared, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers
-from agentflowd.providers.reading import (
+from agentflowd.providers.output import (
     Event,
     Reading,
     describe_message,

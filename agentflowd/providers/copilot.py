@@ -16,7 +16,7 @@ from agentflowd.core.model.routes import RouteRules
 from agentflowd.ports import Job, Unavailable
 from agentflowd.providers.agent import Agent, cleared, read_left, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers, Observed
-from agentflowd.providers.reading import (
+from agentflowd.providers.output import (
     Event,
     Reading,
     describe_call,

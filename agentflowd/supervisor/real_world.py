@@ -14,13 +14,13 @@ from agentflowd.core.model.state import Root
 from agentflowd.core.proof import audit
 from agentflowd.graphs.beads.graph import BeadsGraph
 from agentflowd.graphs.plan_file import PlanFileGraph
-from agentflowd.host.awake import KeepAwake
+from agentflowd.host.keep_awake import KeepAwake
 from agentflowd.host.notify import notify
 from agentflowd.places import Home, rescue_refs
 from agentflowd.ports import PANES, Clock, Graph, Runner, Site
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine
-from agentflowd.runners.panes.visible import Visible
+from agentflowd.runners.panes.runner import PaneRunner
 from agentflowd.runners.ray.cluster import Cluster
 from agentflowd.runners.ray.runner import RayRunner
 from agentflowd.store.ledger import DiskLedger
@@ -79,7 +79,7 @@ class RealWorld:
         return self.with_panes(local, name) if name in PANES else local
 
     def with_panes(self, local: Runner, kind: str) -> Runner:
-        return cast(Runner, Visible(local, self.machine, kind))
+        return cast(Runner, PaneRunner(local, self.machine, kind))
 
     async def notify(self, notice: Notice) -> None:
         await notify(notice)

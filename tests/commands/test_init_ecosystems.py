@@ -2,7 +2,7 @@ import tomllib
 
 import pytest
 
-from agentflowctl import starter
+from agentflowctl import first_policy
 from agentflowctl.checkout import OwnersCheckout
 from agentflowctl.ecosystems import detect
 from agentflowd.core.plans import toml_reading, validation
@@ -100,7 +100,7 @@ def commands_for(tmp_path, files):
 def test_commands_are_found_and_make_a_valid_policy(
     tmp_path, files, setup, verify, shared, regenerate
 ):
-    text = starter.policy(commands_for(tmp_path, files), "claude", "codex")
+    text = first_policy.policy(commands_for(tmp_path, files), "claude", "codex")
 
     policy = toml_reading.read_policy({"policy": tomllib.loads(text)}, NAMES)
     assert not list(validation.policy_faults(policy, RULES))
@@ -145,6 +145,6 @@ def test_path_dependencies_on_siblings_become_readable(tmp_path, files):
     outside = {"lib/Cargo.toml": 'deep = { path = "../deep" }', "lib/crates/a/Cargo.toml": ""}
     write(tmp_path, outside | dict.fromkeys(["deep/Cargo.toml", "old/go.mod", "notes/a"], ""))
 
-    policy = tomllib.loads(starter.policy(commands_for(tmp_path, files), "claude", "claude"))
+    policy = tomllib.loads(first_policy.policy(commands_for(tmp_path, files), "claude", "claude"))
 
     assert policy["sandbox"] == {"readable": ["../deep", "../lib"]}

@@ -6,7 +6,7 @@ import pytest
 
 from agentflowd.core.model.facts import Entry, Node
 from agentflowd.core.model.plan import Plan
-from agentflowd.graphs.beads.writing import write_root
+from agentflowd.graphs.beads.from_plan import write_root
 from agentflowd.graphs.plan_file import PlanFileGraph
 
 pytestmark = pytest.mark.anyio

@@ -6,7 +6,7 @@ import pytest
 
 from agentflowd.core.common.base import Refusal
 from agentflowd.core.model.plan import Plan, Row
-from agentflowd.graphs.beads.writing import write_root
+from agentflowd.graphs.beads.from_plan import write_root
 from agentflowd.ports import Unavailable
 
 pytestmark = pytest.mark.anyio

@@ -9,7 +9,7 @@ from agentflowd.core.plans.toml_reading import validated
 from agentflowd.graphs.beads.bd import Bd
 from agentflowd.graphs.beads.graph import BeadsGraph
 from agentflowd.graphs.beads.lease import Holder
-from agentflowd.graphs.beads.reading import read_root
+from agentflowd.graphs.beads.to_plan import read_root
 from tests.support.tools import scratch_tool
 
 FIRST = Holder("journal", 1, "first")

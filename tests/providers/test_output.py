@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from agentflowd.core.model.policy import Route
 from agentflowd.providers import provider
 from agentflowd.providers.base import Observed
-from agentflowd.providers.reading import json_in
+from agentflowd.providers.output import json_in
 from tests.providers.bench import folders_in, job_for
 
 

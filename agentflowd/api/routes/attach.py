@@ -4,7 +4,7 @@ from typing import Literal
 
 from agentflowd.api.replies import Body, Chosen, Signed, router
 from agentflowd.core.common.text import plain, some
-from agentflowd.runners.panes.visible import Visible
+from agentflowd.runners.panes.runner import PaneRunner
 from agentflowd.runners.spawner import terminal_wrapper
 from agentflowd.supervisor.operations import attach
 from agentflowd.views.attach import Attachment, Closed
@@ -34,7 +34,7 @@ async def open_attachment(chosen: Chosen, body: Attach) -> Attachment:
     root, task = chosen.root, chosen.root.task(body.task)
     if not task.request and (launch := next(iter(root.live_launches(task)), None)):
         runner = chosen.context.runner_of(launch)
-        if isinstance(runner, Visible) and (pane := await runner.pane(task.id, launch.id)):
+        if isinstance(runner, PaneRunner) and (pane := await runner.pane(task.id, launch.id)):
             return Attachment(
                 kind="pane", root=root.id, name=launch.id, argv=pane.show, socket=pane.socket
             )

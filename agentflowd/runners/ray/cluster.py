@@ -21,9 +21,9 @@ from agentflowd import durable
 from agentflowd.core.common.base import Refusal
 from agentflowd.ports import Unavailable
 from agentflowd.runners.machine import Machine
+from agentflowd.runners.ray.messages import END, LENGTH, Place, frame
 from agentflowd.runners.ray.node import RayNode
 from agentflowd.runners.ray.settings import Settings, ray_settings
-from agentflowd.runners.ray.wire import END, LENGTH, Place, frame
 from agentflowd.workspace.command import threaded
 
 P = ParamSpec("P")

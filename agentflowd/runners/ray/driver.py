@@ -22,7 +22,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from agentflowd.core.common.base import Refusal
 from agentflowd.ports import Unavailable
-from agentflowd.runners.ray.wire import END, LENGTH, NodeGone, Place, frame
+from agentflowd.runners.ray.messages import END, LENGTH, NodeGone, Place, frame
 
 _SECONDS_TO_ANSWER = 5
 _SECONDS_BETWEEN_LOOKS = 15
@@ -37,20 +37,20 @@ class Actor:
         try:
             if (found := version("agentflowd")) != wanted:
                 raise ImportError(f"it has version {found}")
-            from agentflowd.runners.ray.gate import NodeActor
+            from agentflowd.runners.ray.node_entry import NodeActor
         except ImportError as error:
             self._fault = f"Install agentflowd[ray]=={wanted} in the Python that runs Ray: {error}."
         else:
-            self._gate = NodeActor(controller, ray.get_runtime_context().get_temp_dir())
+            self._entry = NodeActor(controller, ray.get_runtime_context().get_temp_dir())
 
     async def call(self, request: bytes) -> bytes | str:
-        return self._fault or await self._gate.call(request)
+        return self._fault or await self._entry.call(request)
 
     async def stream(self, request: bytes) -> AsyncIterator[bytes | str]:
         if self._fault:
             yield self._fault
             return
-        async for reply in self._gate.stream(request):
+        async for reply in self._entry.stream(request):
             yield reply
 
 

@@ -21,7 +21,7 @@ from agentflowd.ports import Check, Job, Placement, Site, Unavailable
 from agentflowd.runners import preflight, programs, watching
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine, Slots
-from agentflowd.runners.ray import bundles, kit
+from agentflowd.runners.ray import bundles, uncommitted
 from agentflowd.runners.ray.mirror import Mirror
 from agentflowd.workspace import files
 from agentflowd.workspace.command import threaded
@@ -93,10 +93,10 @@ class RayNode:
         stale = kit_stamp not in (None, self._kits.get(visit.site.key))
         return Lack(mirror.lacking(commits), mirror.tips(), stale)
 
-    async def equip(self, visit: Visit, sent: kit.Kit, stamp: str) -> None:
+    async def equip(self, visit: Visit, sent: uncommitted.Kit, stamp: str) -> None:
         site = await self._site(visit)
         async with self._opening:
-            await threaded(kit.unpack)(sent, site)
+            await threaded(uncommitted.unpack)(sent, site)
         self._kits[site.key] = stamp
 
     async def receive(

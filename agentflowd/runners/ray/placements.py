@@ -8,7 +8,7 @@ import anyio
 
 from agentflowd import durable
 from agentflowd.runners.machine import Machine, Seat
-from agentflowd.runners.ray.wire import Place
+from agentflowd.runners.ray.messages import Place
 from agentflowd.workspace import files
 from agentflowd.workspace.command import threaded
 

@@ -14,12 +14,12 @@ from agentflowd.core.common.text import some
 from agentflowd.core.model.facts import CommandRun, Exit, PreparedWorktree, WorkerOutput
 from agentflowd.core.model.policy import Route
 from agentflowd.ports import Check, Job, Placement, Site, Unavailable
-from agentflowd.runners.ray import kit
+from agentflowd.runners.ray import uncommitted
 from agentflowd.runners.ray.cluster import Cluster
-from agentflowd.runners.ray.courier import Courier
+from agentflowd.runners.ray.commit_transfer import CommitTransfer
+from agentflowd.runners.ray.messages import NodeGone, Place
 from agentflowd.runners.ray.node import RayNode, Visit
 from agentflowd.runners.ray.placements import Placements
-from agentflowd.runners.ray.wire import NodeGone, Place
 from agentflowd.workspace import objects
 from agentflowd.workspace.command import threaded
 from agentflowd.workspace.git import Repository
@@ -36,7 +36,7 @@ class RayRunner:
         self._cluster, self._call = cluster, cluster.call
         self._home = cluster.machine.home
         self._repository = Repository(site.git_dir)
-        self._courier = Courier(cluster, self._repository.git)
+        self._commits = CommitTransfer(cluster, self._repository.git)
         self._placements = Placements(cluster.machine, site.key)
         self._leaving: set[str] = set()
         self._releasing: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
@@ -47,12 +47,14 @@ class RayRunner:
         async def of_node(place: Place) -> list[str]:
             visit = self._visit(place)
             try:
-                await self._courier.supply(place, visit, (), with_kit=False)
+                await self._commits.supply(place, visit, (), with_kit=False)
                 return await self._call(place, RayNode.blockers, visit, dict(routes), list(tools))
             except Refusal as refusal:
                 return [refusal.message]
 
-        if found := await threaded(lambda: [*kit.blockers(self._repository.git, self.site.base)])():
+        if found := await threaded(
+            lambda: [*uncommitted.blockers(self._repository.git, self.site.base)]
+        )():
             return found
         try:
             by_node = await self._on_each_node(of_node)
@@ -71,7 +73,7 @@ class RayRunner:
         place = await self._place(placement.launch)
         visit, slot = self._visit(place), await self._placements.slot(placement.launch)
         try:
-            await self._courier.supply(place, visit, [placement.start, placement.base])
+            await self._commits.supply(place, visit, [placement.start, placement.base])
             return await self._call(place, RayNode.prepare, visit, placement, slot)
         except NodeGone:
             # No worker has run, so the next try may have any node.
@@ -94,12 +96,12 @@ class RayRunner:
         try:
             place = self._whereabouts(launch)
             visit = self._visit(place)
-            await self._courier.supply(place, visit, parents, with_kit=False)
-            with self._courier.transfer(place) as transfer:
+            await self._commits.supply(place, visit, parents, with_kit=False)
+            with self._commits.transfer(place) as transfer:
                 delivery, chunk = await self._call(
                     place, RayNode.collect, visit, launch, ref, list(parents), transfer
                 )
-                await self._courier.fetch(place, chunk)
+                await self._commits.fetch(place, chunk)
         except NodeGone:
             # A daemon that was killed may have fetched the work already.
             commit = await self._repository.resolve(ref) or parents[0]
@@ -120,7 +122,7 @@ class RayRunner:
 
     async def regenerate(self, check: Check, paths: Sequence[str]) -> str | CommandRun:
         async with self._checker(check) as (place, slot):
-            with self._courier.transfer(place) as transfer:
+            with self._commits.transfer(place) as transfer:
                 made = await self._call(
                     place,
                     RayNode.regenerate,
@@ -132,7 +134,7 @@ class RayRunner:
                 )
                 if isinstance(made, CommandRun):
                     return made
-                await self._courier.fetch(place, made[1])
+                await self._commits.fetch(place, made[1])
         # Made again here, since it may land: with the owner's identity and signature.
         return await self._repository.restore(check.commit, made[0], paths)
 
@@ -200,7 +202,7 @@ class RayRunner:
     async def _checker(self, check: Check) -> AsyncIterator[tuple[Place, int]]:
         slots = self._cluster.machine.slots
         async with self._cluster.room_for_check() as place:
-            await self._courier.supply(place, self._visit(place), [check.commit, check.base])
+            await self._commits.supply(place, self._visit(place), [check.commit, check.base])
             slot = slots.take()
             try:
                 yield place, slot

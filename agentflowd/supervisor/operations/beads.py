@@ -8,9 +8,9 @@ from anyio import to_thread
 from agentflowd.core.model.plan import Plan
 from agentflowd.core.model.policy import Policy
 from agentflowd.graphs.beads.bd import Bd
-from agentflowd.graphs.beads.reading import BeadsReading, read_root, refuse_oversized
+from agentflowd.graphs.beads.from_plan import write_root
 from agentflowd.graphs.beads.source import Source
-from agentflowd.graphs.beads.writing import write_root
+from agentflowd.graphs.beads.to_plan import BeadsReading, read_root, refuse_oversized
 from agentflowd.supervisor.operations import approve
 from agentflowd.supervisor.roots import Roots
 from agentflowd.workspace.checkout import Checkout, inspect

@@ -12,7 +12,7 @@ from agentflowd.core.common.base import Refusal, Value
 from agentflowd.core.model.facts import Notice
 from agentflowd.core.model.policy import Policy
 from agentflowd.host import notify
-from agentflowd.host.variables import service_name
+from agentflowd.host.saved_variables import service_name
 from agentflowd.places import user_config
 from agentflowd.ports import Check, Site, Unavailable
 from agentflowd.runners.network import notes

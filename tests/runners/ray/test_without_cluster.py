@@ -3,7 +3,7 @@ import os
 import pytest
 
 from agentflowd.core.common.base import Refusal
-from agentflowd.runners.ray import bundles, kit
+from agentflowd.runners.ray import bundles, uncommitted
 from agentflowd.runners.ray.mirror import Mirror
 from agentflowd.runners.ray.settings import ray_settings
 from agentflowd.workspace.command import GitCommand
@@ -60,12 +60,12 @@ def test_a_shallow_clone_has_a_readable_history_on_a_node(tmp_path):
 
 def test_what_bundles_cannot_carry_is_a_blocker(tmp_path):
     repo = Repo.create(tmp_path / "repo", {".gitattributes": "# *.bin filter=lfs\n"})
-    assert list(kit.blockers(git_of(repo), head(repo))) == []
+    assert list(uncommitted.blockers(git_of(repo), head(repo))) == []
     inner = Repo.create(tmp_path / "inner", {"a": "1"})
     repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(inner.path), "lib")
     repo.commit({"art/.gitattributes": "*.bin filter=lfs -text\n"})
 
-    lfs, submodule = kit.blockers(git_of(repo), head(repo))
+    lfs, submodule = uncommitted.blockers(git_of(repo), head(repo))
 
     assert "Git LFS" in lfs and "submodule lib" in submodule
 

@@ -7,7 +7,7 @@ from agentflowd.core.common.base import Refusal
 from agentflowd.core.model.plan import Plan, Row, TaskSpec
 from agentflowd.graphs.beads.bd import Bd, unconfirmed
 from agentflowd.graphs.beads.bead import Bead, meaning
-from agentflowd.graphs.beads.reading import USUAL_PRIORITY
+from agentflowd.graphs.beads.to_plan import USUAL_PRIORITY
 
 _TITLE_BYTES = 500
 

@@ -6,9 +6,9 @@ import sys
 
 SET_UP = """
 import logging, sys, structlog
-from agentflowd.host import logs
-logs.MAX_LOG_BYTES = 2000
-logs.configure_logging()
+from agentflowd.host import daemon_log
+daemon_log.MAX_LOG_BYTES = 2000
+daemon_log.configure_logging()
 log = structlog.get_logger()
 """
 FAULT = """

@@ -5,7 +5,7 @@ import anyio
 import pytest
 from structlog.testing import capture_logs
 
-from agentflowd.host.awake import KeepAwake
+from agentflowd.host.keep_awake import KeepAwake
 from tests.host.helpers import alive, lines, script, soon
 from tests.support.daemon import eventually
 
@@ -58,7 +58,7 @@ async def test_missing_inhibitor_is_only_logged(owner_home):
 
 def test_lock_dies_with_a_killed_daemon(held):
     program = (
-        "import anyio; from agentflowd.host.awake import KeepAwake; k = KeepAwake()\n"
+        "import anyio; from agentflowd.host.keep_awake import KeepAwake; k = KeepAwake()\n"
         "k.need('a', True); anyio.run(k.run, backend_options={'use_uvloop': True})"
     )
     with subprocess.Popen([sys.executable, "-c", program]) as daemon:

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from agentflowctl.units import Launchd, Systemd
+from agentflowctl.service_manager import Launchd, Systemd
 from tests.host.helpers import script
 from tests.support.tools import system_tool
 

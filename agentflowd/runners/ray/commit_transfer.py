@@ -9,14 +9,14 @@ from functools import partial
 
 import anyio
 
-from agentflowd.runners.ray import bundles, kit
+from agentflowd.runners.ray import bundles, uncommitted
 from agentflowd.runners.ray.cluster import Cluster
+from agentflowd.runners.ray.messages import Place
 from agentflowd.runners.ray.node import Chunk, RayNode, Visit
-from agentflowd.runners.ray.wire import Place
 from agentflowd.workspace.command import GitCommand, threaded
 
 
-class Courier:
+class CommitTransfer:
     def __init__(self, cluster: Cluster, git: GitCommand) -> None:
         self._cluster, self._git = cluster, git
         self._scratch = cluster.machine.home.state
@@ -28,12 +28,16 @@ class Courier:
     ) -> None:
         """Send the node what it lacks of these commits, of the approved one, and of the kit."""
         call, site = self._cluster.call, visit.site
-        stamp = await threaded(kit.stamp)(self._git, site) if with_kit else None
+        stamp = await threaded(uncommitted.stamp)(self._git, site) if with_kit else None
         async with self._sending[place]:
             lack = await call(place, RayNode.lack, visit, [site.base, *commits], stamp)
             if stamp and lack.kit:
                 await call(
-                    place, RayNode.equip, visit, await threaded(kit.pack)(self._git, site), stamp
+                    place,
+                    RayNode.equip,
+                    visit,
+                    await threaded(uncommitted.pack)(self._git, site),
+                    stamp,
                 )
             if lack.commits:
                 await self._send(place, visit, lack.commits, lack.tips)

@@ -18,7 +18,7 @@ from agentflowd.runners.panes.tmux import Tmux
 _SECONDS_TO_OPEN = 10
 
 
-class Visible:
+class PaneRunner:
     """It has no state: worktrees, slots and workers are all the local runner's."""
 
     def __init__(self, local: Runner, machine: Machine, kind: str) -> None:
