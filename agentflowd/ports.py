@@ -4,6 +4,7 @@ An adapter raises `Refusal` when the owner must mend something, and `Unavailable
 later may do.
 """
 
+import errno
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -29,6 +30,14 @@ PANES = ("tmux", "herdr")  # The runners that are the local one, with something 
 
 class Unavailable(Exception):
     """No answer, or a partial one. It proves nothing either way."""
+
+
+class DiskFull(Unavailable):
+    errno = errno.ENOSPC
+
+
+def is_disk_full(error: Exception | None) -> bool:
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
 
 
 class Pruned(Refusal):

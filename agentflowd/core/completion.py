@@ -6,6 +6,7 @@ from agentflowd.core.flow import relatives, requests
 from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.proof import Contrasted
 from agentflowd.core.model.events.root import Completed, Halted
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.stages import Dropped, is_finished
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Task
@@ -47,12 +48,17 @@ def final_checked(root: Root, trials: Mapping[str, Trial], without: Mapping[str,
             message = f"Row {row.key} {verdict} on the final commit. {trial.account()}"
             if ran and not row.task:
                 message += "\n\nTo have it mended, reopen a task with `agentflowctl retry TASK`."
-            yield from requests.ask(root, "final-check", message, f"row:{row.key}", row.task)
+            yield from requests.ask(root, Reason.FINAL_CHECK, message, f"row:{row.key}", row.task)
 
 
 def conclude(root: Root) -> Events:
     """Nothing is under way, and nothing can start."""
-    unsettled = {"preflight", "landing-failed", "graph-changed", "graph"} & root.topics.keys()
+    unsettled = {
+        Reason.PREFLIGHT,
+        Reason.LANDING_FAILED,
+        Reason.GRAPH_CHANGED,
+        "graph",
+    } & root.topics.keys()
     if not root.index.open and not unsettled and audit.audit(root).status == "complete":
         yield from requests.close_where(root, lambda request: True)
         yield Completed(commit=root.tip)
@@ -68,7 +74,9 @@ def conclude(root: Root) -> Events:
     else:
         yield from _ask_for_evidence(root)
     if not root.requests:
-        yield from requests.ask(root, "preflight", "Nothing can move: see `agentflowctl audit`.")
+        yield from requests.ask(
+            root, Reason.PREFLIGHT, "Nothing can move: see `agentflowctl audit`."
+        )
     yield Halted()
 
 
@@ -80,7 +88,9 @@ def _ask_for_evidence(root: Root) -> Events:
             if (seen := evidence.latest(root, row)) and not seen.passed:
                 mend = f'`agentflowctl retry {row.task or "TASK"} --note "…"` has it mended.'
                 message += f"\n\n{seen}\n{mend}"
-            yield from requests.ask(root, "evidence-needed", message, f"row:{row.key}", row.task)
+            yield from requests.ask(
+                root, Reason.EVIDENCE_NEEDED, message, f"row:{row.key}", row.task
+            )
 
 
 def _orphans(root: Root) -> dict[str, str]:
@@ -107,4 +117,4 @@ def _ask_about_orphans(root: Root, orphans: Mapping[str, str]) -> Events:
         message = (
             f"It needs {need}, which was rejected. Retry {need}, skip it, or skip this task too."
         )
-        yield from requests.park(root, root.tasks[name], "stuck", message)
+        yield from requests.park(root, root.tasks[name], Reason.STUCK, message)

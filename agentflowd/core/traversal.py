@@ -13,6 +13,7 @@ from agentflowd.core.model.events import (
     Events,
     chat,  # noqa: F401  A journal holds these too.
 )
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.stages import Checking, Claiming, Drafting, Reviewing
 from agentflowd.core.model.state import Phase, Root
 from agentflowd.core.model.task_state import Launch
@@ -81,26 +82,26 @@ def refused(root: Root, effect: Effect, message: str) -> Events:
         case effects.OpenBranch() | effects.Integrate() | effects.Advance() | effects.FinalCheck():
             yield from merge_queue.failed(root, message)
         case effects.Claim(task=name):
-            yield from attempts.block(root, root.tasks[name], "claim-lost", message)
+            yield from attempts.block(root, root.tasks[name], Reason.CLAIM_LOST, message)
         case effects.Prepare(launch=name):
             task = root.tasks[root.launches[name].task]
-            yield from attempts.block(root, task, "launch-blocked", message)
+            yield from attempts.block(root, task, Reason.LAUNCH_BLOCKED, message)
         case effects.Run(launch=name) | effects.Collect(launch=name):
             message = f"Launch {name} cannot go on, and its worktree stays as it is. {message}"
             task_id = root.launches[name].task
-            yield from requests.ask(root, "launch-blocked", message, f"launch:{name}", task_id)
+            yield from requests.ask(root, Reason.LAUNCH_BLOCKED, message, f"launch:{name}", task_id)
         case (
             effects.Draft(task=name) | effects.CheckWork(task=name) | effects.WeighReview(task=name)
         ):
-            yield from requests.park(root, root.tasks[name], "check-could-not-run", message)
+            yield from requests.park(root, root.tasks[name], Reason.CHECK_COULD_NOT_RUN, message)
         case effects.RecordInGraph() | effects.Survey():
-            yield from requests.ask(root, "graph-changed", message, "graph")
+            yield from requests.ask(root, Reason.GRAPH_CHANGED, message, "graph")
         case gates.PushGate(task=name) | gates.WatchGate(task=name):
             yield from gates.hold(root, root.tasks[name], message)
         case effects.Baseline():
-            yield from requests.ask(root, "baseline", message)
+            yield from requests.ask(root, Reason.BASELINE, message)
         case _:
-            yield from requests.ask(root, "preflight", message)
+            yield from requests.ask(root, Reason.PREFLIGHT, message)
 
 
 def _of_launches(root: Root) -> Effects:
@@ -124,17 +125,17 @@ def _may_prepare(root: Root, launch: Launch) -> bool:
 
 def _of_preparation(root: Root) -> Effects:
     if not root.branch_open:
-        if "landing-failed" not in root.topics:
+        if Reason.LANDING_FAILED not in root.topics:
             yield effects.OpenBranch(root.tip)
     elif root.phase is Phase.APPROVED:
         return
     elif not root.preflighted:
-        if "preflight" not in root.topics:
+        if Reason.PREFLIGHT not in root.topics:
             yield effects.Preflight(root.revision)
     elif root.seeks_hosts:
-        if "preflight" not in root.topics:
+        if Reason.PREFLIGHT not in root.topics:
             yield effects.SeekHosts(root.revision)
-    elif not root.baseline_proven and "baseline" not in root.topics:
+    elif not root.baseline_proven and Reason.BASELINE not in root.topics:
         yield effects.Baseline(root.revision)
 
 
@@ -166,4 +167,4 @@ def _of_ending(root: Root) -> Effects:
 
 
 def _branch_works(root: Root) -> bool:
-    return root.branch_open and not root.seeks_hosts and "landing-failed" not in root.topics
+    return root.branch_open and not root.seeks_hosts and Reason.LANDING_FAILED not in root.topics

@@ -15,7 +15,7 @@ from agentflowd.core.common.base import Refusal
 from agentflowd.core.model.facts import CommandRun, Exit, PreparedWorktree, WorkerOutput
 from agentflowd.core.model.policy import Route
 from agentflowd.places import Home, rescue_refs
-from agentflowd.ports import Check, Job, Placement, Site, Unavailable
+from agentflowd.ports import Check, DiskFull, Job, Placement, Site, Unavailable
 from agentflowd.providers import provider
 from agentflowd.runners import environment, logs, preflight, processes, programs, watching
 from agentflowd.runners.confined_worktree import ConfinedWorktree, Stations
@@ -224,7 +224,7 @@ class LocalRunner:
         if seated is None:
             raise Refusal("no-worktree", f"Launch {job.launch} has no worktree: retry its task.")
         if space.is_full(str(seated.station.tree.path)):
-            raise Unavailable(f"{space.NO_SPACE}: {self._home.work}")
+            raise DiskFull(f"{space.NO_SPACE}: {self._home.work}")
         seated.quiet = seated.saved = False
         sandbox = await self._machine.sandbox(self.site.policy.sandbox.mode)
         pinned = None

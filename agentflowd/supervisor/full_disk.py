@@ -1,14 +1,11 @@
 """Tells the owner of a full disk: the one halt that the journal cannot record."""
 
-import errno
-import os
-
 import anyio
 
 from agentflowd.core.model.facts import Notice
+from agentflowd.ports import is_disk_full
 from agentflowd.supervisor.root import Supervisor
 
-_SIGNS = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 _QUIET_SECONDS = 3600  # A disk at its limit fills and frees again and again.
 
 
@@ -21,8 +18,8 @@ async def run_watched(supervisor: Supervisor) -> None:
 
 async def _tell(supervisor: Supervisor) -> None:
     def is_full() -> bool:
-        causes = (str(supervisor.problem), *supervisor.faults.values())
-        return any(sign in cause for cause in causes for sign in _SIGNS)
+        faults = supervisor.faults.values()
+        return is_disk_full(supervisor.problem) or any(each.is_disk_full for each in faults)
 
     world, root = supervisor.world, supervisor.identity.id
     body = "Work goes on by itself once there is room. `agentflowctl doctor` names the disk."

@@ -1,6 +1,7 @@
 """The traversal loop: starts each effect that is due, and commits what comes of it."""
 
 from functools import partial
+from typing import NamedTuple
 
 import anyio
 import structlog
@@ -11,7 +12,7 @@ from agentflowd.core.ci.gates import PushGate
 from agentflowd.core.common.base import Refusal
 from agentflowd.core.model.effects import Effect
 from agentflowd.core.traversal import Rule
-from agentflowd.ports import Unavailable
+from agentflowd.ports import Unavailable, is_disk_full
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects import PERFORMERS
 from agentflowd.supervisor.signal import Signal
@@ -27,12 +28,17 @@ def backoff(failures: int) -> float:
     return float(min(0.25 * 2 ** min(failures, 10), 60))
 
 
+class Fault(NamedTuple):
+    text: str
+    is_disk_full: bool
+
+
 class Loop:
     def __init__(self, context: Context, writer: Writer, changed: Signal) -> None:
         self._context, self._writer, self._changed = context, writer, changed
         self._epoch = writer.root.epoch
         self._under_way: dict[Effect, anyio.CancelScope] = {}
-        self.faults: dict[Effect, str] = {}
+        self.faults: dict[Effect, Fault] = {}
 
     async def run(self) -> None:
         """Ends only by raising what broke the writer."""
@@ -82,10 +88,10 @@ class Loop:
             if not self._is_due(effect):
                 return True
             expected = isinstance(error, Unavailable | OSError)
-            fault = f"{effect}: {error if expected else repr(error)}"
+            fault = Fault(f"{effect}: {error if expected else repr(error)}", is_disk_full(error))
             if self.faults.get(effect) != fault:
                 log.warning(
-                    "retrying", root=self._writer.root.id, fault=fault, exc_info=not expected
+                    "retrying", root=self._writer.root.id, fault=fault.text, exc_info=not expected
                 )
             self.faults[effect] = fault
             self._changed.fire()

@@ -1,6 +1,5 @@
 """Keeps one root open: takes its lease, runs its loop, and opens it again after a fault."""
 
-import errno
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
@@ -18,13 +17,13 @@ from agentflowd.core.model.facts import Node
 from agentflowd.core.model.state import Phase, Root
 from agentflowd.core.traversal import Rule
 from agentflowd.graphs.beads.source import moved_source
-from agentflowd.ports import Unavailable
+from agentflowd.ports import Unavailable, is_disk_full
 from agentflowd.store.locks import LeaseLost
 from agentflowd.store.records import Record
 from agentflowd.store.root_folders import Identity
 from agentflowd.supervisor.concurrently import first_of
 from agentflowd.supervisor.context import Context
-from agentflowd.supervisor.loop import Loop, backoff
+from agentflowd.supervisor.loop import Fault, Loop, backoff
 from agentflowd.supervisor.signal import Signal
 from agentflowd.supervisor.world import World
 from agentflowd.supervisor.writer import Writer
@@ -61,14 +60,14 @@ class Supervisor:
         return self.known or self.writer.root
 
     @property
-    def faults(self) -> dict[Effect, str]:
+    def faults(self) -> dict[Effect, Fault]:
         return self._serving[2].faults if self._serving else {}
 
     @property
     def phase(self) -> Phase:
         if isinstance(self.problem, Refusal) or not self.known:
             return Phase.USER_ACTION_REQUIRED
-        disk_full = getattr(self.problem, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        disk_full = is_disk_full(self.problem)
         return Phase.PAUSED if disk_full and self.known.phase is Phase.RUNNING else self.known.phase
 
     @property

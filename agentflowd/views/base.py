@@ -1,6 +1,5 @@
 """A view is a reply: a model for programs, and the same as text for people."""
 
-import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from textwrap import indent
@@ -59,11 +58,6 @@ def block(text: str, margin: str = "    ", most: int = 0) -> str:
     if most and len(lines) > most:
         lines[3 : 4 - most] = ["…"]
     return indent("\n".join(lines), margin)
-
-
-def gist(message: str) -> str:
-    """What comes before the output that it quotes."""
-    return re.split(r" Its output ends:|\n```", message, maxsplit=1)[0]
 
 
 def clock_time(moment: float) -> str:

@@ -3,12 +3,11 @@
 from datetime import datetime
 from typing import Any
 
-from agentflowd.core.common.text import one_line, some
+from agentflowd.core.common.text import gist, one_line, some
 from agentflowd.core.model.events import Event, hosts, launches, proof, root, tasks
 from agentflowd.core.model.state import Root
 from agentflowd.store.records import Record
 from agentflowd.views import ci
-from agentflowd.views.base import gist
 from agentflowd.views.tasks import part_of
 
 # Too large for a stream; `status` and `handoff preflight` show what they hold.

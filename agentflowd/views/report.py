@@ -286,11 +286,10 @@ class RootReport(View):
                 "Tokens in": f"{used.input_tokens:,}",
                 "Of those, cached": f"{used.cached_tokens:,}",
                 "Tokens out": f"{used.output_tokens:,}",
-                "List-price estimate": used.cells()["list-price estimate"],
+                "List-price estimate": used.estimate,
             }
         )
-        if used.credits:  # The lines under the table of `usage show`.
-            yield from map(Paragraph, list(usage.UsageView(roots=[used]).lines())[2:])
+        yield from map(Paragraph, used.credit_lines())
 
 
 async def report(supervisor: Supervisor, *, name_root: bool) -> RootReport:

@@ -175,7 +175,7 @@ async def root_status(supervisor: Supervisor, *, name_root: bool) -> RootStatus:
         state=supervisor.phase,
         branch=f"agentflow/{identity.id}",
         requests=open_requests(supervisor, name_root=name_root),
-        faults=[f"Retrying {fault}" for fault in supervisor.faults.values()],
+        faults=[f"Retrying {fault.text}" for fault in supervisor.faults.values()],
         rescued=rescued,
     )
     if problem and not isinstance(problem, Refusal):

@@ -1,7 +1,10 @@
 """Where a task stands, in a word and in a sentence."""
 
 from agentflowd.core.common.text import one_line, some
+from agentflowd.core.flow import requests
 from agentflowd.core.launch import outages, schedule
+from agentflowd.core.model.reasons import Reason
+from agentflowd.core.model.records import Request
 from agentflowd.core.model.stages import Dropped, Waiting
 from agentflowd.core.model.state import Phase, Root
 from agentflowd.core.model.task_state import Launch, Task
@@ -21,7 +24,7 @@ _SENTENCES = {
 
 def state_of(root: Root, task: Task) -> str:
     if task.request:
-        return "cancelled" if root.requests[task.request].reason == "cancelled" else "blocked"
+        return "cancelled" if root.requests[task.request].reason is Reason.CANCELLED else "blocked"
     if isinstance(task.stage, Dropped):
         return task.stage.disposition
     if root.phase is Phase.CANCELLED and task.result != "passed":
@@ -33,7 +36,7 @@ def state_of(root: Root, task: Task) -> str:
 
 def why(root: Root, task: Task, now: float) -> str:
     if task.request:
-        return f"waits for your answer to {task.request} ({root.requests[task.request].reason})"
+        return _awaiting(root.requests[task.request])
     if task.decision:
         return f"by {task.decision}"
     if task.id in root.gates and task.stage.name in ("watching", "done"):
@@ -100,13 +103,16 @@ def _why_waiting(root: Root, task: Task) -> str:
 def _obstacle(root: Root, route: str) -> str:
     if root.phase in (Phase.APPROVED, Phase.PAUSED):
         return "waits for `agentflowctl start`"
-    for topic in ("preflight", "baseline", "landing-failed", "launch-cap", "spend-cap", "deadline"):
-        if topic in root.topics:
-            return f"waits for your answer to {root.topics[topic]} ({topic})"
+    if request := requests.holding(root):
+        return _awaiting(request)
     if not schedule.may_launch(root):
         return "waits for preflight, and for the base to be verified"
     route = outages.route_in_use(root, route)
     return (route in root.policy.routes and _held(root, route, None)) or "waits for a free worker"
+
+
+def _awaiting(request: Request) -> str:
+    return f"waits for your answer to {request.id} ({request.reason})"
 
 
 def _held(root: Root, route: str, provider: str | None) -> str | None:

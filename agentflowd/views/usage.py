@@ -44,8 +44,21 @@ class RootUsage(BaseModel):
     credits: dict[ProviderName, usage.Credits]
     launches: list[LaunchUsage]
 
-    def cells(self) -> dict[str, str]:
+    def credit_lines(self) -> Iterator[str]:
+        for provider, known in self.credits.items():
+            source = f" ({known.actual_source})" if known.actual_source else ""
+            yield (
+                f"{self.id}, {provider} credits: allowance {_figure(known.allowance)}, actual "
+                f"{_figure(known.actual)}{source}, estimated {_figure(known.estimated)}, "
+                f"overshoot {_figure(known.overshoot)}"
+            )
+
+    @property
+    def estimate(self) -> str:
         unpriced = f" ({self.unpriced_launches} unpriced)" if self.unpriced_launches else ""
+        return _dollars(self.estimated_usd) + unpriced
+
+    def cells(self) -> dict[str, str]:
         return {
             "root": f"{self.id} (retired)" if self.retired else self.id,
             "sessions": str(self.sessions),
@@ -54,7 +67,7 @@ class RootUsage(BaseModel):
             "accepted": str(self.accepted_results),
             "time": duration(self.elapsed_seconds),
             "tokens in/out": f"{self.input_tokens:,}/{self.output_tokens:,}",
-            "list-price estimate": _dollars(self.estimated_usd) + unpriced,
+            "list-price estimate": self.estimate,
         }
 
 
@@ -67,14 +80,7 @@ class UsageView(View):
             yield "No plan has run here."
             return
         yield from table([list(cells[0]), *(list(row.values()) for row in cells)], "")
-        for root in self.roots:
-            for provider, known in root.credits.items():
-                source = f" ({known.actual_source})" if known.actual_source else ""
-                yield (
-                    f"{root.id}, {provider} credits: allowance {_figure(known.allowance)}, actual "
-                    f"{_figure(known.actual)}{source}, estimated {_figure(known.estimated)}, "
-                    f"overshoot {_figure(known.overshoot)}"
-                )
+        yield from (line for root in self.roots for line in root.credit_lines())
 
 
 def root_usage(root: Root, now: float, *, retired: bool = False) -> RootUsage:

@@ -104,7 +104,7 @@ def board(supervisor: Supervisor, first: int, count: int, *, name_root: bool) ->
 
 
 def _waits(supervisor: Supervisor, root: Root) -> Iterator[str]:
-    yield from (f"Retrying {fault}" for fault in supervisor.faults.values())
+    yield from (f"Retrying {fault.text}" for fault in supervisor.faults.values())
     yield from status.waits(root)
     if supervisor.phase in status.NEXT_STEP:
         yield status.NEXT_STEP[supervisor.phase]

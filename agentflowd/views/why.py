@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from agentflowd.core.common.text import one_line
-from agentflowd.core.model.stages import Waiting, releases_dependants
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Launch, Task
+from agentflowd.core.flow import requests
+from agentflowd.core.flow.relatives import first_causes
+from agentflowd.core.model.stages import Reviewing
+from agentflowd.core.model.task_state import Launch
 from agentflowd.core.proof import ignored_files
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import tasks
@@ -76,23 +77,26 @@ class Why(View):
 
 def explain(supervisor: Supervisor, name: str, *, name_root: bool) -> Why:
     root, task, now = supervisor.root, supervisor.root.task(name), supervisor.world.clock.now()
-    causes = _first_causes(root, task)
-    words = [tasks.why(root, each, now) for each in (task, *causes)]
+    causes = first_causes(root, task)[:_MOST_CAUSES]
+    may_start = any(
+        root.index.is_ready(t) or isinstance(t.stage, Reviewing) for t in (task, *causes)
+    )
+    holding = requests.holding(root) if may_start else None
     concerned = {each.id for each in (task, *causes)}
     launches = (root.launches[each] for each in task.launches)
     return Why(
         task=name,
         title=task.spec.label,
         state=tasks.state_of(root, task),
-        why=words[0],
+        why=tasks.why(root, task, now),
         held_up_by=[
-            Cause(task=each.id, state=tasks.state_of(root, each), why=why)
-            for each, why in zip(causes, words[1:], strict=True)
+            Cause(task=each.id, state=tasks.state_of(root, each), why=tasks.why(root, each, now))
+            for each in causes
         ],
         requests=[
             request
             for request in open_requests(supervisor, name_root=name_root)
-            if request.task in concerned or f"answer to {request.id} " in " ".join(words)
+            if request.task in concerned or (holding and request.id == holding.id)
         ],
         launches=[launch_line(supervisor, each, now) for each in launches if each.started],
         last_failure=task.feedback,
@@ -116,17 +120,3 @@ def launch_line(supervisor: Supervisor, launch: Launch, now: float) -> LaunchLin
         pane=launch.pane,
         activity=one_line(activity, 200),
     )
-
-
-def _first_causes(root: Root, task: Task) -> list[Task]:
-    """The unfinished tasks that it waits for, however indirectly, and that wait for no other."""
-    found: list[Task] = []
-    queue, seen = [task], {task.id}
-    for each in queue:
-        if isinstance(each.stage, Waiting) and root.index.unmet[each.id] and not each.request:
-            needs = [name for name in root.index.needs[each.id] if name not in seen]
-            seen.update(needs)
-            queue += [root.tasks[n] for n in needs if not releases_dependants(root.tasks[n].stage)]
-        elif each is not task:
-            found.append(each)
-    return sorted(found, key=lambda each: not each.request)[:_MOST_CAUSES]

@@ -22,7 +22,7 @@ from typing import Any, ParamSpec, TypeVar
 import anyio.to_thread
 
 from agentflowd.core.common.base import Refusal
-from agentflowd.ports import Unavailable
+from agentflowd.ports import DiskFull, Unavailable
 from agentflowd.workspace.discovery import discover
 
 P = ParamSpec("P")
@@ -104,9 +104,9 @@ def environment() -> dict[str, str]:
 
 def failure(command: str, status: int, stderr: str) -> Exception:
     message = f"git {command} failed: {stderr.strip()[-4000:] or f'exit status {status}'}"
-    if status < 0 or any(sign in stderr for sign in _DISK_FULL):
-        return Unavailable(message)
-    return Refusal("git-failed", message)
+    if any(sign in stderr for sign in _DISK_FULL):
+        return DiskFull(message)
+    return Unavailable(message) if status < 0 else Refusal("git-failed", message)
 
 
 def spawn(

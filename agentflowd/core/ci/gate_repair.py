@@ -9,6 +9,7 @@ from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.gates import SuccessorNamed, TriageNamed
 from agentflowd.core.model.events.tasks import ApproachFailed, TaskAdded, TaskDropped
 from agentflowd.core.model.plan import TaskSpec, Triage
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Decision
 from agentflowd.core.model.stages import Done, Watching, is_closed, is_finished
 from agentflowd.core.model.state import Root
@@ -46,7 +47,7 @@ def begin(root: Root, gate: Task, seen: Observation, log: str) -> Events:
             f"Gate {gate.id} failed on {seen.subject}, and approves no triage in advance. "
             f"Retry this task to let route {spec.route} repair it, writing anywhere. {seen.summary}"
         )
-        yield from requests.park(root, root.tasks[spec.id], "ci-triage", plain(message))
+        yield from requests.park(root, root.tasks[spec.id], Reason.CI_TRIAGE, plain(message))
 
 
 def is_under_way(root: Root, gate: str) -> bool:
@@ -148,7 +149,7 @@ def _follow(root: Root, gate: Task) -> Events:
     elif not any(request.task == gate.id for request in root.requests.values()):
         message = f"Gate {gate.id} failed, and {heir.id} has passed on its repair. {obstacle or ''}"
         topic = f"supersede/{gate.id}:{heir.id}"
-        yield from requests.ask(root, "ci-supersede", message.strip(), topic, gate.id)
+        yield from requests.ask(root, Reason.CI_SUPERSEDE, message.strip(), topic, gate.id)
 
 
 def _lineage(gate: Task) -> str:

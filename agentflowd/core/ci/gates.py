@@ -27,6 +27,7 @@ from agentflowd.core.model.events.tasks import TaskFinished
 from agentflowd.core.model.gate_state import Watch
 from agentflowd.core.model.plan import TaskSpec
 from agentflowd.core.model.policy import Policy
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.stages import Watching
 from agentflowd.core.model.state import Phase, Root
 from agentflowd.core.model.task_state import Task
@@ -193,7 +194,7 @@ def observed(root: Root, task: Task, seen: Observation, log: str = "") -> Events
 def hold(root: Root, task: Task, message: str) -> Events:
     if not task.request:
         yield GateHeld(task=task.id)
-        yield from requests.park(root, task, "ci-gate", plain(message).strip())
+        yield from requests.park(root, task, Reason.CI_GATE, plain(message).strip())
 
 
 def _outdated(root: Root) -> list[Task]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 # Control characters steer terminals, and the direction marks reorder what a reader sees.
 _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _STYLING = re.compile(r"\x1b\[[0-9;]*m|\r(?=\n)")
+_OUTPUT_ENDS = " Its output ends:"
 
 
 def plain(text: str) -> str:
@@ -44,6 +45,15 @@ def fenced(text: str) -> str:
     """A Markdown code block that the text cannot close."""
     fence = ticks_for(text).ljust(3, "`")
     return "\n".join((fence, plain(text).strip("\n"), fence))
+
+
+def quoting(message: str, output: str, lead: str = _OUTPUT_ENDS) -> str:
+    return f"{message}{lead}\n\n{fenced(output)}" if output.strip() else message
+
+
+def gist(message: str) -> str:
+    """Without what `quoting` added. The journal keeps a message as one text."""
+    return message.partition("\n```")[0].rstrip().removesuffix(_OUTPUT_ENDS)
 
 
 def some(names: Collection[str], most: int = 10) -> str:

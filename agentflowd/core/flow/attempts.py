@@ -12,7 +12,8 @@ from agentflowd.core.model.events.tasks import (
     Setback,
     TaskReleased,
 )
-from agentflowd.core.model.records import Decision, Reason
+from agentflowd.core.model.reasons import Reason
+from agentflowd.core.model.records import Decision
 from agentflowd.core.model.stages import Claiming, Running
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Launch, Task
@@ -79,13 +80,13 @@ def guard_approach(root: Root, task: Task) -> Events:
         what = f"The approach {task.spec.approach!r}" if task.spec.approach else "This task"
         last = f" The last failure:\n\n{task.feedback}" if task.feedback else ""
         message = f"{what} has failed {root.failures[task.approach]} times.{last}"
-        yield from requests.park(root, task, "same-approach-limit", message)
+        yield from requests.park(root, task, Reason.SAME_APPROACH_LIMIT, message)
 
 
 def decide_approach(root: Root, approach: str, decision: Decision) -> Events:
     yield ApproachDecided(approach=approach, decision=decision)
     for request in list(root.requests.values()):
-        exhausted = request.reason == "same-approach-limit" and request.task
+        exhausted = request.reason is Reason.SAME_APPROACH_LIMIT and request.task
         if exhausted and root.tasks[exhausted].approach == approach:
             yield RequestClosed(id=request.id)
 

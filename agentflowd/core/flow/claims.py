@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from agentflowd.core.flow import attempts, phases
 from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.tasks import TaskReleased
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Task
 
@@ -25,7 +26,7 @@ def lost(root: Root, claims: Mapping[str, str], reasons: Mapping[str, str]) -> E
         task = root.tasks[name]
         if _is_claimed(task) and task.actor == claims[name] and not root.is_landing(name):
             message = f"{reason} Its work is kept, and will not land under that claim."
-            yield from attempts.block(root, task, "claim-lost", message)
+            yield from attempts.block(root, task, Reason.CLAIM_LOST, message)
             if _is_claimed(task):
                 yield TaskReleased(task=name)
 

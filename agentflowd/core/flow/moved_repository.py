@@ -7,18 +7,10 @@ from agentflowd.core.flow import attempts, requests
 from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.root import Relocated
 from agentflowd.core.model.events.tasks import TipMoved, WorkLost
-from agentflowd.core.model.records import Reason
+from agentflowd.core.model.reasons import Trait
 from agentflowd.core.model.stages import is_finished
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Task
-
-_OF_AN_ABSENCE: tuple[Reason, ...] = (
-    "landing-failed",
-    "launch-blocked",
-    "check-could-not-run",
-    "preflight",
-    "graph-changed",
-)
 
 
 def needed(root: Root) -> list[str]:
@@ -39,8 +31,7 @@ def gone(root: Root) -> Refusal:
 def settle(root: Root, moved: Relocated | None, lost: Collection[str]) -> Events:
     if moved:
         yield moved
-        # These may have come of the repository's absence. What still holds is asked again.
-        yield from requests.close_for(root, *_OF_AN_ABSENCE)
+        yield from requests.close_where(root, lambda each: Trait.MOVED in each.reason.traits)
     if root.landing and root.landing.head in lost:
         yield TipMoved(commit=root.tip)
     for task in _with_unlanded_work(root):

@@ -4,6 +4,7 @@ from agentflowd.core.common.base import Refusal
 from agentflowd.core.flow import attempts, requests
 from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.root import Cancelled, Paused, Reopened, Started
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.state import Phase, Root
 
 FINISHED = (Phase.GOAL_COMPLETE, Phase.LANDED)
@@ -14,10 +15,10 @@ def start(root: Root, *, once: bool = False, until: float | None = None, now: fl
     """Also resumes a paused or cancelled root. A deadline stands until it has been reached."""
     if root.phase in FINISHED:
         return
-    if not until and root.until and root.until > now and "deadline" not in root.topics:
+    if not until and root.until and root.until > now and Reason.DEADLINE not in root.topics:
         until = root.until
     if (root.phase, root.once, root.until) != (Phase.RUNNING, once, until):
-        yield from requests.close_topics(root, "deadline")
+        yield from requests.close_topics(root, Reason.DEADLINE)
         yield Started(once=once, until=until)
 
 
@@ -43,7 +44,7 @@ def reopen(root: Root) -> Events:
 def make_room(root: Root) -> Events:
     """Let the daemon's own work move, without starting a plan that the owner has not started."""
     yield from reopen(root)
-    yield from requests.close_for(root, "final-check", "evidence-needed")
+    yield from requests.close_for(root, Reason.FINAL_CHECK, Reason.EVIDENCE_NEEDED)
     if root.phase is Phase.APPROVED:
         yield Paused()
 

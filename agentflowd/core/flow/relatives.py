@@ -1,6 +1,7 @@
 """Which tasks stand above, below or after a task, and are still open."""
 
 from agentflowd.core.model import task_graph
+from agentflowd.core.model.stages import Waiting, releases_dependants
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Task
 
@@ -50,3 +51,17 @@ def is_open(task: Task) -> bool:
 
 def has_delivered(task: Task) -> bool:
     return bool(task.landed) or (task.result == "passed" and not task.decision)
+
+
+def first_causes(root: Root, task: Task) -> list[Task]:
+    """The unfinished tasks that it waits for, however indirectly, and that wait for no other."""
+    found: list[Task] = []
+    queue, seen = [task], {task.id}
+    for each in queue:
+        if isinstance(each.stage, Waiting) and root.index.unmet[each.id] and not each.request:
+            needs = [name for name in root.index.needs[each.id] if name not in seen]
+            seen.update(needs)
+            queue += [root.tasks[n] for n in needs if not releases_dependants(root.tasks[n].stage)]
+        elif each is not task:
+            found.append(each)
+    return sorted(found, key=lambda each: not each.request)

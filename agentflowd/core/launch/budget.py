@@ -9,7 +9,10 @@ from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.root import BudgetRevised
 from agentflowd.core.model.plan import Plan
 from agentflowd.core.model.policy import Policy
-from agentflowd.core.model.records import Decision, Reason
+from agentflowd.core.model.reasons import (
+    Reason,
+)
+from agentflowd.core.model.records import Decision
 from agentflowd.core.model.stages import is_closed
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Task
@@ -66,13 +69,16 @@ def serial_path(root: Root) -> int:
 def limit_reached(root: Root, launches: int, now: float) -> tuple[Reason, str] | None:
     most = root.policy.limits.spend_usd
     if root.until and now >= root.until:
-        return "deadline", "The time given with --until has come, so nothing new starts."
+        return Reason.DEADLINE, "The time given with --until has come, so nothing new starts."
     if most and root.spend_usd >= most:
         spent = f"Providers report ${root.spend_usd:.2f} at list price"
-        return "spend-cap", f"{spent}; limits.spend_usd is {most:g}. Raise it and approve again."
+        return (
+            Reason.SPEND_CAP,
+            f"{spent}; limits.spend_usd is {most:g}. Raise it and approve again.",
+        )
     if root.spent + launches > root.cap:
         used = f"{root.spent} of the {root.cap} approved launches are used"
-        return "launch-cap", f"{used}, and the next step needs {launches} more."
+        return Reason.LAUNCH_CAP, f"{used}, and the next step needs {launches} more."
     return None
 
 
@@ -82,7 +88,7 @@ def revise(root: Root, cap: int, decision: Decision) -> Events:
     _require_grounds(decision, "the cap changes")
     if cap != root.cap:
         yield BudgetRevised(cap=cap, decision=decision)
-        yield from requests.close_topics(root, "launch-cap")
+        yield from requests.close_topics(root, Reason.LAUNCH_CAP)
 
 
 def allow_approach(root: Root, name: str, decision: Decision) -> Events:

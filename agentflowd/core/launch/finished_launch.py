@@ -1,7 +1,7 @@
 """What becomes of a finished launch. Validating a result and spending its contract are one step."""
 
 from agentflowd.core.common.base import Refusal, Value, digest
-from agentflowd.core.common.text import abridged, fenced, plain, some
+from agentflowd.core.common.text import abridged, plain, quoting, some
 from agentflowd.core.flow import attempts, requests
 from agentflowd.core.launch import result_validation
 from agentflowd.core.model.events import Events
@@ -14,7 +14,10 @@ from agentflowd.core.model.events.tasks import (
     WorkSubmitted,
 )
 from agentflowd.core.model.facts import MAX_ASKED_CHARS, Change, Exit, WorkerOutput
-from agentflowd.core.model.records import Reason, Report, Work
+from agentflowd.core.model.reasons import (
+    Reason,
+)
+from agentflowd.core.model.records import Report, Work
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Launch, LaunchOutcome, Task
 from agentflowd.core.model.worker_result import Result
@@ -55,7 +58,7 @@ def consume(root: Root, launch: Launch, delivery: WorkerOutput, diff: Diff | Non
             yield TaskReleased(task=task.id)
         if not exit.trouble:
             message = f"The worker could not start. {exit.last_words}"
-            yield from requests.park(root, task, "launch-blocked", message.strip())
+            yield from requests.park(root, task, Reason.LAUNCH_BLOCKED, message.strip())
     elif failure := _failure_to_answer(exit, delivery):
         yield LaunchEnded(launch=launch.id, outcome="failed")
         yield from _fail(root, launch, *failure)
@@ -113,16 +116,17 @@ def _consume_result(
     except Refusal as refusal:
         yield LaunchEnded(launch=launch.id, outcome="invalid", refusal=refusal.reason)
         message = f"The result of launch {launch.id} was refused ({refusal.reason}): {refusal}."
-        yield from _ask(root, launch, "invalid-result", message)
+        yield from _ask(root, launch, Reason.INVALID_RESULT, message)
         return
     outcome = _outcome(root, launch, result, diff)
     spent = digest(delivery.result or b"")
     yield LaunchEnded(launch=launch.id, outcome=outcome, result_digest=spent)
     if result.outcome == "blocked":
-        yield from _ask(root, launch, "question", abridged(result.question, MAX_ASKED_CHARS))
+        yield from _ask(root, launch, Reason.QUESTION, abridged(result.question, MAX_ASKED_CHARS))
     elif result.outcome == "failed":
-        said = (result.summary, *(c.evidence for c in result.acceptance), *result.remaining_risks)
-        feedback = "The worker reported `failed`." + _quoted("\n".join(filter(None, said)))
+        parts = (result.summary, *(c.evidence for c in result.acceptance), *result.remaining_risks)
+        said = "\n".join(filter(None, parts))
+        feedback = quoting("The worker reported `failed`.", abridged(said, MAX_ASKED_CHARS), "")
         yield from _fail(root, launch, "worker-failed", feedback)
     elif not diff:
         yield from review.record_verdict(root, launch, result)
@@ -141,19 +145,21 @@ def _outcome(root: Root, launch: Launch, result: Result, diff: Diff | None) -> L
 
 
 def _failure_to_answer(exit: Exit, delivery: WorkerOutput) -> tuple[Setback, str] | None:
-    ending = _quoted(exit.last_words, " Its output ends:")
+    ending = abridged(exit.last_words, MAX_ASKED_CHARS)
     if exit.ending == "timed-out":
-        return "timeout", f"The worker ran out of time.{ending}"
+        return "timeout", quoting("The worker ran out of time.", ending)
     if exit.ending == "silent":
-        return "timeout", f"The worker fell silent, and was ended.{ending}"
+        return "timeout", quoting("The worker fell silent, and was ended.", ending)
     if delivery.result is None and not (delivery.unreadable or delivery.holds_secret):
-        return "no-result", f"The worker exited with status {exit.status} and no result.{ending}"
+        return "no-result", quoting(
+            f"The worker exited with status {exit.status} and no result.", ending
+        )
     return None
 
 
 def _fail(root: Root, launch: Launch, setback: Setback, feedback: str) -> Events:
     if launch.axis:
-        yield from _ask(root, launch, "review-unavailable", feedback)
+        yield from _ask(root, launch, Reason.REVIEW_UNAVAILABLE, feedback)
     else:
         yield from attempts.send_back(root, root.tasks[launch.task], setback, feedback)
 
@@ -162,13 +168,9 @@ def _ask(root: Root, launch: Launch, reason: Reason, message: str) -> Events:
     task = root.tasks[launch.task]
     if launch.axis:
         message = f"The {launch.axis} review gave no verdict. {message}"
-        yield from requests.park(root, task, "review-unavailable", message)
+        yield from requests.park(root, task, Reason.REVIEW_UNAVAILABLE, message)
         return
     yield TaskReleased(task=task.id)
-    if reason == "invalid-result":
+    if reason is Reason.INVALID_RESULT:
         yield Guided(task=task.id, text=message)
     yield from requests.park(root, task, reason, message)
-
-
-def _quoted(text: str, lead: str = "") -> str:
-    return f"{lead}\n\n{fenced(abridged(text, MAX_ASKED_CHARS))}" if text.strip() else ""

@@ -11,6 +11,7 @@ from agentflowd.core.model.events.launches import (
     LaunchExited,
 )
 from agentflowd.core.model.facts import Exit, Trouble
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Hold
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Launch
@@ -47,7 +48,7 @@ def launch_exited(root: Root, launch: Launch, exit: Exit, now: float) -> Events:
     if continues and launch.interruptions > root.policy.limits.continuations:
         cause = trouble.detail or trouble.kind if trouble else "its processes vanished"
         message = f"Launch {launch.id} was interrupted {launch.interruptions} times: {cause}"
-        yield from requests.park(root, root.tasks[launch.task], "continuation-limit", message)
+        yield from requests.park(root, root.tasks[launch.task], Reason.CONTINUATION_LIMIT, message)
 
 
 def reroute(root: Root) -> Events:
@@ -80,11 +81,13 @@ def _hold_provider(root: Root, launch: Launch, trouble: Trouble, now: float) -> 
     if trouble.kind == "login":
         until = None
         message = f"{launch.provider} is not logged in; work goes on once it is. {trouble.detail}"
-        yield from requests.ask(root, "login", message.strip(), topic)
+        yield from requests.ask(root, Reason.LOGIN, message.strip(), topic)
     elif wake - now > _LONGEST_UNATTENDED_WAIT:
         until = None
         message = f"{launch.provider}'s usage limit resets in {(wake - now) / 86400:.1f} days."
-        yield from requests.ask(root, "usage-limit", f"{message} {trouble.detail}".strip(), topic)
+        yield from requests.ask(
+            root, Reason.USAGE_LIMIT, f"{message} {trouble.detail}".strip(), topic
+        )
     hold = Hold(kind=trouble.kind, route=launch.route, since=now, until=until)
     yield HoldPlaced(topic=topic, hold=hold)
 
@@ -101,6 +104,6 @@ def _stop_route(root: Root, launch: Launch, trouble: Trouble, now: float) -> Eve
         f"{launch.provider} does not know the model {launch.model!r}. Correct "
         f"[routes.{launch.route}] in the policy and approve the plan again. {trouble.detail}"
     )
-    yield from requests.ask(root, "unknown-model", message.strip(), topic)
+    yield from requests.ask(root, Reason.UNKNOWN_MODEL, message.strip(), topic)
     hold = Hold(kind="unknown-model", route=launch.route, since=now, until=None)
     yield HoldPlaced(topic=topic, hold=hold)

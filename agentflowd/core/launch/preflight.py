@@ -17,6 +17,9 @@ from agentflowd.core.model.facts import PreparedWorktree, SentFile, SkillPin
 from agentflowd.core.model.field_types import Permission, Role
 from agentflowd.core.model.plan import Plan
 from agentflowd.core.model.policy import Policy, Route
+from agentflowd.core.model.reasons import (
+    Reason,
+)
 from agentflowd.core.model.records import Grant
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Launch, Task
@@ -93,7 +96,7 @@ def skill_faults(approved: Mapping[str, SkillPin], found: Sequence[SkillPin]) ->
 
 def root_preflighted(root: Root, blockers: Sequence[str]) -> Events:
     if blockers:
-        yield from requests.ask(root, "preflight", "\n".join(blockers))
+        yield from requests.ask(root, Reason.PREFLIGHT, "\n".join(blockers))
         return
     yield from outages.reroute(root)
     yield Preflighted()
@@ -188,7 +191,7 @@ def authorise(root: Root, launch: Launch, seen: Gathered) -> Events:
         blockers = [refusal.message]
     if blockers:
         yield from attempts.block(
-            root, root.tasks[launch.task], "launch-blocked", "\n".join(blockers)
+            root, root.tasks[launch.task], Reason.LAUNCH_BLOCKED, "\n".join(blockers)
         )
         return
     yield LaunchAuthorised(

@@ -11,6 +11,7 @@ from agentflowd.core.model.events.launches import LaunchContinued, LaunchReserve
 from agentflowd.core.model.events.root import Paused
 from agentflowd.core.model.events.tasks import ClaimIntended, DraftStarted
 from agentflowd.core.model.field_types import Axis, Role
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.stages import Reviewing
 from agentflowd.core.model.state import Phase, Root
 from agentflowd.core.model.task_state import Task
@@ -24,7 +25,7 @@ _LOOKAHEAD = 64
 def may_launch(root: Root) -> bool:
     vetted = root.branch_open and root.preflighted and root.baseline_proven
     vetted = vetted and not root.seeks_hosts
-    return root.phase is Phase.RUNNING and vetted and "landing-failed" not in root.topics
+    return root.phase is Phase.RUNNING and vetted and Reason.LANDING_FAILED not in root.topics
 
 
 def free_workers(root: Root) -> int:
@@ -42,7 +43,7 @@ def start_daemon_tasks(root: Root) -> Events:
             yield from merge_queue.finish(root, task, None)
         else:
             message = f"Answer when this has happened: {task.spec.prompt or task.spec.label}"
-            yield from requests.park(root, task, "external-wait", message)
+            yield from requests.park(root, task, Reason.EXTERNAL_WAIT, message)
 
 
 def dispatch(root: Root, now: float) -> Events:
@@ -94,7 +95,7 @@ def _reserve_reviews(root: Root, now: float) -> Events:
         allowed = not review.is_planned(task) and root.reviews_spent < root.review_allowance
         if route not in root.policy.routes:
             message = f"The policy no longer has the route {route!r} for this task's review."
-            yield from requests.park(root, task, "review-unavailable", message)
+            yield from requests.park(root, task, Reason.REVIEW_UNAVAILABLE, message)
         elif limit := budget.limit_reached(root, 0 if allowed else len(axes), now):
             yield from requests.ask(root, *limit)
         elif not outages.hold_on(root, route):
@@ -115,7 +116,7 @@ def _claim_ready(root: Root, now: float) -> Events:
         route = outages.route_in_use(root, task.spec.route)
         if route not in root.policy.routes:
             message = f"The policy has no route {route!r} for this task."
-            yield from requests.park(root, task, "launch-blocked", message)
+            yield from requests.park(root, task, Reason.LAUNCH_BLOCKED, message)
         yield from attempts.guard_approach(root, task)
         if task.request or outages.hold_on(root, route):
             continue

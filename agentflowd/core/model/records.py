@@ -9,6 +9,7 @@ from agentflowd.core.model.facts import SkillPin, TroubleKind
 from agentflowd.core.model.field_types import Lane, Scope
 from agentflowd.core.model.plan import Plan
 from agentflowd.core.model.policy import Policy, Route
+from agentflowd.core.model.reasons import Reason
 
 
 class Approval(Value):
@@ -209,42 +210,6 @@ class BudgetRevision(Value):
     launches: int
     decision: Decision
     at: float
-
-
-Reason = Literal[
-    # These park one task.
-    "question",
-    "invalid-result",
-    "same-approach-limit",
-    "check-could-not-run",
-    "launch-blocked",
-    "continuation-limit",
-    "review-unavailable",
-    "findings-not-reproduced",
-    "changes-requested",
-    "tests-changed",
-    "left-as-before",
-    "claim-lost",
-    "cancelled",
-    "external-wait",
-    "ci-gate",
-    "ci-triage",
-    "stuck",
-    # These concern the root, a route or a row.
-    "preflight",
-    "baseline",
-    "landing-failed",
-    "launch-cap",
-    "spend-cap",
-    "deadline",
-    "login",
-    "usage-limit",
-    "unknown-model",
-    "final-check",
-    "evidence-needed",
-    "ci-supersede",
-    "graph-changed",
-]
 
 
 class Request(Value):

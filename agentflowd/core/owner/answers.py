@@ -8,6 +8,7 @@ from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.launches import InterruptionsForgiven
 from agentflowd.core.model.events.root import Answered, BaselineSettled, RequestClosed
 from agentflowd.core.model.events.tasks import Guided, TaskReleased, WorkSubmitted
+from agentflowd.core.model.reasons import RECHECK, Reason, Trait
 from agentflowd.core.model.records import Decision, Report, Request
 from agentflowd.core.model.stages import Done, Dropped, Waiting
 from agentflowd.core.model.state import Root
@@ -16,14 +17,6 @@ from agentflowd.core.proof import reopening, review
 from agentflowd.core.staging import merge_queue
 
 _ASSENT = ("approve", "approved", "accept", "proceed", "yes")
-_ASKS_FOR_ASSENT = ("findings-not-reproduced", "tests-changed", "left-as-before")
-_GUIDES_THE_WRITER = (
-    "question",
-    "invalid-result",
-    "same-approach-limit",
-    "cancelled",
-    "changes-requested",
-)
 
 
 def answer(root: Root, request: Request, text: str, by: str) -> Events:
@@ -54,7 +47,7 @@ def retry(root: Root, task: Task, note: str, allow: Sequence[str], by: str) -> E
             f'say what to do differently, with `agentflowctl retry {task.id} --note "…"`',
         )
     # A row of the root has no task of its own: whichever is reopened should hear of its failure.
-    final = (request for request in root.requests.values() if request.reason == "final-check")
+    final = (request for request in root.requests.values() if request.reason is Reason.FINAL_CHECK)
     failures = [request.message for request in final if request.task in (None, task.id)]
     yield from attempts.stop(root, task)
     yield from requests.close_about(root, task)
@@ -62,7 +55,9 @@ def retry(root: Root, task: Task, note: str, allow: Sequence[str], by: str) -> E
         yield from phases.reopen(root)
         yield from reopening.reopen(root, task, "\n\n".join(failures))
         # These are about a tip that will no longer be the last.
-        yield from requests.close_for(root, "final-check", "evidence-needed", "stuck")
+        yield from requests.close_for(
+            root, Reason.FINAL_CHECK, Reason.EVIDENCE_NEEDED, Reason.STUCK
+        )
     else:
         yield TaskReleased(task=task.id)
     if guided:
@@ -74,7 +69,7 @@ def retry(root: Root, task: Task, note: str, allow: Sequence[str], by: str) -> E
 def recheck(root: Root, task: str | None = None) -> Events:
     """Look again at whatever waits for something outside to be mended."""
     waiting = [
-        r for r in root.requests.values() if requests.can_recheck(r) and task in (None, r.task)
+        r for r in root.requests.values() if RECHECK in r.reason.offers and task in (None, r.task)
     ]
     if not waiting:
         raise Refusal(
@@ -88,21 +83,21 @@ def _steps_for(root: Root, request: Request, text: str, by: str) -> Events:
     """Not a generator, so that an answer which fits nothing is refused before it is recorded."""
     assents, task = text.lower().rstrip(".!") in _ASSENT, root.tasks.get(request.task or "")
     reason = request.reason
-    if reason == "baseline" and assents:
+    if reason is Reason.BASELINE and assents:
         return iter((BaselineSettled(passed=False), RequestClosed(id=request.id)))
-    if reason == "changes-requested" and assents:
+    if reason is Reason.CHANGES_REQUESTED and assents:
         return iter((RequestClosed(id=request.id),))
-    if task and reason in _ASKS_FOR_ASSENT and assents:
+    if task and Trait.ASSENT in reason.traits and assents:
         return _let_through(root, task)
-    if task and reason in (*_ASKS_FOR_ASSENT, *_GUIDES_THE_WRITER):
-        quoted = reason in ("question", *_ASKS_FOR_ASSENT)
+    if task and Trait.GUIDES in reason.traits:
+        quoted = Trait.QUOTED in reason.traits
         note = f"Asked: {request.message}\n\nThe owner answers: {text}" if quoted else text
         return retry(root, task, note, (), by)
-    if task and reason == "review-unavailable":
+    if task and reason is Reason.REVIEW_UNAVAILABLE:
         return iter((Guided(task=task.id, text=text), RequestClosed(id=request.id)))
-    if task and reason == "external-wait":
+    if task and reason is Reason.EXTERNAL_WAIT:
         return _end_wait(root, task, text)
-    if requests.can_recheck(request):
+    if RECHECK in reason.offers:
         return _look_again(root, request)
     raise Refusal(
         "not-a-question", f"{request.id} takes a command, not words: see `agentflowctl requests`"
@@ -121,7 +116,7 @@ def _end_wait(root: Root, task: Task, text: str) -> Events:
 
 
 def _look_again(root: Root, request: Request) -> Events:
-    if request.reason == "continuation-limit" and request.task:
+    if request.reason is Reason.CONTINUATION_LIMIT and request.task:
         for launch in root.live_launches(root.tasks[request.task]):
             yield InterruptionsForgiven(launch=launch.id)
     yield RequestClosed(id=request.id)

@@ -10,6 +10,7 @@ from agentflowd.core.model.events.proof import RowsReset
 from agentflowd.core.model.events.root import Approved, Reopened
 from agentflowd.core.model.events.tasks import AllowanceEnded, TaskDropped
 from agentflowd.core.model.plan import TaskSpec
+from agentflowd.core.model.reasons import Reason, Trait
 from agentflowd.core.model.records import Approval, Decision, Request
 from agentflowd.core.model.stages import is_finished, is_under_way
 from agentflowd.core.model.state import Phase, Root
@@ -33,7 +34,10 @@ def first(approval: Approval) -> Approved:
 def is_unchanged(root: Root, approval: Approval) -> bool:
     """A new HEAD or PATH alone is pinned only when something waits for it."""
     pinned = ("plan", "policy", "skills", "source")
-    if any(request.reason in ("preflight", "launch-blocked") for request in root.requests.values()):
+    if any(
+        request.reason in (Reason.PREFLIGHT, Reason.LAUNCH_BLOCKED)
+        for request in root.requests.values()
+    ):
         return approval == root.approval
     return all(getattr(approval, key) == getattr(root.approval, key) for key in pinned)
 
@@ -128,5 +132,4 @@ def _fate(task: Task, spec: TaskSpec) -> Fate:
 
 def _is_outdated(request: Request, changed: set[str]) -> bool:
     """What still holds under the new revision is asked again."""
-    mended = request.reason in ("launch-blocked", "check-could-not-run", "stuck", "claim-lost")
-    return request.task in changed or bool(request.topic) or mended
+    return request.task in changed or bool(request.topic) or Trait.REVISED in request.reason.traits

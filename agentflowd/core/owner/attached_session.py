@@ -5,6 +5,7 @@ from agentflowd.core.flow import phases, requests
 from agentflowd.core.launch import finished_launch
 from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.tasks import ClaimConfirmed, ClaimIntended, TaskReleased, WorkKept
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Report, Work
 from agentflowd.core.model.stages import Waiting
 from agentflowd.core.model.state import Root
@@ -34,7 +35,7 @@ def keep(root: Root, task: Task, generation: int, work: Work) -> Events:
         yield from requests.unpark(task)
         yield TaskReleased(task=task.id)
         message = "You changed its work in an attached session, and have not handed that in."
-        yield from requests.park(root, task, "cancelled", message)
+        yield from requests.park(root, task, Reason.CANCELLED, message)
     yield WorkKept(task=task.id, work=work)
 
 

@@ -11,6 +11,7 @@ from agentflowd.core.flow.relatives import (
 )
 from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.tasks import Guided, TaskDropped, TaskReleased
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Decision
 from agentflowd.core.model.stages import is_finished, is_under_way
 from agentflowd.core.model.state import Root
@@ -24,7 +25,9 @@ def cancel_task(root: Root, task: Task) -> Events:
         raise Refusal("closed", f"{task.id} is closed; `agentflowctl reject` takes landed work out")
     yield from _interrupt(root, task)
     yield TaskReleased(task=task.id)
-    yield from requests.park(root, task, "cancelled", "You cancelled this task. Its work is kept.")
+    yield from requests.park(
+        root, task, Reason.CANCELLED, "You cancelled this task. Its work is kept."
+    )
 
 
 def skip(root: Root, task: Task, decision: Decision, *, with_dependants: bool = False) -> Events:
@@ -47,7 +50,7 @@ def skip(root: Root, task: Task, decision: Decision, *, with_dependants: bool = 
     for each in doomed:
         yield from _interrupt(root, each)
         yield TaskDropped(task=each.id, disposition="skipped", decision=decision)
-    yield from requests.close_for(root, "stuck")
+    yield from requests.close_for(root, Reason.STUCK)
 
 
 def reject(

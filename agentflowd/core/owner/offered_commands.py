@@ -1,9 +1,8 @@
 """Which commands answer a request. Each one that is offered would be accepted."""
 
-from collections.abc import Iterator
-
-from agentflowd.core.flow import attempts, requests
+from agentflowd.core.flow import attempts
 from agentflowd.core.launch import budget
+from agentflowd.core.model.reasons import APPROVE_BEADS, ATTEST, GUIDED_RETRY, RETRY, SKIP, Reason
 from agentflowd.core.model.records import Request
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Task
@@ -14,30 +13,26 @@ def commands(root: Root, request: Request) -> list[str]:
     subject = (request.topic or "").partition(":")[2]
     fields = {"id": request.id, "task": request.task, "subject": subject, "root": root.id}
     attestable = False
-    if request.reason == "launch-cap":
+    if request.reason is Reason.LAUNCH_CAP:
         fields["enough"] = str(budget.enough(root))
-    if request.reason == "evidence-needed":
+    if request.reason is Reason.EVIDENCE_NEEDED:
         owned = rows.of_task(root, root.tasks[request.task]) if request.task else rows.of_root(root)
         placed = next(placed for placed in owned if placed.key == subject)
         row, attestable = placed.row, placed.means == "outside"
         fields["needs"] = f"--evidence-lane {row.needed_lane} --evidence-scope {row.scope}"
-    plan = f"--beads {root.id}" if root.approval.source else "PLAN_FILE"
-    return [
-        template.replace("PLAN_FILE", plan).format_map(fields)
-        for template in _templates(root, request)
-        if (request.task or "{task}" not in template)
-        and ("--beads" not in template or root.approval.source)
-        and (attestable or "acceptance set" not in template)
-    ]
-
-
-def _templates(root: Root, request: Request) -> Iterator[str]:
+    fields["plan"] = f"--beads {root.id}" if root.approval.source else "PLAN_FILE"
     task = root.tasks.get(request.task or "")
-    for template in requests.templates(request):
-        if task and template == "retry {task}" and attempts.is_exhausted(root, task.approach):
-            yield requests.GUIDED_RETRY
-        elif not (task and template.startswith("skip ") and _cannot_be_skipped(task)):
-            yield template
+    fits = {
+        ATTEST: attestable,
+        APPROVE_BEADS: bool(root.approval.source),
+        SKIP: not (task and _cannot_be_skipped(task)),
+    }
+    needs_guidance = task and attempts.is_exhausted(root, task.approach)
+    return [
+        str(GUIDED_RETRY if offer == RETRY and needs_guidance else offer).format_map(fields)
+        for offer in request.reason.offers
+        if fits.get(offer, True) and (task or "{task}" not in offer.arguments)
+    ]
 
 
 def _cannot_be_skipped(task: Task) -> bool:

@@ -10,6 +10,7 @@ from agentflowd.core.model import task_graph
 from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.root import Surveyed
 from agentflowd.core.model.facts import Node
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Flaw
 from agentflowd.core.model.stages import Closing, Done, Dropped, is_closed
 from agentflowd.core.model.state import Root
@@ -76,7 +77,7 @@ def surveyed(root: Root, listing: Sequence[Node]) -> Events:
     if fault := _inconsistency(root, listing):
         yield Surveyed(usable=False)
         message = f"The listing of the task graph proves nothing: {fault}."
-        yield from requests.ask(root, "graph-changed", message)
+        yield from requests.ask(root, Reason.GRAPH_CHANGED, message)
         return
     flaws = _flaws(root, listing)
     yield Surveyed(usable=True, flaws=flaws)
@@ -84,9 +85,9 @@ def surveyed(root: Root, listing: Sequence[Node]) -> Events:
         found = plain(some([f"{name} ({flaw})" for name, flaw in flaws.items()]))
         remedies = " ".join(_REMEDIES[flaw] for flaw in dict.fromkeys(flaws.values()))
         message = f"The task graph differs from what was approved and accepted: {found}. {remedies}"
-        yield from requests.ask(root, "graph-changed", message)
+        yield from requests.ask(root, Reason.GRAPH_CHANGED, message)
     else:
-        yield from requests.close_topics(root, "graph-changed")
+        yield from requests.close_topics(root, Reason.GRAPH_CHANGED)
 
 
 def _survey(root: Root, listing: Sequence[Node]) -> Surveyed:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from agentflowd.core.common.text import fenced
+from agentflowd.core.common.text import quoting
 from agentflowd.core.model.facts import CommandRun, Outcomes
 
 
@@ -58,5 +58,4 @@ class Trial:
         }[run.ending]
         if run.passed and run.tests:
             how = "skipped every test" if run.tests.skipped else "ran no test that passed"
-        output = f" Its output ends:\n\n{fenced(run.output)}" if run.output.strip() else ""
-        return f"`{self.command}` {how}.{output}"
+        return quoting(f"`{self.command}` {how}.", run.output)

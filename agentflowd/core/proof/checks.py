@@ -7,6 +7,7 @@ from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.proof import Contrasted, EvidenceRecorded
 from agentflowd.core.model.events.root import BaselineSettled
 from agentflowd.core.model.events.tasks import Doubted, Flaked
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Counts, Doubt
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Task
@@ -67,7 +68,7 @@ def blame(root: Root, task: Task, trials: Sequence[Trial], *, merged: bool = Fal
     accounts = ignored_files.added_to(accounts, task.kept)
     if not real:
         message = f"A check could not run, so nothing is charged. {accounts}"
-        yield from requests.park(root, task, "check-could-not-run", message)
+        yield from requests.park(root, task, Reason.CHECK_COULD_NOT_RUN, message)
     elif merged:
         feedback = f"The work failed once merged with what had landed meanwhile. {accounts}"
         yield from attempts.send_back(
@@ -112,4 +113,4 @@ def baseline_checked(root: Root, trial: Trial) -> Events:
             "The base commit fails before any agent has touched it. Mend the machine or the "
             f"policy, or proceed if the plan's first task mends this. {trial.account()}"
         )
-        yield from requests.ask(root, "baseline", message)
+        yield from requests.ask(root, Reason.BASELINE, message)

@@ -10,6 +10,7 @@ from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.tasks import ReviewOpened, TaskQueued, VerdictGiven
 from agentflowd.core.model.facts import MAX_ASKED_CHARS, MAX_HANDED_ON_CHARS, CommandRun
 from agentflowd.core.model.field_types import Axis
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Finding, Verdict
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Launch, Task
@@ -31,7 +32,7 @@ def open_if_needed(root: Root, task: Task) -> Events:
     elif asked := doubts.for_the_owner(task):
         told = " ".join(doubts.told(root, task, doubt) for doubt in asked)
         message = f"The checks pass, but there is no review route to judge this. {told}"
-        yield from requests.park(root, task, "tests-changed", message)
+        yield from requests.park(root, task, Reason.TESTS_CHANGED, message)
     else:
         yield from let_through(root, task, None)
 
@@ -64,7 +65,7 @@ def task_objects(root: Root, task: Task, result: Result) -> Events:
         return
     found = listed(result.report.findings, MAX_ASKED_CHARS)
     message = f"This review asks for changes, and {cause}.\n\n{found}"
-    yield from requests.park(root, task, "changes-requested", message.strip())
+    yield from requests.park(root, task, Reason.CHANGES_REQUESTED, message.strip())
 
 
 def is_complete(root: Root, task: Task) -> bool:
@@ -95,7 +96,7 @@ def conclude(root: Root, task: Task, runs: Mapping[str, CommandRun]) -> Events:
     else:
         found = listed(raised, MAX_ASKED_CHARS)
         message = f"The review asks for changes, but no finding reproduces.\n\n{found}"
-        yield from requests.park(root, task, "findings-not-reproduced", message.strip())
+        yield from requests.park(root, task, Reason.FINDINGS_NOT_REPRODUCED, message.strip())
 
 
 def let_through(root: Root, task: Task, seen_by: Literal["review", "owner"] | None) -> Events:
@@ -106,7 +107,7 @@ def let_through(root: Root, task: Task, seen_by: Literal["review", "owner"] | No
             "the rejected work may stay" if task.chore.kind == "revert" else "your change is lost"
         )
         message = f"The agent left {left} as before the {task.chore.kind}, so there {lost}."
-        yield from requests.park(root, task, "left-as-before", message)
+        yield from requests.park(root, task, Reason.LEFT_AS_BEFORE, message)
         return
     said = task.report.evidence if task.report else {}
     for row in rows.of_task(root, task):

@@ -15,6 +15,7 @@ from agentflowd.core.model.events.tasks import (
     TaskFinished,
     TipMoved,
 )
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Landing
 from agentflowd.core.model.stages import Queued
 from agentflowd.core.model.state import Root
@@ -93,7 +94,7 @@ def failed(root: Root, error: str) -> Events:
     yield TipMoved(commit=root.tip)
     message = f"{root.branch} cannot be moved. All work is kept, and nothing new starts. {error}"
     if not root.finished_at:  # Else it was only to follow what `land` put on the owner's branch.
-        yield from requests.ask(root, "landing-failed", message)
+        yield from requests.ask(root, Reason.LANDING_FAILED, message)
 
 
 def finish(root: Root, task: Task, commit: str | None) -> Events:

@@ -32,7 +32,7 @@ async def claim(supervisor: Supervisor, name: str, actor: str | None) -> str:
     if fault := supervisor.faults.get(asking):
         # Confirmed later, it would be a claim whose token nobody has.
         await supervisor.command(lambda root: attempts.stop(root, root.task(name)))
-        raise Refusal("claim-lost", f"The task graph did not confirm the claim. {fault}")
+        raise Refusal("claim-lost", f"The task graph did not confirm the claim. {fault.text}")
     await supervisor.flushed()
     root, task = supervisor.root, supervisor.root.task(name)
     if task.request:

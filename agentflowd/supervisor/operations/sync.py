@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from agentflowd.core.common.base import Refusal
 from agentflowd.core.flow import moved_repository, phases
 from agentflowd.core.model.events import Events
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import ChoreKind
 from agentflowd.core.model.state import Phase, Root
 from agentflowd.core.proof import checks
@@ -118,7 +119,7 @@ async def broken_rows(supervisor: Supervisor) -> list[str]:
     root = supervisor.root
     if root.phase in phases.FINISHED:
         return []
-    if failed := [r.message for r in root.requests.values() if r.reason == "final-check"]:
+    if failed := [r.message for r in root.requests.values() if r.reason is Reason.FINAL_CHECK]:
         return failed
     checked = ready_to_land.to_recheck(root)
     orders = [checks.order_for(root, row) for row in checked]

@@ -6,15 +6,8 @@ from pydantic import Field
 
 from agentflowd.core.common.base import IN_BLOB, Prose
 from agentflowd.core.model.events import Event
-from agentflowd.core.model.records import (
-    Approval,
-    BudgetRevision,
-    Decision,
-    Flaw,
-    Reason,
-    Replay,
-    Request,
-)
+from agentflowd.core.model.reasons import Reason
+from agentflowd.core.model.records import Approval, BudgetRevision, Decision, Flaw, Replay, Request
 from agentflowd.core.model.stages import Closing, Done, Dropped
 from agentflowd.core.model.state import Phase, Root
 from agentflowd.core.model.task_state import Task
@@ -232,7 +225,7 @@ class RequestClosed(Event):
             root.holds.pop(request.topic, None)
         elif request.task:
             root.park(root.tasks[request.task], None)
-        if request.reason == "landing-failed":
+        if request.reason is Reason.LANDING_FAILED:
             root.branch_open = False
         root.stir()
 
