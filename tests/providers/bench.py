@@ -63,7 +63,8 @@ class Bench:
         self.runs = 0
 
     def move_worktree(self):
-        self.folders = replace(self.folders, worktree=self.top / "another worktree é")
+        moved = self.top / "another worktree é"
+        self.folders = replace(self.folders, worktree=moved, seen_as=moved)
         self.folders.worktree.mkdir()
 
     @contextmanager
