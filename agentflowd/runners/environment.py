@@ -8,22 +8,19 @@ from urllib.parse import unquote
 
 from agentflowd.ports import Site
 from agentflowd.providers import AGENTS
-from agentflowd.runners.settings import without_credentials
+from agentflowd.runners.settings import MIRROR_VARIABLE, without_credentials
 
 # They say where tools, mirrors and certificates are, and how text and time are shown.
 _ALLOWED = re.compile(
     r"HOME|USER|LOGNAME|SHELL|LANG|LANGUAGE|LC_[A-Z]+|TZ|LOCALE_ARCHIVE"
-    r"|(?i:(?:https?|all|no)_proxy|npm_config_(?:registry|cafile))"
+    rf"|(?i:(?:https?|all|no)_proxy|npm_config_cafile)|{MIRROR_VARIABLE.pattern}"
     r"|(?:NIX_)?SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
-    r"|(?:GIT_SSL|CARGO_HTTP)_CAINFO|COREPACK_NPM_REGISTRY"
-    r"|PIP_(?:(?:EXTRA_)?INDEX_URL|FIND_LINKS|CERT|TRUSTED_HOST|CONFIG_FILE)"
-    r"|UV_(?:(?:EXTRA_)?INDEX_URL|(?:DEFAULT_)?INDEX|NATIVE_TLS|SYSTEM_CERTS|PYTHON_INSTALL_MIRROR)"
-    r"|GO(?:ROOT|PROXY|PRIVATE|NOPROXY|SUMDB|NOSUMDB|FLAGS|TOOLCHAIN)"
+    r"|(?:GIT_SSL|CARGO_HTTP)_CAINFO|PIP_(?:CERT|TRUSTED_HOST|CONFIG_FILE)"
+    r"|UV_(?:NATIVE_TLS|SYSTEM_CERTS)|GO(?:ROOT|PRIVATE|NOPROXY|NOSUMDB|FLAGS|TOOLCHAIN)"
     r"|(?:JAVA|RUSTUP|VOLTA|ANDROID)_HOME|RUSTUP_TOOLCHAIN|(?:PYENV|RBENV|DOTNET)_ROOT|NVM_DIR"
     r"|(?:ASDF|MISE)_DATA_DIR|SDKROOT|DEVELOPER_DIR|PKG_CONFIG_PATH|LD_LIBRARY_PATH"
     r"|(?:(?:PY|RB|NOD|GO|J)ENV|(?:ASDF|MISE)_[A-Z]+)_VERSION|UV_PYTHON|ASDF_DIR|(?:MAVEN|M2)_HOME"
-    r"|VIRTUAL_ENV|CONDA_(?:PREFIX|DEFAULT_ENV)|RUSTUP_(?:DIST_SERVER|AUTO_INSTALL)"
-    r"|PIP_DEFAULT_TIMEOUT|UV_HTTP_TIMEOUT"
+    r"|VIRTUAL_ENV|CONDA_(?:PREFIX|DEFAULT_ENV)|RUSTUP_AUTO_INSTALL|PIP_DEFAULT_TIMEOUT|UV_HTTP_TIMEOUT"
 )
 # These name files and folders that are needed whole. A toolchain is found by its programs.
 _NAMES_FILES = re.compile(

@@ -117,6 +117,13 @@ def test_live_calls_each_real_agent_and_explains_each_failure(agents):
     assert "claude-haiku-5 answered in its place" in found["route swapped"]
 
 
+def test_a_proxy_that_runs_cannot_reach_is_found(project):
+    script(project.folder / "tools/bin/curl", "echo Failed to connect; exit 7")
+    project.policy(sandbox={"mode": require("bubblewrap")})
+    found = examine(project, path=f"{project.folder}/tools/bin:{project.daemon.env['PATH']}")
+    assert "A run cannot reach its proxy" in found["sandbox"]
+
+
 @pytest.mark.parametrize("mode", ["bubblewrap", "landlock"])
 def test_a_tool_that_fails_only_in_the_sandbox_is_found(project, mode):
     write(project.folder, {"data/version": "1\n"})

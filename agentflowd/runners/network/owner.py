@@ -8,32 +8,13 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from agentflowd.core.common.hostnames import Host, in_urls
+from agentflowd.runners import settings
 
-_MIRROR_VARIABLE = re.compile(
-    r"(?:PIP|UV)_\w*(?:INDEX|INDEX_URL|FIND_LINKS|MIRROR)|GO(?:PROXY|SUMDB)|RUSTUP_DIST_SERVER"
-    r"|(?i:npm_config_.*registry)|(?:COREPACK|YARN|BUN)_\w*REGISTRY\w*|CARGO_REGISTRIES_\w+_INDEX"
-)
-_FILES = {
-    "pip": (
-        *("$PIP_CONFIG_FILE", "/etc/pip.conf", "/etc/xdg/pip/pip.conf", "~/.pip/pip.conf"),
-        *("$XDG_CONFIG_HOME/pip/pip.conf", "~/Library/Application Support/pip/pip.conf"),
-    ),
-    "npm": (
-        *("$NPM_CONFIG_USERCONFIG", "~/.npmrc", "/etc/npmrc", "/usr/etc/npmrc"),
-        *("/usr/local/etc/npmrc", "$XDG_CONFIG_HOME/pnpm/rc", "$XDG_CONFIG_HOME/pnpm/config.yaml"),
-        *("~/Library/Preferences/pnpm/rc", "~/.yarnrc", "~/.yarnrc.yml", "~/.bunfig.toml"),
-    ),
-    "cargo": ("$CARGO_HOME/config", "$CARGO_HOME/config.toml"),
-    "uv": ("$UV_CONFIG_FILE", "/etc/uv/uv.toml", "$XDG_CONFIG_HOME/uv/uv.toml"),
-    "go": ("$XDG_CONFIG_HOME/go/env", "~/Library/Application Support/go/env"),
-    "maven": ("~/.m2/settings.xml", "/etc/maven/settings.xml"),
-    "gradle": tuple(
-        f"$GRADLE_USER_HOME/{name}"
-        for name in ("gradle.properties", "init.gradle", "init.gradle.kts")
-    ),
-    "conda": ("~/.condarc",),
-    "gem": ("~/.gemrc",),
-    "git": ("/etc/gitconfig", "$XDG_CONFIG_HOME/git/config", "~/.gitconfig"),
+_READ_IN_PLACE = {
+    "pip": ("/etc/pip.conf", "/etc/xdg/pip/pip.conf"),
+    "npm": ("/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"),
+    "uv": ("/etc/uv/uv.toml",),
+    "maven": ("/etc/maven/settings.xml",),
 }
 # What overrules a proxy that is set in a file which runs read in place, such as the system's.
 _OVERRULING = {
@@ -42,7 +23,6 @@ _OVERRULING = {
     "cargo": ("CARGO_HTTP_PROXY",),
     "git": ("http.proxy",),
 }
-_USUAL = {"XDG_CONFIG_HOME": "~/.config", "CARGO_HOME": "~/.cargo", "GRADLE_USER_HOME": "~/.gradle"}
 
 _NO_SETTING = re.compile(
     r"<!--.*?-->|<settings\b.*?>|/\*\s.*?\*/|^[ \t]*(?:#|;|//|init[-.])[^\n]*", re.S | re.M
@@ -76,11 +56,12 @@ def read(git_dir: str, provider: Iterable[Host]) -> OwnersNetwork:
     for scheme in ("http", "https"):
         if url := _variable(f"{scheme}_proxy") or _variable("all_proxy"):
             found.upstream[scheme] = url
-    for name in filter(_MIRROR_VARIABLE.fullmatch, os.environ):
+    for name in filter(settings.MIRROR_VARIABLE.fullmatch, os.environ):
         found.mirrors += _servers(os.environ[name])
     tools_proxy, unproxied = None, list(provider)
-    for tool, paths in _FILES.items():
-        text = "\n".join(_texts(*paths, *([f"{git_dir}/config"] if tool == "git" else ())))
+    git = ("/etc/gitconfig", ".config/git/config", ".gitconfig", f"{git_dir}/config")
+    for tool, names in (settings.FILES | {"git": git}).items():
+        text = "\n".join(_texts(*names, *_READ_IN_PLACE.get(tool, ())))
         mirrors = _of_git(text) if tool == "git" else _servers(_PROXY.sub("", text))
         found.mirrors += mirrors
         found.direct += _listed(" ".join(_EXEMPT.findall(text)))
@@ -116,10 +97,7 @@ def _variable(name: str) -> str:
 
 def _texts(*paths: str) -> Iterator[str]:
     for path in paths:
-        if path.startswith("$"):
-            name, slash, rest = path[1:].partition("/")
-            path = (os.environ.get(name) or _USUAL.get(name, "")) + slash + rest
-        with suppress(OSError), open(os.path.expanduser(path), "rb") as file:
+        with suppress(OSError), open(settings.source(path), "rb") as file:
             text = _NO_SETTING.sub("", file.read().decode(errors="replace"))
             # Gradle's other properties may name any server.
             yield "\n".join(_JAVA_PROXY.findall(text)) if path.endswith(".properties") else text

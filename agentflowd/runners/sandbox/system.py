@@ -14,6 +14,7 @@ _LINUX = (
     *("/lib", "/lib32", "/lib64", "/libx32", "/sys", "/gnu", "/snap", "/run/current-system"),
     *("/var/lib/ca-certificates", "/var/lib/dpkg", "/var/lib/texmf", "/var/lib/gems"),
     *("/var/cache/fontconfig", "/home/linuxbrew/.linuxbrew"),
+    *("/var/lib/sss/mc", "/var/lib/sss/pipes/nss"),  # The names of a directory service's users.
 )
 _MACOS = (
     # Not /System/Volumes/Data, which is a second way to every file.

@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
+from itertools import product
+from pathlib import Path
 
 from agentflowd.runners.sandbox.access import TMP, Access, resolve, within
 
@@ -18,14 +20,17 @@ _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
 # All that is taken from a folder that holds the owner's data as well, such as ~/.local.
 _CODE = re.compile(r"s?bin|lib(32|64|exec)?|include")
 _PARTS = re.compile(
-    rf"{_CODE.pattern}|share|man|etc|ssl|pyvenv\.cfg|(README|LICENSE|CHANGELOG|NOTICE|BUILD)\S*"
+    rf"{_CODE.pattern}|share|man|pyvenv\.cfg|(README|LICENSE|CHANGELOG|NOTICE|BUILD)\S*"
     r"|shims|versions?|installs|plugins|\w+env\.d|completions|tools"  # Version managers
     r"|condabin|conda-meta|envs|compiler_compat|[\w-]+-conda-[\w-]+|Cellar|opt|Library"
-    r"|boot|conf|init\.d|jre|jmods|legal|release"  # Java's
+    r"|boot|init\.d|jre|jmods|legal|release|gems|specifications|extensions"  # Java's and Ruby's
 )
+_BESIDE_LIB = ("etc", "ssl", "conf")  # With no `lib`, as in a folder of dotfiles, they are data.
 _WHOLE = ("pkg/tool", "bin/cache/dart-sdk")  # Go and Flutter need their sources too.
-_SETTINGS = ("etc/npmrc", "etc/conda/activate.d")  # Where credentials go within those parts.
-_NAMED = re.compile(r"""(?:(?<![\w.})/-])|\$HOME|\$\{HOME\})/[\w.@+/-]+""")
+# Where credentials go within those parts, also of each version that a manager keeps.
+_SETTINGS = ("etc/npmrc", "etc/conda/activate.d", "conda-meta/state", "bin/postactivate")
+_VERSIONS = ("", "envs/*/", "versions/*/", "installs/*/*/")
+_NAMED = re.compile(r"""(?:(?<![\w.})/-])~?|\$HOME|\$\{HOME\})/[\w.@+/-]+""")
 _SCRIPT_BYTES = 2048
 
 
@@ -50,7 +55,7 @@ def is_program(path: str) -> bool:
 
 def named_in(script: str, owner: str) -> list[str]:
     """The absolute paths in a shell's script."""
-    return [re.sub(r"^\$\{?HOME\}?", lambda _: owner, path) for path in _NAMED.findall(script)]
+    return [re.sub(r"^~|^\$\{?HOME\}?", lambda _: owner, path) for path in _NAMED.findall(script)]
 
 
 def _stamp(path: str) -> tuple[int, int]:
@@ -128,11 +133,13 @@ class _Search:
         with suppress(OSError):
             names = os.listdir(top)
             parts = list(filter((_PARTS if is_own else _CODE).fullmatch, names))
-            is_whole = (parts == names and "lib" in names) or any(
+            parts += [name for name in names if name in _BESIDE_LIB and is_own and "lib" in names]
+            is_whole = (len(parts) == len(names) and "lib" in names) or any(
                 os.path.isdir(f"{top}/{mark}") for mark in _WHOLE
             )
             self._show(*([top] if is_own and is_whole else (f"{top}/{part}" for part in parts)))
-            self.found.grant("hide", *filter(os.path.exists, (f"{top}/{s}" for s in _SETTINGS)))
+            for version, secret in product(_VERSIONS, _SETTINGS):
+                self.found.grant("hide", *Path(top).glob(version + secret))
             self._environment(top)
 
     def _environment(self, top: str) -> None:

@@ -57,6 +57,8 @@ def _everywhere() -> Iterator[SandboxTrial]:
         "list the folders above its worktree, as Bun does",
         'while [ "$PWD" != / ]; do cd .. && ls > /dev/null || exit; done',
     )
+    ask = '[ -z "$AGENTFLOW_PROXY" ] || ! command -v curl || curl -fsS "$AGENTFLOW_PROXY"'
+    yield SandboxTrial("reach its proxy", ask, 'Report this; until then, set `network = "open"`.')
     for shell in ("bash", "zsh"):
         command = shlex.quote("cat <<END\ntext\nEND")
         yield SandboxTrial(

@@ -31,7 +31,7 @@ def for_site(
     """
     access, owner = system.access(), owner_home()
     hidden = [owner, site.checkout, str(user_config())]
-    if (neighbours := os.path.dirname(site.checkout)) != "/usr":
+    if (neighbours := os.path.dirname(site.checkout)) not in ("/usr", "/etc"):
         hidden.append(neighbours)
     access.grant("hide", *(path for path in hidden if path != "/" and os.path.exists(path)))
     resolve(os.path.expanduser("~"), access.links)
@@ -65,10 +65,8 @@ def for_site(
     outside = [o for o in opened if not within(o.path, checkout) and os.path.exists(o.path)]
     for each in outside:  # A folder is opened whole, whatever was said of its parts.
         for path in [path for path in access.levels if within(path, each.path) and path != "/"]:
-            if path == neighbours != owner or (each.level, access.levels[path]) == (
-                "write",
-                "read",
-            ):
+            is_narrower = each.level == "write" and access.levels[path] == "read"
+            if is_narrower or path == neighbours != owner:
                 del access.levels[path]
     for each in outside:
         access.grant(each.level, each.written)

@@ -1,5 +1,6 @@
 """What a real run under bubblewrap can reach."""
 
+import os
 import shlex
 import socket
 
@@ -89,6 +90,14 @@ async def test_a_program_that_ignores_the_proxy_is_told_so(limited, remote):
     assert not remote.requests
     run = await limited.check("echo 'Error: getaddrinfo EAI_AGAIN db.example.test'; false")
     assert run.output.endswith('network = "open"\n')
+
+
+async def test_node_does_not_remark_on_the_proxy(limited):
+    limited.path = f"{os.path.dirname(system_tool('node'))}:{PATH}"
+    limited.approve()
+    # Only some versions warn of their own accord.
+    run = await limited.check("node -e 'process.emitWarning(`It is experimental`)'")
+    assert (run.passed, run.output) == (True, "")
 
 
 async def test_open_is_the_machines_own_network(limited, service):

@@ -17,6 +17,7 @@ def through(port: int, env: Mapping[str, str], overruling: Iterable[str]) -> dic
     usual = {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(LOOPBACK)}
     java = f"{env.get('JAVA_TOOL_OPTIONS', '')} {_JAVA.format(port=port)}"
     changed = {
+        "NODE_NO_WARNINGS": "1",  # Node 22 warns of the proxy at each start, and tests read stderr.
         **{name: value for name, value in env.items() if name.lower() not in (*usual, "all_proxy")},
         **usual,
         **{name.upper(): value for name, value in usual.items()},
