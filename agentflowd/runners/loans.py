@@ -6,6 +6,8 @@ Everything here blocks, and no process may be using the worktree meanwhile.
 import json
 import os
 import re
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -118,6 +120,17 @@ class Loans:
                 if not name.partition(".")[0].isdigit():  # Those are the worktrees' names.
                     with suppress(FileExistsError):
                         self._worktree.with_name(name).symlink_to(f"{outer}/{name}")
+
+
+def copy_build_folders(access: Access, site: Site, scratch: Path) -> None:
+    """Setuptools writes in each project that it installs, even in one that is only `readable`."""
+    for top in (Path(each.path) for each in openings(site) if each.level == "read"):
+        if records := [*top.glob("*.egg-info"), *top.glob("src/*.egg-info")]:
+            for folder in (*records, *top.glob("build/lib"), *top.glob("build/bdist.*")):
+                if access.is_own(str(folder)) and folder.is_dir() and folder == folder.resolve():
+                    copy = tempfile.mkdtemp(dir=scratch)
+                    shutil.copytree(folder, copy, symlinks=True, dirs_exist_ok=True)
+                    access.place("write", copy, str(folder))
 
 
 def _link(source: Path, stand_in: Path, *, whole: bool) -> None:

@@ -21,15 +21,10 @@ MIRROR_VARIABLE = re.compile(
     r"|(?i:npm_config_.*registry)|(?:COREPACK|YARN|BUN)_\w*REGISTRY(?:_SERVER)?"
     r"|CARGO_REGISTRIES_\w+_INDEX"
 )
-_MAC = "Library/Application Support"
+_MAC, _PIP_NAMED = "Library/Application Support", ".config/pip/named.conf"
 # Each tool's files, by their places in a home.
 FILES = {
-    "pip": (
-        ".config/pip/named.conf",
-        ".config/pip/pip.conf",
-        ".pip/pip.conf",
-        f"{_MAC}/pip/pip.conf",
-    ),
+    "pip": (_PIP_NAMED, ".config/pip/pip.conf", ".pip/pip.conf", f"{_MAC}/pip/pip.conf"),
     "npm": (
         *(".npmrc", ".config/pnpm/rc", ".config/pnpm/config.yaml", "Library/Preferences/pnpm/rc"),
         *(".yarnrc", ".yarnrc.yml", ".bunfig.toml"),
@@ -48,7 +43,7 @@ _WITHOUT_MIRRORS = (
 )
 # Each with the place that it moves. The first that is set decides.
 VARIABLES = {
-    "PIP_CONFIG_FILE": ".config/pip/named.conf",
+    "PIP_CONFIG_FILE": _PIP_NAMED,
     "UV_CONFIG_FILE": ".config/uv/uv.toml",
     "npm_config_userconfig": ".npmrc",
     "NPM_CONFIG_USERCONFIG": ".npmrc",
@@ -132,7 +127,9 @@ def files_named(copy: Copy) -> list[str]:
 def _copy(name: str, source: str, *_stamp: int) -> Copy:
     with open(source, errors="replace") as file:
         text = file.read()
-    cleaned = _CLEANERS.get(re.split("[./]", name)[-1], _lines)(text)
+    kinds: dict[str, Callable[[str], str]] = {"toml": _toml, "config": _toml, "xml": _maven}
+    kinds |= {"properties": _gradle, "gradle": _script, "kts": _script, "ignore": str}
+    cleaned = kinds.get(re.split("[./]", name)[-1], _lines)(text)
     return Copy(name, cleaned, source, cleaned == text)
 
 
@@ -196,14 +193,3 @@ def _maven(text: str) -> str:
 
 def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
-
-
-_CLEANERS: dict[str, Callable[[str], str]] = {
-    "toml": _toml,
-    "config": _toml,
-    "xml": _maven,
-    "ignore": str,
-    "properties": _gradle,
-    "gradle": _script,
-    "kts": _script,
-}

@@ -67,6 +67,7 @@ class Surroundings:
         self.caches.furnish(self._home_links(access), self._settings)
         if self._moves:
             self._show_git(access)
+            loans.copy_build_folders(access, self.site, self.tmp)
         else:
             repository.show(access, self.site)
             lender.link_siblings(self.site)

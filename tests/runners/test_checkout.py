@@ -94,6 +94,19 @@ async def test_the_policy_opens_a_sibling_and_ignored_files_but_covers_no_work(c
     assert rig.git("diff", "--name-only", rig.base, delivery.commit) == ""
 
 
+async def test_setuptools_can_build_a_sibling_and_leaves_it_as_it_was(rig):
+    await rig.confine("bubblewrap")
+    rig.approve(sandbox={"readable": ["../lib"]})
+    names = ("src/a.egg-info/PKG-INFO", "build/lib/a.py", "build/bdist.any/a")
+    files = [write(rig.top / "lib" / name, "old\n") for name in names]
+
+    run = await rig.check(f"cd ../lib && sed -i s/old/new/ {' '.join(names)} && cat {names[0]}")
+
+    assert run.output == "new\n"
+    assert {file.read_text() for file in files} == {"old\n"}
+    assert not (await rig.check("touch ../lib/src/a.py")).passed
+
+
 @pytest.mark.parametrize("program", ["judge", "{repo}/own/judge", "lent"])
 async def test_no_work_can_replace_a_reviewer_that_lives_in_the_checkout(confined, program):
     rig, honest = confined, "#!/bin/sh\necho honest\n"

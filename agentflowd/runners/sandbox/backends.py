@@ -1,13 +1,14 @@
 """Bubblewrap, Landlock and Seatbelt: each turns an order into a confined one."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from agentflowd.runners.network import seatbelt
 from agentflowd.runners.sandbox.access import Access, within
-from agentflowd.runners.wrapper.order import WrapperOrder
+from agentflowd.runners.wrapper.network.rules import Rules
+from agentflowd.runners.wrapper.order import PROXY_PARAMETER, WrapperOrder
 
 DEVICES = tuple(
     f"/dev/{name}"
@@ -83,7 +84,10 @@ class Seatbelt:
 
     def confine(self, order: WrapperOrder, access: Access) -> WrapperOrder:
         """The last rule that matches decides. Paths are parameters, so none needs quoting."""
-        rules = [_SEATBELT_BASE, *seatbelt.rules(order)]
+        rules = [
+            _SEATBELT_BASE,
+            *(_seatbelt_network(Rules(**order.network)) if order.network else ()),
+        ]
         parameters = []
         for number, (path, level) in enumerate(access.changes()):
             parameters += ["-D", f"P{number}={path}"]
@@ -103,6 +107,15 @@ class Seatbelt:
             rules.append(f'(allow file-read-data (literal (param "A{number}")))')
         profile = "\n".join(rules)
         return order._replace(argv=[self.program, "-p", profile, *parameters, "--", *order.argv])
+
+
+def _seatbelt_network(network: Rules) -> Iterator[str]:
+    """Runs share the machine's loopback there."""
+    whole = any(name == "localhost" and port is None for name, port in network.hosts)
+    yield '(deny network-outbound (remote ip "*:*"))'
+    yield f'(allow network-outbound (remote ip (param "{PROXY_PARAMETER}")))'
+    for port in ["*"] if whole else map(str, sorted({*network.ports, *network.ports_in_use})):
+        yield f'(allow network-outbound (remote ip "localhost:{port}"))'
 
 
 # Whatever TMPDIR says, `mktemp` makes its tmp.* in the user's folder under /var/folders.

@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 from contextlib import suppress
+from copy import deepcopy
 from functools import cache
 
 from agentflowd.runners.sandbox.access import Access
@@ -26,9 +27,7 @@ _DATA = ("/opt/homebrew/var", "/usr/local/var")  # Homebrew's databases.
 
 
 def access() -> Access:
-    shown, known = Access(), _system()
-    shown.levels, shown.links = dict(known.levels), dict(known.links)
-    return shown
+    return deepcopy(_system())
 
 
 @cache

@@ -61,7 +61,6 @@ class Wrapper:
         self.deadlines = Deadlines(order)
         self.poller = select.poll()
         self.streams: dict[int, Lines] = {}
-        self.unserved: set[int] = set()
         self.unsent = memoryview(order.stdin.encode(errors="replace"))
         self.signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
@@ -78,7 +77,7 @@ class Wrapper:
                 return ExitRecord("stopped")
         else:
             self.poller.register(self.daemon, select.POLLIN)
-        gateway = self.gateway = Gateway(self.order)
+        gateway = Gateway(self.order)
         child = self._start(gateway)
         try:
             gateway.open()
@@ -86,9 +85,6 @@ class Wrapper:
             tree.kill(child.pid)
             self._drain()
             return ExitRecord("not-started", output=f"{self.log.text()}{error}")
-        for descriptor in gateway.listening:
-            self.poller.register(descriptor, select.POLLIN)
-            self.unserved.add(descriptor)
         ending = self._watch()
         cut_short = self.status is None
         if cut_short and not self.abandoned:
@@ -174,10 +170,6 @@ class Wrapper:
             elif descriptor == self.signals:
                 os.read(self.signals, CHUNK)
                 self._reap()
-            elif descriptor in self.unserved:
-                while self.unserved:
-                    self.poller.unregister(self.unserved.pop())
-                self.gateway.serve()
 
     def _reap(self) -> None:
         for pid, status in tree.reap():

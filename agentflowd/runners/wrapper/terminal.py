@@ -85,7 +85,6 @@ def _start(order: WrapperOrder) -> tuple[int, subprocess.Popen[bytes]]:
         preexec_fn=enter,
     )
     gateway.open()
-    gateway.serve()
     os.close(theirs)
     os.set_blocking(ours, False)
     return ours, child

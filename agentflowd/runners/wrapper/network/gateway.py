@@ -21,7 +21,7 @@ MOST_CONNECTIONS = 1024  # Further ones wait their turn.
 
 
 class Gateway:
-    """Start `argv` with `env` and `descriptors`, and then call `open` and `serve`."""
+    """Start `argv` with `env` and `descriptors`, and then call `open`."""
 
     def __init__(self, order: WrapperOrder) -> None:
         self.argv, self.env = order.argv, order.env
@@ -56,13 +56,6 @@ class Gateway:
                     return  # Bubblewrap has failed, and says why itself.
             self._listeners = listeners.inside(json.loads(said)["child-pid"], self._ports)
             os.write(self._hold, b"!")
-
-    @property
-    def listening(self) -> list[int]:
-        return [listener.fileno() for listener in self._listeners]
-
-    def serve(self) -> None:
-        """It can wait until one of `listening` is readable, which for many runs is never."""
         if self._proxy:
             threading.Thread(target=self._accept, args=(self._proxy,), daemon=True).start()
 
