@@ -113,7 +113,10 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-async def test_a_toolchain_in_the_home_works_and_shows_nothing_beside_it(confined, layout):
+async def test_a_toolchain_in_the_home_works_and_shows_nothing_beside_it(
+    confined, layout, monkeypatch
+):
+    monkeypatch.delenv("RUSTUP_HOME", raising=False)
     rig, owner = confined, confined.top / "owner"
     folder, files, links, secrets = LAYOUTS[layout]
     for name, content in (files | dict.fromkeys(secrets, "secret")).items():

@@ -104,7 +104,7 @@ class _Search:
         self.found.links |= {k: v for k, v in links.items() if not _SYSTEM.match(k)}
         if os.path.basename(real) == "rustup":
             rustup = os.environ.get("RUSTUP_HOME") or f"{self._owner}/.rustup"
-            self._show(f"{rustup}/toolchains", f"{rustup}/settings.toml")
+            self._show(*(f"{rustup}/{p}" for p in ("toolchains", "settings.toml", "update-hashes")))
         if _SYSTEM.match(real) or not self._is_new(real):
             return
         package, modules, _ = real.partition("/node_modules/")

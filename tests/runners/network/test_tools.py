@@ -154,6 +154,7 @@ async def test_it_fetches_from_the_owners_mirror(limited, internet, service, too
     if name == "pip":  # A version manager's shim would look in the scratch HOME.
         program = Path(shutil.which("pip", path=f"{sys.base_prefix}/bin:{PATH}") or program)
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
+    monkeypatch.delenv("RUSTUP_AUTO_INSTALL", raising=False)  # With it, rustup needs less.
     service.files, settings, files, command = tool(limited)
     for path, text in settings.items():
         text = text.replace("{proxy}", internet.url).replace("{port}", str(internet.port))
