@@ -56,9 +56,9 @@ def _start(home: str, log: int) -> None:
             if answers(home):
                 return
             time.sleep(0.005)
-        message = _last_message(home, offset)
+        message, reason = _last_message(home, offset)
         # The daemon that beat ours is about to listen or about to leave: look again.
-        lost_race = "already running" in message and time.monotonic() < deadline
+        lost_race = reason == "running" and time.monotonic() < deadline
         if not lost_race and not answers(home):
             lines = [f"The daemon did not start: {message}", f"Its log is {log_path(home)}"]
             if service_for(home).installed:
@@ -101,12 +101,12 @@ def _detached(home: str, log: int) -> Callable[[], bool]:
     return lambda: daemon.poll() is not None
 
 
-def _last_message(home: str, offset: int) -> str:
+def _last_message(home: str, offset: int) -> tuple[str, str | None]:
     written = log_path(home).read_bytes()
     # A log that is shorter than before has been rotated.
     fresh = written[offset:] if len(written) >= offset else written
     line = fresh.decode(errors="replace").strip().rpartition("\n")[2]
     try:
-        return str(json.loads(line)["event"])
+        return str((logged := json.loads(line))["event"]), logged.get("reason")
     except (ValueError, TypeError, KeyError):
-        return line or "it gave no reason."
+        return line or "it gave no reason.", None

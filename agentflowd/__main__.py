@@ -21,6 +21,7 @@ def main() -> None:
     gc.disable()
     _import_without_extras()
     import anyio
+    import structlog
 
     from agentflowd.api.server import serve
     from agentflowd.core.common.base import Refusal
@@ -36,7 +37,10 @@ def main() -> None:
         configure_logging()
         anyio.run(serve, home, backend_options={"use_uvloop": True})
     except (Refusal, OSError) as error:
-        raise SystemExit(str(error)) from None
+        if not structlog.is_configured() or sys.stderr.isatty():
+            raise SystemExit(str(error)) from None
+        structlog.get_logger().error(str(error), reason=getattr(error, "reason", None))
+        raise SystemExit(1) from None
 
 
 def _import_without_extras() -> None:

@@ -172,7 +172,7 @@ class Job(Value):
     """One run of a launch. A launch that continues after an interruption runs again."""
 
     launch: str
-    run: int  # From 1.
+    run: int = 1
     role: Role
     route: Route
     base: str

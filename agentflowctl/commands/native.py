@@ -16,8 +16,7 @@ family("native", "Let a subagent of your own chat do a task.")
 
 @command("native claim", "--task backoff")
 def claim(
-    task: Task,
-    actor: Annotated[str | None, typer.Option(help="A name for the subagent.")] = None,
+    task: Task, actor: Annotated[str | None, typer.Option(help="A name for the subagent.")] = None
 ) -> None:
     """Claim a ready task, and print a token that is good for this claim alone."""
     calls.change("native/claim", task=task, actor=actor)

@@ -49,8 +49,7 @@ async def locate(remote: str, env: Mapping[str, str], repository: str = "") -> A
     host = url.hostname or (repository and (env.get("GH_HOST") or "github.com"))
     if not host:
         raise Refusal(
-            "no-github",
-            "The remote is a local folder. Point it at GitHub, or set GITHUB_API_URL.",
+            "no-github", "The remote is a local folder. Point it at GitHub, or set GITHUB_API_URL."
         )
     if url.scheme == "ssh" and not _in_the_cloud(host):
         host = await _behind_ssh_alias(host, env)

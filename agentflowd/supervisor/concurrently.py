@@ -1,4 +1,4 @@
-"""Runs calls at once, and fails as a single call would."""
+"""Runs calls at once, failing as a single call would, and wakes those who wait."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
@@ -36,3 +36,18 @@ async def both(first: Call[Outcome], second: Call[Other]) -> tuple[Outcome, Othe
 
 def first_of(error: Exception) -> Exception:
     return first_of(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
+
+
+class Signal:
+    def __init__(self) -> None:
+        self._next: anyio.Event | None = None
+
+    def next(self) -> anyio.Event:
+        """Take this before looking at the state, so that no change falls in between."""
+        self._next = self._next or anyio.Event()
+        return self._next
+
+    def fire(self) -> None:
+        if self._next:
+            self._next.set()
+            self._next = None

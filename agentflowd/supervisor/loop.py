@@ -13,9 +13,9 @@ from agentflowd.core.common.base import Refusal
 from agentflowd.core.model.effects import Effect
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Unavailable, is_disk_full
+from agentflowd.supervisor.concurrently import Signal
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects import PERFORMERS
-from agentflowd.supervisor.signal import Signal
 from agentflowd.supervisor.writer import Writer
 
 log = structlog.get_logger()

@@ -21,10 +21,9 @@ from agentflowd.ports import Unavailable, is_disk_full
 from agentflowd.store.locks import LeaseLost
 from agentflowd.store.records import Record
 from agentflowd.store.root_folders import Identity
-from agentflowd.supervisor.concurrently import first_of
+from agentflowd.supervisor.concurrently import Signal, first_of
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.loop import Fault, Loop, backoff
-from agentflowd.supervisor.signal import Signal
 from agentflowd.supervisor.world import World
 from agentflowd.supervisor.writer import Writer
 

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from agentflowd.core.common.text import gist, one_line, some
-from agentflowd.core.model.events import Event, hosts, launches, proof, root, tasks
+from agentflowd.core.model.events import Event, launches, proof, root, tasks
 from agentflowd.core.model.state import Root
 from agentflowd.store.records import Record
 from agentflowd.views import ci
@@ -85,9 +85,9 @@ def _news(state: Root, record: Record) -> str | None:
             return f"final check of {event.evidence.row} {outcome}"
         case root.RequestRaised():
             return f"needs you ({event.id}, {event.reason}): {gist(event.message)}"
-        case hosts.HostsLearnt():
+        case launches.HostsLearnt():
             return f"runs may reach what `setup` and `verify` did: {some(event.hosts)}"
-        case hosts.HostsDenied():
+        case launches.HostsDenied():
             return f"denied {some(event.hosts)}; `report` gives the line that would allow it"
         case root.BaselineSettled(passed=True) if state.policy.verify:
             return "the base passes `verify`"

@@ -7,7 +7,7 @@ from agentflowd.core.staging import commit_messages, ready_to_land
 from agentflowd.supervisor.operations.land import Errand
 from agentflowd.supervisor.operations.resolutions import Resolution
 from agentflowd.views.base import NOT_PROVEN, Spoken, View
-from agentflowd.views.outcome import Outcome, outcome
+from agentflowd.views.status import Outcome, outcome
 
 
 class Landed(Outcome, Spoken):

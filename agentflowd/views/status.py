@@ -17,12 +17,12 @@ from agentflowd.core.launch import budget
 from agentflowd.core.model import effects
 from agentflowd.core.model.field_types import TaskClass
 from agentflowd.core.model.state import Phase, Root
-from agentflowd.core.proof import audit, evidence, ignored_files, rows, words
+from agentflowd.core.proof import audit, evidence, ignored_files, words
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.operations.acceptance import last_listing
 from agentflowd.supervisor.operations.sync import commits_behind
 from agentflowd.supervisor.root import Supervisor
-from agentflowd.views import tasks
+from agentflowd.views import status, tasks
 from agentflowd.views.base import NOT_PROVEN, View, clock_time, table
 from agentflowd.views.native import NativeStatus, claims
 from agentflowd.views.requests import RequestView, open_requests
@@ -209,8 +209,7 @@ def _fill(status: RootStatus, supervisor: Supervisor, root: Root, moved: int) ->
         }
         for task in root.tasks.values()
     ]
-    outside = (row for row in rows.required(root) if row.means in ("outside", "waiver"))
-    status.untested = [row.key for row in outside if evidence.standing(root, row) == "untested"]
+    status.untested = evidence.awaited(root)
     status.progress, status.rotation = by_class(root), rotation_status(root)
     status.native = claims(root, now)
     status.notes = list(_notes(root, status))
@@ -260,3 +259,23 @@ async def _target_moved(supervisor: Supervisor) -> int:
         with anyio.move_on_after(1), suppress(Refusal, Unavailable, OSError):
             return await commits_behind(supervisor)
     return 0
+
+
+class Outcome(View):
+    root: str
+    state: Phase
+    message: str
+    line: str
+
+    def lines(self) -> Iterable[str]:
+        return filter(None, (self.message, self.line))
+
+
+def outcome(supervisor: Supervisor, message: str = "", exit_status: int = 0) -> Outcome:
+    return Outcome(
+        root=supervisor.identity.id,
+        state=supervisor.phase,
+        message=message,
+        line=status.line(supervisor),
+        exit_status=exit_status,
+    )

@@ -13,8 +13,8 @@ import pytest
 from agentflowctl.checkout import DATA
 from agentflowd.core.plans import schemas
 from agentflowd.workspace.git import Repository
+from tests.support.generate import TEXTS
 from tests.support.model_server import passing_result
-from tests.support.publish_schemas import TEXTS
 from tests.support.repos import listing, write
 
 SKILLS = ("agentflow", "code-review", "diagnosing-bugs", "wayfinder")
@@ -93,9 +93,9 @@ def published(kind):
     return json.loads((DATA / "schemas" / f"{kind}.json").read_text())
 
 
-@pytest.mark.parametrize("name", TEXTS)
-def test_published_files_are_fresh(name):
-    assert (DATA / name).read_text() == TEXTS[name], "run: python -m tests.support.publish_schemas"
+@pytest.mark.parametrize("path", TEXTS, ids=lambda path: path.name)
+def test_published_files_are_fresh(path):
+    assert path.read_text() == TEXTS[path], "run: python -m tests.support.generate"
 
 
 @pytest.mark.parametrize("kind", schemas.MODELS)

@@ -8,11 +8,11 @@ import pytest
 from agentflowd.core.flow import phases
 from agentflowd.core.model.state import Phase
 from agentflowd.places import Home
+from agentflowd.supervisor.concurrently import Signal
 from agentflowd.supervisor.operations import approve
 from agentflowd.supervisor.operations import beads as operations
 from agentflowd.supervisor.real_world import real_world
 from agentflowd.supervisor.roots import open_roots
-from agentflowd.supervisor.signal import Signal
 from agentflowd.views.status import root_status
 
 pytestmark = pytest.mark.anyio

@@ -48,13 +48,14 @@ def test_one_new_file_is_a_new_agent(own_project, tmp_path):
     project, source = own_project, tmp_path / "source"
     for package in ("agentflowd", "agentflowctl"):
         shutil.copytree(TOP / package, source / package)
+    (source / "docs").mkdir()
     write(source, {"agentflowd/providers/parrot.py": PARROT})
     worker = " ".join(map(str, project.scripted_route["command"]))
     write(tmp_path, {"bin/parrot": f"#!/bin/sh\nexec {worker}\n"})
     (tmp_path / "bin/parrot").chmod(0o755)
     env = project.daemon.env
     env |= {"PYTHONPATH": str(source), "PATH": f"{tmp_path}/bin{os.pathsep}{env['PATH']}"}
-    subprocess.run([sys.executable, TOP / "tests/support/publish_schemas.py"], env=env, check=True)
+    subprocess.run([sys.executable, TOP / "tests/support/generate.py"], env=env, check=True)
     (project.repo.path / ".agentflow/policy.toml").unlink()
 
     assert "parrot is not signed in" in project.ctl("init", "--provider", "parrot")

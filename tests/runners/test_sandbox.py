@@ -170,10 +170,7 @@ async def test_a_denied_write_is_explained_with_a_policy_line_that_lifts_it(conf
 
 
 async def test_a_hidden_socket_or_folder_is_explained_too(confined):
-    with (
-        tempfile.TemporaryDirectory(dir="/tmp") as folder,
-        listening(f"{folder}/db.sock") as path,
-    ):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, listening(f"{folder}/db.sock") as path:
         said = await confined.check(f"echo Cannot connect at unix://{path}. Is it running?; false")
         wrote = await confined.check(f"echo > {folder}/file")
 

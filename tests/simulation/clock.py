@@ -5,7 +5,7 @@ import selectors
 
 import anyio
 
-from agentflowd.supervisor.signal import Signal
+from agentflowd.supervisor.concurrently import Signal
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 

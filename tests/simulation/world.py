@@ -19,7 +19,7 @@ from agentflowd.ports import Unavailable
 from agentflowd.store import journal, ledger
 from agentflowd.store.root_folders import Identity
 from agentflowd.supervisor.concurrently import first_of
-from agentflowd.supervisor.effects import claims, gates
+from agentflowd.supervisor.effects import gates, graph
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.supervisor.writer import Writer
 from tests.simulation import plans
@@ -65,7 +65,7 @@ class Simulation:
             stack.enter_context(patch.object(journal, "SEGMENT_BYTES", self._segment_bytes))
             stack.enter_context(patch.object(ledger, "FEWEST_EVENTS_PER_SNAPSHOT", 40))
             # Long, so that a night of waiting takes few steps.
-            stack.enter_context(patch.object(claims, "HEARTBEAT", 1800))
+            stack.enter_context(patch.object(graph, "HEARTBEAT", 1800))
             stack.enter_context(patch.object(gates, "_LONGEST_PAUSE", 1800))
             stack.enter_context(patch.object(traversal, "decide", self._watched(traversal.decide)))
             stack.enter_context(patch.object(Writer, "commit", self._judged(Writer.commit)))

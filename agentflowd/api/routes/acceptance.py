@@ -8,7 +8,7 @@ from agentflowd.core.model.plan import Row
 from agentflowd.core.proof import evidence, rows
 from agentflowd.supervisor.operations.acceptance import row_and_commit
 from agentflowd.views import acceptance, status
-from agentflowd.views.outcome import Outcome, outcome
+from agentflowd.views.status import Outcome, outcome
 
 
 class NewRow(Row, defer_build=False):

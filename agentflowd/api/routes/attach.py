@@ -8,7 +8,7 @@ from agentflowd.runners.panes.runner import PaneRunner
 from agentflowd.runners.spawner import terminal_wrapper
 from agentflowd.supervisor.operations import attach
 from agentflowd.views.attach import Attachment, Closed
-from agentflowd.views.outcome import Outcome, outcome
+from agentflowd.views.status import Outcome, outcome
 
 TerminalVariable = Literal["TERM", "COLORTERM", "TERMINFO", "NO_COLOR"]
 

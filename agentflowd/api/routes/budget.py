@@ -6,7 +6,7 @@ from agentflowd.api.replies import Chosen, Decided, router
 from agentflowd.core.flow import attempts
 from agentflowd.core.launch import budget
 from agentflowd.views.budget import BudgetView, budget_view
-from agentflowd.views.outcome import Outcome, outcome
+from agentflowd.views.status import Outcome, outcome
 
 
 class NewCap(Decided):

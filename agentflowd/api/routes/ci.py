@@ -10,7 +10,7 @@ from agentflowd.core.ci import gate_repair, gates
 from agentflowd.core.model.field_types import Line, Text
 from agentflowd.supervisor.operations import ci
 from agentflowd.views.ci import CiReport, report
-from agentflowd.views.outcome import Outcome, outcome
+from agentflowd.views.status import Outcome, outcome
 
 
 def _full_sha(text: str) -> str:

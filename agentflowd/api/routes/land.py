@@ -10,7 +10,7 @@ from agentflowd.supervisor.operations import sync as syncing
 from agentflowd.supervisor.operations.land import Errand
 from agentflowd.views.base import NOT_PROVEN
 from agentflowd.views.land import Cleaned, Landed, landed
-from agentflowd.views.outcome import Outcome, outcome
+from agentflowd.views.status import Outcome, outcome
 
 
 class Sync(Body):

@@ -6,10 +6,10 @@ from agentflowd.core.flow import relatives, requests
 from agentflowd.core.model.field_types import Glob, Text
 from agentflowd.core.owner import answers, cancel_skip_reject
 from agentflowd.core.staging import syncs_and_reverts
-from agentflowd.supervisor.operations.sync import broken_rows, chores_settled
+from agentflowd.supervisor.operations.sync import await_git_tasks, broken_rows
 from agentflowd.views.base import NOT_PROVEN
-from agentflowd.views.outcome import Outcome, outcome
 from agentflowd.views.requests import Requests, open_requests
+from agentflowd.views.status import Outcome, outcome
 
 
 class Answer(Signed):
@@ -93,7 +93,7 @@ async def reject(chosen: Chosen, body: Reject) -> Outcome:
         )
     )
     if not body.redo:
-        await chores_settled(chosen, "revert")
+        await await_git_tasks(chosen, "revert")
     pending = body.redo or syncs_and_reverts.unfinished(chosen.root, "revert")
     broken = [] if pending else await broken_rows(chosen)
     where = f"being taken out of {root.branch}" if pending else f"out of {root.branch}"

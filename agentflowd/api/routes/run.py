@@ -20,9 +20,9 @@ from agentflowd.supervisor.operations.plan import taken_ids
 from agentflowd.supervisor.operations.takeover import take_over
 from agentflowd.views import status
 from agentflowd.views.base import NOT_PROVEN
-from agentflowd.views.outcome import Outcome, outcome
 from agentflowd.views.plan import PlanFile
 from agentflowd.views.run import TriedRoutes
+from agentflowd.views.status import Outcome, outcome
 from agentflowd.workspace.checkout import inspect
 
 

@@ -9,9 +9,7 @@ from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.root import BudgetRevised
 from agentflowd.core.model.plan import Plan
 from agentflowd.core.model.policy import Policy
-from agentflowd.core.model.reasons import (
-    Reason,
-)
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Decision
 from agentflowd.core.model.stages import is_closed
 from agentflowd.core.model.state import Root

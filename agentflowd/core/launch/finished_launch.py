@@ -14,9 +14,7 @@ from agentflowd.core.model.events.tasks import (
     WorkSubmitted,
 )
 from agentflowd.core.model.facts import MAX_ASKED_CHARS, Change, Exit, WorkerOutput
-from agentflowd.core.model.reasons import (
-    Reason,
-)
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Report, Work
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Launch, LaunchOutcome, Task

@@ -8,6 +8,7 @@ from agentflowd.core.common.globs import EVERYTHING
 from agentflowd.core.common.text import fitted, plain, some
 from agentflowd.core.model.facts import MAX_HANDED_ON_CHARS, SkillPin
 from agentflowd.core.model.field_types import Axis
+from agentflowd.core.model.policy import answer_channel
 from agentflowd.core.model.records import Grant
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Launch, Task
@@ -89,11 +90,7 @@ def closing(launch: Launch, contract_digest: str, ids: Sequence[str], commit: st
             "`reproduce`: a shell command, run at the top of a clean checkout, that fails while "
             "the fault is there."
         )
-    channel = (
-        "Write this JSON to `$AGENTFLOW_INBOX/result.json`, then exit."
-        if launch.provider == "command"
-        else "Your final answer is this JSON object, and nothing else."
-    )
+    channel = answer_channel(launch.provider)
     shape = json.dumps(example, indent=1)
     return f"\n## How to answer\n\n{channel} {rules}\n\n```json\n{shape}\n```\n"
 

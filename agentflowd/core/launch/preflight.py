@@ -17,9 +17,7 @@ from agentflowd.core.model.facts import PreparedWorktree, SentFile, SkillPin
 from agentflowd.core.model.field_types import Permission, Role
 from agentflowd.core.model.plan import Plan
 from agentflowd.core.model.policy import Policy, Route
-from agentflowd.core.model.reasons import (
-    Reason,
-)
+from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Grant
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Launch, Task
@@ -267,3 +265,23 @@ def session_to_resume(root: Root, task: Task, route: Route) -> str | None:
             same = (earlier.provider, earlier.model) == (route.provider, route.model)
             return earlier.session if same else None
     return None
+
+
+def unproven_routes(root: Root) -> dict[str, list[str]]:
+    """By runner: those first used late, when a fault in a login or a model would cost the night."""
+    plan, policy = root.approval.plan, root.policy
+    proven = {launch.route for launch in root.launches.values() if launch.grant}
+    # Where all the tasks that could go first share a route, the first launch proves it.
+    first = {
+        spec.route
+        for spec in task_graph.worked(plan.tasks)
+        if root.index.is_ready(task := root.tasks[spec.id]) or task.id in root.index.active
+    }
+    proven |= first if len(first) == 1 else set()
+    found = {
+        runner: [
+            n for n, route in routes.items() if route.provider != "command" and n not in proven
+        ]
+        for runner, (routes, _) in needs_by_runner(plan, policy).items()
+    }
+    return {runner: names for runner, names in found.items() if names}

@@ -14,10 +14,7 @@ from agentflowd.core.model.facts import MAX_RESULT_BYTES, WorkerOutput
 from agentflowd.core.model.routes import served_matches
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Launch, Task
-from agentflowd.core.model.worker_result import (
-    SCHEMA,
-    Result,
-)
+from agentflowd.core.model.worker_result import SCHEMA, Result
 from agentflowd.core.proof import evidence, rows
 
 MAX_DEPTH = 16

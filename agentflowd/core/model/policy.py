@@ -42,6 +42,12 @@ class Route(Value):
         return name
 
 
+def answer_channel(provider: str) -> str:
+    if provider == "command":
+        return "Write this JSON to `$AGENTFLOW_INBOX/result.json`, then exit."
+    return "Your final answer is this JSON object, and nothing else."
+
+
 class Permissions(Value):
     push: bool = False
     merge: bool = False

@@ -21,10 +21,7 @@ from agentflowd.core.model.records import (
     Request,
     Waiver,
 )
-from agentflowd.core.model.stages import (
-    Stage,
-    releases_dependants,
-)
+from agentflowd.core.model.stages import Stage, releases_dependants
 from agentflowd.core.model.task_state import Launch, Task
 
 # Beyond these, requests that come all at once are left to `status`: nobody reads a flood.

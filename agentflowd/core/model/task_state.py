@@ -7,22 +7,8 @@ from agentflowd.core.model.chat_records import NativeClaim
 from agentflowd.core.model.facts import Exit, Usage
 from agentflowd.core.model.field_types import Axis, ProviderName, Role
 from agentflowd.core.model.plan import TaskSpec
-from agentflowd.core.model.records import (
-    Chore,
-    Decision,
-    Doubt,
-    Grant,
-    Report,
-    Verdict,
-    Work,
-)
-from agentflowd.core.model.stages import (
-    Closing,
-    Disposition,
-    Dropped,
-    Stage,
-    Waiting,
-)
+from agentflowd.core.model.records import Chore, Decision, Doubt, Grant, Report, Verdict, Work
+from agentflowd.core.model.stages import Closing, Disposition, Dropped, Stage, Waiting
 
 LaunchOutcome = Literal[
     "accepted",

@@ -12,7 +12,8 @@ from pydantic import BaseModel, ValidationError
 from agentflowd.core.common.base import Refusal
 from agentflowd.core.common.text import SECRET, fenced, one_line, plain, some
 from agentflowd.core.model.plan import Plan
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.model.policy import Policy, answer_channel
+from agentflowd.core.plans import validation
 from agentflowd.core.plans.toml_reading import Faults, unfenced
 
 ROUNDS = 3
@@ -82,12 +83,8 @@ class Assignment:
 
     def prompt(self, provider: str, last: str | None, faults: Sequence[str]) -> str:
         """It stands alone, since not every route has a session to resume."""
-        channel = (
-            "Write a JSON object to `$AGENTFLOW_INBOX/result.json`"
-            if provider == "command"
-            else "Your final answer is a JSON object, and nothing else"
-        )
-        answer = f'{channel}: `{{"plan": "the whole TOML file", "remarks": "a few lines"}}`.'
+        shape = '`{"plan": "the whole TOML file", "remarks": "a few lines"}`'
+        answer = f"{answer_channel(provider)}\n\n{shape}"
         parts = [*self._task(), _METHOD, "## This repository's policy", "\n".join(self._terms())]
         if faults:
             parts += ["## Your last draft was refused", fenced("\n".join(faults))]
@@ -167,3 +164,11 @@ def _free_id(wish: str, taken: Collection[str]) -> str:
     used = set(map(str.lower, taken))
     names = (stem, *(f"{stem}-{number}" for number in range(2, len(used) + 2)))
     return next(name for name in names if name not in used)
+
+
+def route_fault(name: str, policy: Policy) -> str | None:
+    """Drafting is research, but whoever may write the code may also plan it."""
+    role = (
+        "coding" if name in policy.routes and "coding" in policy.routes[name].roles else "research"
+    )
+    return next(validation.route_use_faults("--route", name, role, policy), None)

@@ -61,6 +61,12 @@ def is_proven(root: Root, row: PlacedRow) -> bool:
     return standing(root, row) not in ("failed", "untested")
 
 
+def awaited(root: Root) -> list[str]:
+    """The rows for which CI or the owner has yet to speak."""
+    outside = (row for row in rows.required(root) if row.means in ("outside", "waiver"))
+    return [row.key for row in outside if standing(root, row) == "untested"]
+
+
 def observed(row: PlacedRow, commit: str, **how: object) -> EvidenceRecorded:
     """Evidence in the row's own lane and scope, for the means that the owner approved for it."""
     fields = {"lane": row.row.needed_lane, "scope": row.row.scope} | how

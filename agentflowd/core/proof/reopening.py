@@ -1,8 +1,6 @@
 """A task that is opened again loses its proof, and so do the groupings above it."""
 
-from agentflowd.core.flow.relatives import (
-    groupings_of,
-)
+from agentflowd.core.flow.relatives import groupings_of
 from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.proof import RowsReset
 from agentflowd.core.model.events.tasks import TaskReopened

@@ -1,6 +1,7 @@
 """When the staging branch may go to the owner's branch, and what is then still unproven."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from agentflowd.core.common.base import Refusal
@@ -17,6 +18,7 @@ from agentflowd.core.proof import checks, evidence, rows
 from agentflowd.core.proof.check_runs import Trial
 from agentflowd.core.proof.rows import PlacedRow
 from agentflowd.core.staging import syncs_and_reverts
+from agentflowd.core.staging.commit_messages import Logged
 
 
 def check_landable(root: Root, *, partial: bool) -> None:
@@ -60,7 +62,7 @@ def checks_suffice(root: Root) -> bool:
     )
 
 
-def take_in(root: Root, known: str, staged: str) -> Events:
+def _take_in(root: Root, known: str, staged: str) -> Events:
     """The owner has moved the staging branch on from `known`."""
     if staged != known == root.tip and not root.landing:
         yield from phases.make_room(root)
@@ -119,6 +121,21 @@ def failures(root: Root, checked: Sequence[PlacedRow], trials: Sequence[Trial]) 
     ]
 
 
+def check_passed(
+    root: Root, checked: Sequence[PlacedRow], trials: Sequence[Trial], *, is_new: bool
+) -> None:
+    """Any trial after those of the rows is that of `verify`."""
+    own, verified = trials[: len(checked)], trials[len(checked) :]
+    failed = failures(root, checked, own)
+    failed += [f"`verify` now fails. {each.account()}" for each in verified if not each.passed]
+    if failed:
+        advice = (
+            "The work fails together with your newer commits, so nothing has landed. Mend that on "
+            "your side, or run `agentflowctl sync` to hand it to the root."
+        )
+        raise Refusal("not-proven", "\n\n".join((*[advice] * is_new, *failed[:5])))
+
+
 def untested(root: Root) -> list[str]:
     """The rows of the landed work that no local check speaks for, and that have no other proof."""
     others = (row for row in rows.of_landed_work(root) if row.means != "check" or not row.row.local)
@@ -153,3 +170,40 @@ def unlanded(root: Root) -> list[str]:
     if root.outbox:
         found.append(f"{counted(len(root.outbox), 'note')} not yet in the task graph")
     return found
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """Where the two branches stand."""
+
+    ref: str  # The target.
+    onto: str  # Its commit.
+    known: str  # The root's tip.
+    staged: str  # The staging branch, to which the owner may have added.
+    fork: str
+    commits: list[Logged]  # What is staged, and not on the target.
+
+    @property
+    def target(self) -> str:
+        return self.ref.removeprefix("refs/heads/") if self.ref.startswith("refs/") else "HEAD"
+
+    @property
+    def has_moved(self) -> bool:
+        return self.fork != self.onto
+
+    @property
+    def is_current(self) -> bool:
+        return not self.has_moved and self.staged == self.known
+
+
+def catch_up(root: Root, found: Divergence, branch: str | None) -> Events:
+    phases.refuse_if_cancelled(root)
+    if root.landing and syncs_and_reverts.unfinished(root, "merge"):
+        raise Refusal("landing", f"{root.branch} is moving at this moment: try again")
+    yield from retarget(root, branch)
+    yield from _take_in(root, found.known, found.staged)
+    if found.has_moved:
+        yield from phases.reopen(root)
+        yield from syncs_and_reverts.sync(root, found.target, found.onto, found.fork)
+    else:
+        yield from syncs_and_reverts.abandon_syncs(root)

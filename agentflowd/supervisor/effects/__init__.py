@@ -10,7 +10,6 @@ from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects import (
     branch,
     checks,
-    claims,
     gates,
     graph,
     inbox,
@@ -38,7 +37,7 @@ PERFORMERS: dict[type[effects.Effect], Callable[[Context, Any], Awaitable[Rule]]
     effects.FinalCheck: checks.check_final,
     effects.RecordInGraph: graph.record,
     effects.Survey: graph.survey,
-    effects.KeepClaims: claims.keep_claims,
+    effects.KeepClaims: graph.keep_claims,
     effects.Wake: waits.wake,
     effects.AwaitLogin: waits.await_login,
     effects.Notify: waits.notify,

@@ -4,7 +4,7 @@ from functools import partial
 
 from agentflowd.core import completion
 from agentflowd.core.model import effects
-from agentflowd.core.model.events.hosts import HostsSought
+from agentflowd.core.model.events.launches import HostsSought
 from agentflowd.core.model.events.tasks import TipMoved
 from agentflowd.core.model.facts import CommandRun
 from agentflowd.core.proof import checks, doubts, review, rows

@@ -9,7 +9,7 @@ from agentflowd.github.observe import observe
 from agentflowd.github.port import Forge, Upstream
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.context import Context
-from agentflowd.supervisor.effects.claims import claim_gate
+from agentflowd.supervisor.effects.graph import claim_gate
 from agentflowd.supervisor.replaying import was_staged
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15

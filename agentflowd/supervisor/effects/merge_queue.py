@@ -9,7 +9,7 @@ from agentflowd.core.staging import commit_messages, merge_queue
 from agentflowd.core.traversal import Rule
 from agentflowd.supervisor import replaying
 from agentflowd.supervisor.context import Context
-from agentflowd.supervisor.effects.claims import fence
+from agentflowd.supervisor.effects.graph import fence
 from agentflowd.supervisor.effects.syncs_and_reverts import regenerated
 from agentflowd.supervisor.without_the_work import lost_tests
 

@@ -17,7 +17,7 @@ from agentflowd.core.proof.check_runs import Trial
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Git, Placement, Runner
 from agentflowd.supervisor.context import Context
-from agentflowd.supervisor.effects.claims import fence
+from agentflowd.supervisor.effects.graph import fence
 
 
 async def preflight_root(context: Context, effect: effects.Preflight) -> Rule:

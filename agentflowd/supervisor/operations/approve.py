@@ -1,6 +1,7 @@
 """From a plan's text to an approved root."""
 
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -193,14 +194,10 @@ def _refuse_if_leased(roots: Roots, identity: Identity) -> None:
 
 
 async def _runner_blockers(roots: Roots, approval: Approval) -> list[str]:
-    made: list[Runner] = []
+    async with AsyncExitStack() as made:
 
-    def runner(name: str) -> Runner:
-        made.append(roots.world.runner(name, site_of(approval)))
-        return made[-1]
+        def runner(name: str) -> Runner:
+            made.push_async_callback((new := roots.world.runner(name, site_of(approval))).aclose)
+            return new
 
-    try:
         return await runner_blockers(approval, runner)
-    finally:
-        for each in made:
-            await each.aclose()

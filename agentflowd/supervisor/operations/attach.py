@@ -46,7 +46,6 @@ async def open_session(
     terms = {"root": root.id, "task": name, "generation": task.generation, "base": base}
     job = Job(
         launch=session,
-        run=1,
         role=schedule.role_of(task),
         route=route,
         base=base,

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Literal
 
@@ -126,12 +127,9 @@ async def _routes(world: RealWorld, site: Site, live: bool) -> AsyncIterator[Sym
     if not routes:
         yield Symptom("fault", "policy", "There is no route: run `agentflowctl init`.")
     try:
-        runner = world.runner(site.policy.runner, site)
-        try:
+        async with aclosing(world.runner(site.policy.runner, site)) as runner:
             common = await runner.blockers({}, ())
             own = {name: await runner.blockers({name: routes[name]}, ()) for name in routes}
-        finally:
-            await runner.aclose()
         for blocker in common:
             yield Symptom("fault", "policy", blocker)
         ready = [name for name in routes if not own[name]]

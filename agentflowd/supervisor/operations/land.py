@@ -19,11 +19,11 @@ from agentflowd.core.proof import checks
 from agentflowd.core.proof.check_runs import Trial
 from agentflowd.core.proof.rows import PlacedRow
 from agentflowd.core.staging import commit_messages, ready_to_land, syncs_and_reverts
+from agentflowd.core.staging.ready_to_land import Divergence
 from agentflowd.supervisor import replaying
 from agentflowd.supervisor.effects.syncs_and_reverts import regenerated
 from agentflowd.supervisor.operations import sync
 from agentflowd.supervisor.operations.resolutions import Resolution, resolution
-from agentflowd.supervisor.operations.sync import Divergence
 from agentflowd.supervisor.root import Supervisor
 
 _MOST_ROUNDS = 5
@@ -101,16 +101,8 @@ async def proven(
     orders = [checks.order_for(root, row) for row in rows]
     orders += checks.verifying(root) if is_new else ()
     trials = await supervisor.context.checker.prove(commit, base, orders, afresh=True)
-    own, verified = trials[: len(rows)], trials[len(rows) :]
-    failures = ready_to_land.failures(root, rows, own)
-    failures += [f"`verify` now fails. {each.account()}" for each in verified if not each.passed]
-    if failures:
-        advice = (
-            "The work fails together with your newer commits, so nothing has landed. Mend that on "
-            "your side, or run `agentflowctl sync` to hand it to the root."
-        )
-        raise Refusal("not-proven", "\n\n".join((*[advice] * is_new, *failures[:5])))
-    return list(zip(rows, own, strict=True))
+    ready_to_land.check_passed(root, rows, trials, is_new=is_new)
+    return list(zip(rows, trials, strict=False))
 
 
 async def _was_disturbed(supervisor: Supervisor, refusal: Refusal, since: float) -> bool:

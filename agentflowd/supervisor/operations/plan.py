@@ -16,7 +16,7 @@ from agentflowd.core.model.plan import Plan
 from agentflowd.core.model.policy import Policy
 from agentflowd.core.model.state import Root
 from agentflowd.core.owner import approval
-from agentflowd.core.plans import drafting, plan_check, toml_reading, validation
+from agentflowd.core.plans import drafting, plan_check, toml_reading
 from agentflowd.core.plans.drafting import Assignment, DraftedPlan
 from agentflowd.core.plans.plan_check import Caution, Shape
 from agentflowd.core.plans.toml_reading import Faults
@@ -47,7 +47,7 @@ class DraftingRounds:
 
     async def run(self, *, unconfined: bool) -> None:
         policy = self.assignment.policy
-        if fault := _route_fault(self.route, policy):
+        if fault := drafting.route_fault(self.route, policy):
             raise Refusal("invalid-plan", fault)
         route = policy.routes[self.route]
         terms = policy if unconfined else plan_check.unapproved(policy)
@@ -88,7 +88,6 @@ class DraftingRounds:
         last = self.draft.plan if self.draft else None
         return Job(
             launch=unique,
-            run=1,
             role="review",  # The one role whose worktree the sandbox makes read-only.
             route=route,
             base=base,
@@ -145,14 +144,6 @@ class DraftingRounds:
     @property
     def _base(self) -> str:
         return self.root.tip if self.root else self.checkout.head
-
-
-def _route_fault(name: str, policy: Policy) -> str | None:
-    """Drafting is research, but whoever may write the code may also plan it."""
-    role = (
-        "coding" if name in policy.routes and "coding" in policy.routes[name].roles else "research"
-    )
-    return next(validation.route_use_faults("--route", name, role, policy), None)
 
 
 async def revised_root(roots: Roots, checkout: Checkout, text: str | None) -> Root | None:

@@ -53,7 +53,7 @@ async def _proven_tip(errand: Errand) -> str:
             await errand.catch_up(found)
     elif len(set(tips := await sync.staged_tip(supervisor))) > 1:
         base = supervisor.root.base
-        await errand.catch_up(sync.Divergence("HEAD", base, *tips, fork=base, commits=[]))
+        await errand.catch_up(ready_to_land.Divergence("HEAD", base, *tips, fork=base, commits=[]))
     standing = ready_to_land.Standing.of(supervisor.root)
     await proven(supervisor, standing.tip, supervisor.root.base, is_new=False)
     standing.check(supervisor.root)

@@ -1,43 +1,16 @@
 """Brings the staging branch up to date with the owner's commits, on it and on their own branch."""
 
-from dataclasses import dataclass
-
 from agentflowd.core.common.base import Refusal
 from agentflowd.core.flow import moved_repository, phases
-from agentflowd.core.model.events import Events
 from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import ChoreKind
-from agentflowd.core.model.state import Phase, Root
+from agentflowd.core.model.state import Phase
 from agentflowd.core.proof import checks
 from agentflowd.core.staging import ready_to_land, syncs_and_reverts
-from agentflowd.core.staging.commit_messages import Logged
+from agentflowd.core.staging.ready_to_land import Divergence
 from agentflowd.supervisor import replaying
 from agentflowd.supervisor.effects.branch import current_tip
 from agentflowd.supervisor.root import Supervisor
-
-
-@dataclass(frozen=True)
-class Divergence:
-    """Where the two branches stand."""
-
-    ref: str  # The target.
-    onto: str  # Its commit.
-    known: str  # The root's tip.
-    staged: str  # The staging branch, to which the owner may have added.
-    fork: str
-    commits: list[Logged]  # What is staged, and not on the target.
-
-    @property
-    def target(self) -> str:
-        return self.ref.removeprefix("refs/heads/") if self.ref.startswith("refs/") else "HEAD"
-
-    @property
-    def has_moved(self) -> bool:
-        return self.fork != self.onto
-
-    @property
-    def is_current(self) -> bool:
-        return not self.has_moved and self.staged == self.known
 
 
 async def survey(supervisor: Supervisor, branch: str | None) -> Divergence:
@@ -90,23 +63,11 @@ async def catch_up(supervisor: Supervisor, found: Divergence, branch: str | None
         # Refuses while the branch is checked out, and makes it again if it was deleted.
         await git.move(root.ref, found.staged, await git.resolve(root.ref) and found.staged)
 
-    def rule(root: Root) -> Events:
-        phases.refuse_if_cancelled(root)
-        if root.landing and syncs_and_reverts.unfinished(root, "merge"):
-            raise Refusal("landing", f"{root.branch} is moving at this moment: try again")
-        yield from ready_to_land.retarget(root, branch)
-        yield from ready_to_land.take_in(root, found.known, found.staged)
-        if found.has_moved:
-            yield from phases.reopen(root)
-            yield from syncs_and_reverts.sync(root, found.target, found.onto, found.fork)
-        else:
-            yield from syncs_and_reverts.abandon_syncs(root)
-
-    await supervisor.command(rule)
-    await chores_settled(supervisor, "merge")
+    await supervisor.command(lambda root: ready_to_land.catch_up(root, found, branch))
+    await await_git_tasks(supervisor, "merge")
 
 
-async def chores_settled(supervisor: Supervisor, kind: ChoreKind) -> None:
+async def await_git_tasks(supervisor: Supervisor, kind: ChoreKind) -> None:
     names = [task.id for task in syncs_and_reverts.unfinished(supervisor.root, kind)]
     await supervisor.until(
         lambda: supervisor.at_rest or syncs_and_reverts.have_settled(supervisor.root, names)

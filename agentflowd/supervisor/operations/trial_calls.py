@@ -8,8 +8,9 @@ import anyio
 
 from agentflowd.core.common.base import Refusal, digest
 from agentflowd.core.launch import handoff, result_validation
-from agentflowd.core.launch.late_routes import unproven_routes
+from agentflowd.core.launch.preflight import unproven_routes
 from agentflowd.core.model import worker_result
+from agentflowd.core.model.policy import answer_channel
 from agentflowd.core.model.state import Root
 from agentflowd.places import root_key
 from agentflowd.ports import Job, Runner, Site, Unavailable
@@ -65,19 +66,14 @@ def _job(site: Site, name: str, unique: str) -> Job:
     if commit:
         contract |= {"commit": commit, "axis": "standards"}
         answer |= {"verdict": "approve", "reviewedCommit": commit}
-    channel = (
-        "Write this JSON to `$AGENTFLOW_INBOX/result.json`"
-        if route.provider == "command"
-        else "Give this JSON as your final answer"
-    )
+    channel = answer_channel(route.provider)
     return Job(
         launch=unique,
-        run=1,
         role=role,
         route=route,
         base=site.base,
         contract=json.dumps(contract),
-        prompt=f"This only tests the connection: read and change nothing. {channel}.\n\n"
+        prompt=f"This only tests the connection: read and change nothing. {channel}\n\n"
         f"```json\n{json.dumps(answer)}\n```\n",
         answer_schema=handoff.answer_schema(_TASK, digest(unique), (), commit),
         home=unique,

@@ -1,4 +1,4 @@
-"""Events of launches, and of the providers that serve them."""
+"""Events of launches, of the providers that serve them, and of the hosts that runs reach."""
 
 from typing import Annotated
 
@@ -143,3 +143,25 @@ class FallbackTaken(Event):
     def apply(self, root: Root, at: float) -> None:
         root.fallbacks[self.route] = self.fallback
         root.note(None, f"Route {self.route} is stopped; its fallback {self.fallback} takes over.")
+
+
+class HostsLearnt(Event):
+    hosts: tuple[str, ...]
+
+    def apply(self, root: Root, at: float) -> None:
+        root.hosts += self.hosts
+
+
+class HostsSought(Event):
+    """A revision's `setup` and `verify` have run on its approved commit."""
+
+    def apply(self, root: Root, at: float) -> None:
+        root.seeks_hosts = False
+
+
+class HostsDenied(Event):
+    hosts: tuple[str, ...]
+    task: str | None = None  # None: to a check.
+
+    def apply(self, root: Root, at: float) -> None:
+        root.denied_hosts |= dict.fromkeys(self.hosts, self.task)
