@@ -24,7 +24,7 @@ def main() -> None:
     import structlog
 
     from agentflowd.api.server import serve
-    from agentflowd.core.common.base import Refusal
+    from agentflowd.core.common import Refusal
     from agentflowd.host import memory
     from agentflowd.host.daemon_log import configure_logging
     from agentflowd.host.saved_variables import load_variables

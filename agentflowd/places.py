@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentflowd.core.common.base import digest
+from agentflowd.core.common import digest
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import errno
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Any, Protocol
 
-from agentflowd.core.common.base import Refusal, Value
+from agentflowd.core.common import Refusal, Value
+from agentflowd.core.model import CommandRun, Policy, Route
 from agentflowd.core.model.facts import (
     Change,
-    CommandRun,
     Entry,
     Exit,
     Merge,
@@ -22,7 +22,6 @@ from agentflowd.core.model.facts import (
     WorkerOutput,
 )
 from agentflowd.core.model.field_types import Role
-from agentflowd.core.model.policy import Policy, Route
 from agentflowd.core.staging.commit_messages import Logged
 
 PANES = ("tmux", "herdr")  # The runners that are the local one, with something to look at.

@@ -16,8 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentflowd.api import routes
 from agentflowd.api.replies import Failure, reply, router
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import plain
+from agentflowd.core.common import Refusal, plain
 from agentflowd.core.model.chat_records import TOKEN_PREFIX
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.roots import Roots

@@ -7,8 +7,7 @@ from fastapi import Response
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import one_line, plain
+from agentflowd.core.common import Refusal, one_line, plain
 from agentflowd.ports import Unavailable
 from agentflowd.views.base import View
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any, get_type_hints
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from agentflowd.core.common.text import plain
+from agentflowd.core.common import plain
+from agentflowd.core.model import Decision
 from agentflowd.core.model.field_types import Text
-from agentflowd.core.model.records import Decision
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.supervisor.roots import Roots
 from agentflowd.views.base import Said, View

@@ -14,7 +14,7 @@ import uvicorn
 
 from agentflowd import durable
 from agentflowd.api.app import VERSION, create_app
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.host.sd_notify import report_alive
 from agentflowd.places import Home
 from agentflowd.store import locks

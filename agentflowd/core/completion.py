@@ -3,13 +3,10 @@
 from collections.abc import Mapping
 
 from agentflowd.core.flow import relatives, requests
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Reason, Root, Task
 from agentflowd.core.model.events.proof import Contrasted
 from agentflowd.core.model.events.root import Completed, Halted
-from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.stages import Dropped, is_finished
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import audit, checks, evidence, fails_without, rows
 from agentflowd.core.proof.check_runs import Trial
 from agentflowd.core.proof.rows import PlacedRow

@@ -6,17 +6,9 @@ from agentflowd.core import completion
 from agentflowd.core.ci import gates
 from agentflowd.core.flow import attempts, requests
 from agentflowd.core.launch import outages, schedule
-from agentflowd.core.model import effects
+from agentflowd.core.model import Event, Events, Launch, Phase, Reason, Root, effects
 from agentflowd.core.model.effects import Effect, Effects
-from agentflowd.core.model.events import (
-    Event,
-    Events,
-    chat,  # noqa: F401  A journal holds these too.
-)
-from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.stages import Checking, Claiming, Drafting, Reviewing
-from agentflowd.core.model.state import Phase, Root
-from agentflowd.core.model.task_state import Launch
 from agentflowd.core.proof import review
 from agentflowd.core.staging import merge_queue
 

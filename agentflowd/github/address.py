@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import anyio
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 
 _REPOSITORY = re.compile(r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+", re.ASCII)
 _SCP_LIKE = re.compile(r"^([^/:]+):(?!//)")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model.facts import MAX_OUTPUT_CHARS
 from agentflowd.core.model.workflow_runs import Pull, WorkflowRun
 from agentflowd.github import replies

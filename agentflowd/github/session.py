@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.github.address import Address, find_token
 from agentflowd.ports import Unavailable
 

@@ -16,8 +16,7 @@ import anyio.to_thread
 import structlog
 from pydantic import AnyHttpUrl, Field, StringConstraints
 
-from agentflowd.core.common.base import Refusal, Value, digest
-from agentflowd.core.common.text import one_line, plain
+from agentflowd.core.common import Refusal, Value, digest, one_line, plain
 from agentflowd.core.model.facts import Notice, NoticeKind
 from agentflowd.core.model.field_types import Duration
 from agentflowd.host.settings import read_settings

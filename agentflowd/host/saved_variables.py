@@ -5,7 +5,7 @@ import time
 
 from pydantic import TypeAdapter, ValidationError
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model.field_types import VariableName
 from agentflowd.places import Home
 

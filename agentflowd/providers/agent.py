@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from agentflowd.core.model import Route
 from agentflowd.core.model.facts import MAX_RESULT_BYTES, Trouble
-from agentflowd.core.model.policy import Route
 from agentflowd.core.model.routes import RouteRules
 from agentflowd.ports import Job
 from agentflowd.providers.base import Folders, Invocation, Observed, Provider

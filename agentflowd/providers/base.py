@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from agentflowd.core.model import Route
 from agentflowd.core.model.facts import Trouble, Usage
-from agentflowd.core.model.policy import Route
 from agentflowd.ports import Job
 
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from agentflowd.core.model import Route
 from agentflowd.core.model.facts import TroubleKind, Usage
-from agentflowd.core.model.policy import Route
 from agentflowd.core.model.routes import RouteRules, served_matches
 from agentflowd.ports import Job
 from agentflowd.providers.agent import Agent, cleared, read_left, secret_names

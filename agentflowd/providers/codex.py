@@ -8,8 +8,8 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from agentflowd.core.model import Route
 from agentflowd.core.model.facts import TroubleKind, Usage
-from agentflowd.core.model.policy import Route
 from agentflowd.core.model.routes import RouteRules
 from agentflowd.ports import Job
 from agentflowd.providers.agent import Agent, cleared, secret_names

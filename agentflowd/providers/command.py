@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.policy import Route
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Route
 from agentflowd.ports import Job
 from agentflowd.providers.base import Folders, Invocation, Observed
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from uuid import NAMESPACE_URL, uuid5
 
-from agentflowd.core.common.base import digest
+from agentflowd.core.common import digest
+from agentflowd.core.model import Route
 from agentflowd.core.model.facts import TroubleKind, Usage
-from agentflowd.core.model.policy import Route
 from agentflowd.core.model.routes import RouteRules
 from agentflowd.ports import Job, Unavailable
 from agentflowd.providers.agent import Agent, cleared, read_left, secret_names

@@ -10,8 +10,9 @@ from pathlib import Path
 import anyio
 
 from agentflowd import counting
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.facts import MAX_OUTPUT_CHARS, CommandRun, Outcomes
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import CommandRun
+from agentflowd.core.model.facts import MAX_OUTPUT_CHARS, Outcomes
 from agentflowd.ports import Check, Site
 from agentflowd.runners import environment, processes, surroundings, temporary
 from agentflowd.runners.caches import Caches

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import anyio
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.facts import CommandRun, Exit, PreparedWorktree, WorkerOutput
-from agentflowd.core.model.policy import Route
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import CommandRun, Route
+from agentflowd.core.model.facts import Exit, PreparedWorktree, WorkerOutput
 from agentflowd.places import Home, rescue_refs
 from agentflowd.ports import Check, DiskFull, Job, Placement, Site, Unavailable
 from agentflowd.providers import provider

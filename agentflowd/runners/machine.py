@@ -11,7 +11,7 @@ import anyio
 import structlog
 
 from agentflowd import durable
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.places import Home
 from agentflowd.ports import Unavailable
 from agentflowd.runners.sandbox.backends import Backend, Off

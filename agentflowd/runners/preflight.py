@@ -3,8 +3,8 @@
 import os
 from collections.abc import Collection, Iterator, Mapping
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.policy import Route
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Route
 from agentflowd.places import Home
 from agentflowd.providers import provider
 from agentflowd.runners import environment, programs

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
 
-from agentflowd.core.model.policy import Route
+from agentflowd.core.model import Route
 from agentflowd.places import Home
 from agentflowd.ports import Site
 from agentflowd.runners import caches, environment, loans, programs, settings

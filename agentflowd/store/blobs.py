@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from agentflowd.core.common.base import digest
+from agentflowd.core.common import digest
 from agentflowd.store.disk import Disk
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from agentflowd.core.common.base import Refusal, Value, digest
+from agentflowd.core.common import Refusal, Value, digest
 from agentflowd.store import records
 from agentflowd.store.blobs import Blobs
 from agentflowd.store.disk import Disk

@@ -7,10 +7,10 @@ from typing import Annotated, Protocol
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow.lease import Resume
+from agentflowd.core.model import Root
 from agentflowd.core.model.events.root import Approved
-from agentflowd.core.model.state import Root
 from agentflowd.store import snapshots
 from agentflowd.store.disk import Disk
 from agentflowd.store.journal import Journal

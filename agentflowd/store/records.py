@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 import agentflowd.core.traversal  # noqa: F401  Importing the rules registers every kind of event.
-from agentflowd.core.model.events import Event
+from agentflowd.core.model import Event
 from agentflowd.store.blobs import Blobs
 
 FORMAT = 1

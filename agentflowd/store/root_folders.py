@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from agentflowd import durable
-from agentflowd.core.common.base import Value
+from agentflowd.core.common import Value
 from agentflowd.places import Home, root_key
 
 

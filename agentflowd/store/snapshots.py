@@ -7,9 +7,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from agentflowd.core.common.base import Value, digest
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Launch, Task
+from agentflowd.core.common import Value, digest
+from agentflowd.core.model import Launch, Root, Task
 from agentflowd.store.disk import Disk
 from agentflowd.store.journal import Journal, Position
 

@@ -8,8 +8,8 @@ from weakref import WeakValueDictionary
 import anyio
 
 from agentflowd.core.launch import hosts_reached
-from agentflowd.core.model.facts import CommandRun, Outcomes
-from agentflowd.core.model.state import Root
+from agentflowd.core.model import CommandRun, Root
+from agentflowd.core.model.facts import Outcomes
 from agentflowd.core.proof.check_runs import Order, Trial
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Check, Git, Runner

@@ -2,9 +2,8 @@
 
 from collections.abc import Collection
 
+from agentflowd.core.model import Launch, Root
 from agentflowd.core.model.records import Approval
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Launch
 from agentflowd.places import root_key
 from agentflowd.ports import PANES, Graph, Runner, Site
 from agentflowd.supervisor.checker import Checker

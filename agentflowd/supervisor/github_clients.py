@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from anyio import to_thread
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.github.address import Address, find_token, locate
 from agentflowd.github.port import Forge, Upstream
 from agentflowd.workspace.git import Repository

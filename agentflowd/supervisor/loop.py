@@ -9,7 +9,7 @@ from anyio.abc import TaskGroup
 
 from agentflowd.core import traversal
 from agentflowd.core.ci.gates import PushGate
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model.effects import Effect
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Unavailable, is_disk_full

@@ -8,9 +8,9 @@ from typing import cast
 
 import anyio
 
-from agentflowd.core.common.base import digest
+from agentflowd.core.common import digest
+from agentflowd.core.model import Root
 from agentflowd.core.model.facts import Notice
-from agentflowd.core.model.state import Root
 from agentflowd.core.proof import audit
 from agentflowd.graphs.beads.graph import BeadsGraph
 from agentflowd.graphs.plan_file import PlanFileGraph

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
+from agentflowd.core.model import Task
 from agentflowd.core.model.records import Clash, Replay
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.staging import commit_messages
 from agentflowd.core.staging.commit_messages import Logged
 from agentflowd.supervisor.context import Context

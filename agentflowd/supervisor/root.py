@@ -7,14 +7,13 @@ from contextlib import suppress
 import anyio
 import structlog
 
-from agentflowd.core.common.base import Refusal, digest
+from agentflowd.core.common import Refusal, digest
 from agentflowd.core.flow import lease, moved_repository
 from agentflowd.core.flow.lease import Resume
+from agentflowd.core.model import Event, Events, Phase, Root
 from agentflowd.core.model.effects import Effect
-from agentflowd.core.model.events import Event, Events
 from agentflowd.core.model.events.root import Approved, Relocated
 from agentflowd.core.model.facts import Node
-from agentflowd.core.model.state import Phase, Root
 from agentflowd.core.traversal import Rule
 from agentflowd.graphs.beads.source import moved_source
 from agentflowd.ports import Unavailable, is_disk_full

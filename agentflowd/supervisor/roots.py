@@ -7,8 +7,7 @@ from contextlib import asynccontextmanager, suppress
 import anyio
 from anyio.abc import TaskGroup
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import some
+from agentflowd.core.common import Refusal, some
 from agentflowd.core.flow import phases
 from agentflowd.core.model.events.root import Approved
 from agentflowd.host import memory

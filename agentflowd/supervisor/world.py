@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from agentflowd.core.model import Root
 from agentflowd.core.model.facts import Notice
-from agentflowd.core.model.state import Root
 from agentflowd.github.port import GitHubAccess
 from agentflowd.ports import Clock, Git, Graph, Runner, Site
 from agentflowd.store.ledger import Ledger

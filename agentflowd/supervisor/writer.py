@@ -6,9 +6,8 @@ import anyio
 
 from agentflowd.core import traversal
 from agentflowd.core.flow import lease
+from agentflowd.core.model import Event, Root
 from agentflowd.core.model.effects import Effect
-from agentflowd.core.model.events import Event
-from agentflowd.core.model.state import Root
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Clock, Unavailable
 from agentflowd.store.ledger import Ledger

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from agentflowd.core.common.text import counted, one_line, some
+from agentflowd.core.common import counted, one_line, some
+from agentflowd.core.model import Root
 from agentflowd.core.model.facts import Node
 from agentflowd.core.model.field_types import Lane, Scope
 from agentflowd.core.model.records import Contrast, Evidence, Waiver
-from agentflowd.core.model.state import Root
 from agentflowd.core.proof import audit, evidence, words
 from agentflowd.core.proof.audit import TaskAudit
 from agentflowd.core.proof.evidence import Standing

@@ -7,9 +7,7 @@ from pydantic import BaseModel
 
 from agentflowd.core.common.globs import EVERYTHING
 from agentflowd.core.launch import budget
-from agentflowd.core.model import task_graph
-from agentflowd.core.model.plan import Plan, Row, TaskSpec
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.model import Plan, Policy, Row, TaskSpec, task_graph
 from agentflowd.core.owner import approval
 from agentflowd.core.owner.approval import Fate
 from agentflowd.core.proof import doubts, rows

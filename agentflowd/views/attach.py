@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from agentflowd.core.common.text import counted, some
+from agentflowd.core.common import counted, some
 from agentflowd.views.base import Spoken
 
 

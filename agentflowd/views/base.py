@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
-from agentflowd.core.common.text import plain
+from agentflowd.core.common import plain
 
 NOT_PROVEN = 2
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from agentflowd.core.chat import usage
-from agentflowd.core.common.text import counted
+from agentflowd.core.common import counted
 from agentflowd.core.launch import budget
+from agentflowd.core.model import Root
 from agentflowd.core.model.records import BudgetRevision
 from agentflowd.core.model.stages import is_closed
-from agentflowd.core.model.state import Root
 from agentflowd.views.base import View, clock_time, table
 
 

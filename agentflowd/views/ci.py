@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 
 from agentflowd.core.ci import gate_repair
-from agentflowd.core.model import workflow_runs
-from agentflowd.core.model.events import Event, gates
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
+from agentflowd.core.model import Event, Root, Task, workflow_runs
+from agentflowd.core.model.events import gates
 from agentflowd.views.base import NOT_PROVEN, Spoken, table
 
 

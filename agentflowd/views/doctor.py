@@ -1,9 +1,10 @@
-"""What `doctor` found."""
+"""What `doctor` found, and how the routes that a plan needs late have answered."""
 
 from collections.abc import Iterator
 
-from agentflowd.core.common.text import counted
+from agentflowd.core.common import counted
 from agentflowd.supervisor.operations.doctor import Symptom
+from agentflowd.supervisor.operations.trial_calls import Call
 from agentflowd.views.base import View, table
 
 
@@ -30,3 +31,15 @@ class Diagnosis(View):
 def diagnosis(findings: list[Symptom], *, live: bool) -> Diagnosis:
     faults = sum(finding.status == "fault" for finding in findings)
     return Diagnosis(live=live, faults=faults, findings=findings, exit_status=min(faults, 1))
+
+
+class TriedRoutes(View):
+    calls: dict[str, Call]
+
+    def lines(self) -> Iterator[str]:
+        for name, call in self.calls.items():
+            if call.passed:
+                yield f"Route {name}, which is needed later, {call.account}."
+            else:
+                yield f"FAULT: route {name} is needed later, and a trial call failed:"
+                yield call.account

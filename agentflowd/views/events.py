@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Any
 
-from agentflowd.core.common.text import gist, one_line, some
-from agentflowd.core.model.events import Event, launches, proof, root, tasks
-from agentflowd.core.model.state import Root
+from agentflowd.core.common import one_line, some
+from agentflowd.core.common.text import gist
+from agentflowd.core.model import Event, Root
+from agentflowd.core.model.events import launches, proof, root, tasks
 from agentflowd.store.records import Record
 from agentflowd.views import ci
 from agentflowd.views.tasks import part_of

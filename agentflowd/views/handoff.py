@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agentflowd.core.common.text import counted
+from agentflowd.core.common import counted
 from agentflowd.core.launch.handoff_size import HandoffSize
 from agentflowd.core.launch.preflight import Snapshot
 from agentflowd.views.base import View, table

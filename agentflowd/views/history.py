@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from agentflowd.core.common.text import gist, one_line
-from agentflowd.core.model.events import Event
+from agentflowd.core.common import one_line
+from agentflowd.core.common.text import gist
+from agentflowd.core.model import Event, Root
 from agentflowd.core.model.events.launches import LaunchAuthorised
 from agentflowd.core.model.events.tasks import SentBack, TaskFinished, VerdictGiven
 from agentflowd.core.model.records import Verdict
-from agentflowd.core.model.state import Root
 from agentflowd.supervisor.root import Supervisor
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from agentflowd.core.common.text import counted, plain, some
+from agentflowd.core.common import counted, plain, some
 from agentflowd.core.staging import commit_messages, ready_to_land
 from agentflowd.supervisor.operations.land import Errand
 from agentflowd.supervisor.operations.resolutions import Resolution

@@ -2,9 +2,9 @@
 
 from collections.abc import AsyncIterator
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Launch
 from agentflowd.core.model.stages import is_closed
-from agentflowd.core.model.task_state import Launch
 from agentflowd.runners.logs import GAP
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views.base import duration

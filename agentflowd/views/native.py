@@ -8,12 +8,11 @@ from pydantic import BaseModel
 
 from agentflowd.core.chat import native_lane
 from agentflowd.core.chat.native_lane import Visibility
-from agentflowd.core.common.text import fenced
+from agentflowd.core.common import fenced
 from agentflowd.core.launch import handoff
+from agentflowd.core.model import Root, Task
 from agentflowd.core.model.chat_records import Receipt
 from agentflowd.core.model.stages import Done, Native
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.views import tasks
 from agentflowd.views.base import NOT_PROVEN, View
 

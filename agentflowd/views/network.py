@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from agentflowd.core.common import hostnames
-from agentflowd.core.model.state import Root
+from agentflowd.core.model import Root
 from agentflowd.views.pages import Code, Paragraph, Part, Table, Verbatim
 
 

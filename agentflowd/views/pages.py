@@ -7,7 +7,8 @@ from html import escape
 from importlib.resources import files
 from typing import Literal
 
-from agentflowd.core.common.text import fenced, plain, ticks_for
+from agentflowd.core.common import fenced, plain
+from agentflowd.core.common.text import ticks_for
 
 Tone = Literal["good", "bad", "warn", "busy", "quiet"]
 

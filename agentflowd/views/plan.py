@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from agentflowd.core.common.text import counted, one_line, some
+from agentflowd.core.common import counted, one_line, some
 from agentflowd.core.launch import budget
-from agentflowd.core.model.state import Root
+from agentflowd.core.model import Root
 from agentflowd.core.plans.plan_check import Caution
 from agentflowd.supervisor.operations.plan import Examined
 from agentflowd.views import tasks

@@ -6,9 +6,8 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from agentflowd.core.common.text import counted, some
-from agentflowd.core.model.state import Phase, Root
-from agentflowd.core.model.task_state import Task
+from agentflowd.core.common import counted, some
+from agentflowd.core.model import Phase, Root, Task
 from agentflowd.core.proof import doubts, ignored_files, words
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import acceptance, network, pages, status, tasks, usage

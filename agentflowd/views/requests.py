@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import BaseModel
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Root
 from agentflowd.core.model.records import Request
-from agentflowd.core.model.state import Root
 from agentflowd.core.owner import offered_commands
 from agentflowd.supervisor.operations.clean import is_broken
 from agentflowd.supervisor.root import Supervisor

@@ -10,13 +10,11 @@ from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 from agentflowd.core.chat.rotation import ClassProgress, by_class
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import counted, one_line, some
+from agentflowd.core.common import Refusal, counted, one_line, some
 from agentflowd.core.flow import phases
 from agentflowd.core.launch import budget
-from agentflowd.core.model import effects
+from agentflowd.core.model import Phase, Root, effects
 from agentflowd.core.model.field_types import TaskClass
-from agentflowd.core.model.state import Phase, Root
 from agentflowd.core.proof import audit, evidence, ignored_files, words
 from agentflowd.ports import Unavailable
 from agentflowd.supervisor.operations.acceptance import last_listing

@@ -1,13 +1,11 @@
 """Where a task stands, in a word and in a sentence."""
 
-from agentflowd.core.common.text import one_line, some
+from agentflowd.core.common import one_line, some
 from agentflowd.core.flow import requests
 from agentflowd.core.launch import outages, schedule
-from agentflowd.core.model.reasons import Reason
+from agentflowd.core.model import Launch, Phase, Reason, Root, Task
 from agentflowd.core.model.records import Request
 from agentflowd.core.model.stages import Dropped, Waiting
-from agentflowd.core.model.state import Phase, Root
-from agentflowd.core.model.task_state import Launch, Task
 from agentflowd.core.proof import review, words
 from agentflowd.views import ci
 from agentflowd.views.base import clock_time, duration

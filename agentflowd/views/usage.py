@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from agentflowd.core.chat import rotation, usage
 from agentflowd.core.chat.codeburn import Candidate, Joined
 from agentflowd.core.chat.fresh_chat import FreshChatSummary
-from agentflowd.core.common.text import counted, one_line
+from agentflowd.core.common import counted, one_line
+from agentflowd.core.model import Phase, Root
 from agentflowd.core.model.facts import Usage
 from agentflowd.core.model.field_types import ProviderName
-from agentflowd.core.model.state import Phase, Root
 from agentflowd.views.base import View, duration, table
 
 

@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 
 from pydantic import BaseModel
 
-from agentflowd.core.common.text import one_line, plain
+from agentflowd.core.common import one_line, plain
+from agentflowd.core.model import Phase, Root
 from agentflowd.core.model.index import Index
-from agentflowd.core.model.state import Phase, Root
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import status, tasks
 from agentflowd.views.base import View, table

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from agentflowd.core.common.text import one_line
+from agentflowd.core.common import one_line
 from agentflowd.core.flow import requests
 from agentflowd.core.flow.relatives import first_causes
+from agentflowd.core.model import Launch
 from agentflowd.core.model.stages import Reviewing
-from agentflowd.core.model.task_state import Launch
 from agentflowd.core.proof import ignored_files
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import tasks

@@ -9,8 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import some
+from agentflowd.core.common import Refusal, some
 from agentflowd.workspace import files, objects
 from agentflowd.workspace.command import GitCommand, fields, text
 from agentflowd.workspace.discovery import discover

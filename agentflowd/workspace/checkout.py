@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentflowd.core.common.base import Refusal, Value
+from agentflowd.core.common import Refusal, Value
 from agentflowd.ports import Unavailable
 from agentflowd.workspace import branches, lfs, objects, submodules
 from agentflowd.workspace.command import GitCommand, environment, fields, spawn, text, threaded

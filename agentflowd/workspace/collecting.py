@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.workspace import case_renames, files, ignored, objects, submodules
 from agentflowd.workspace.command import GitCommand, fields
 from agentflowd.workspace.prepared_files import PreparedFiles, is_bytecode, signature

@@ -21,7 +21,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import anyio.to_thread
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.ports import DiskFull, Unavailable
 from agentflowd.workspace.discovery import discover
 

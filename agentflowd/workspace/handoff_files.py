@@ -12,8 +12,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import IO
 from urllib.parse import unquote
 
-from agentflowd.core.common import globs
-from agentflowd.core.common.base import Refusal, digest
+from agentflowd.core.common import Refusal, digest, globs
 from agentflowd.core.model.facts import SentFile, SkillPin
 from agentflowd.providers import AGENTS
 from agentflowd.workspace import lfs, objects

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from agentflowd import durable
-from agentflowd.core.common import globs
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal, globs
 from agentflowd.ports import Pruned
 from agentflowd.workspace import beside_gc
 from agentflowd.workspace.command import WHOLE_TREE, GitCommand, failure, fields, text

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import anyio.to_thread
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.ports import Unavailable
 from agentflowd.workspace.command import Output, failure
 from agentflowd.workspace.git import Repository

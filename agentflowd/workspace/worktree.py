@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentflowd import durable
-from agentflowd.core.common.base import Refusal, digest
+from agentflowd.core.common import Refusal, digest
 from agentflowd.workspace import (
     beside_gc,
     collecting,

@@ -5,8 +5,7 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
-from agentflowd.core.model.plan import Plan, Row, TaskSpec
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.model import Plan, Policy, Row, TaskSpec
 from agentflowd.views.approve import Preview
 from tests.support.daemon import task
 

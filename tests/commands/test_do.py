@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentflowd.core.model.plan import Plan
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.model import Plan, Policy
 from agentflowd.core.plans import drafting, toml_reading
 from tests.support.model_server import ModelServer, Work
 from tests.support.repos import listing, write

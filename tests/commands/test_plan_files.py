@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agentflowd.core.launch import result_validation
-from agentflowd.core.model.plan import Plan
+from agentflowd.core.model import Plan
 from agentflowd.core.plans import toml_reading, validation
 from agentflowd.core.plans.toml_reading import Faults
 from tests.support.model_server import passing_result

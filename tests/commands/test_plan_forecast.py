@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentflowd.core.common import globs
-from agentflowd.core.model.plan import Plan
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.model import Plan, Policy
 from agentflowd.core.plans import plan_check
 from agentflowd.supervisor.operations.plan import Examined
 from agentflowd.views import plan as view

@@ -1,8 +1,7 @@
 """`watch`, in a real terminal."""
 
+from agentflowd.core.model import Task, TaskSpec
 from agentflowd.core.model.index import Index
-from agentflowd.core.model.plan import TaskSpec
-from agentflowd.core.model.task_state import Task
 from agentflowd.views.watch import _lay_out
 from tests.support.daemon import eventually, task
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 import pytest
 
 from agentflowd.core.chat import native_lane
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import phases
 from agentflowd.core.launch import budget
-from agentflowd.core.model.records import Decision
+from agentflowd.core.model import Decision
 from agentflowd.core.model.stages import is_closed
 from agentflowd.core.owner import answers, cancel_skip_reject
 from agentflowd.core.proof import evidence, rows

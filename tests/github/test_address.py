@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.github.address import Address, find_token, locate
 
 pytestmark = pytest.mark.anyio

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model.facts import MAX_OUTPUT_CHARS
 from agentflowd.github.address import locate
 from agentflowd.github.client import GitHub

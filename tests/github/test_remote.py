@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.ports import Unavailable
 from agentflowd.workspace.git import Repository
 from agentflowd.workspace.remote import Remote

@@ -3,7 +3,7 @@
 import anyio
 import pytest
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model.facts import Entry
 from agentflowd.graphs.beads.lease import TERM, Holder
 from agentflowd.ports import Unavailable

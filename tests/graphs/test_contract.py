@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
+from agentflowd.core.model import Plan
 from agentflowd.core.model.facts import Entry, Node
-from agentflowd.core.model.plan import Plan
 from agentflowd.graphs.beads.from_plan import write_root
 from agentflowd.graphs.plan_file import PlanFileGraph
 

@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from agentflowd.core.flow import phases
-from agentflowd.core.model.state import Phase
+from agentflowd.core.model import Phase
 from agentflowd.places import Home
 from agentflowd.supervisor.concurrently import Signal
 from agentflowd.supervisor.operations import approve

@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.plan import Plan, Row
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Plan, Row
 from agentflowd.graphs.beads.from_plan import write_root
 from agentflowd.ports import Unavailable
 

@@ -4,7 +4,7 @@ import anyio
 import psutil
 import pytest
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model.facts import Entry
 from agentflowd.graphs.beads.bd import Bd
 from agentflowd.ports import Unavailable

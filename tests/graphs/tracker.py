@@ -4,7 +4,7 @@ import json
 import shlex
 import subprocess
 
-from agentflowd.core.model.plan import Plan
+from agentflowd.core.model import Plan
 from agentflowd.core.plans.toml_reading import validated
 from agentflowd.graphs.beads.bd import Bd
 from agentflowd.graphs.beads.graph import BeadsGraph

@@ -3,7 +3,7 @@ import json
 import pytest
 from structlog.testing import capture_logs
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model.facts import Notice
 from agentflowd.host.notify import notify, notify_settings
 from tests.host.helpers import alive, lines, script, soon

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import psutil
 
-from agentflowd.core.model.policy import Route
+from agentflowd.core.model import Route
 from agentflowd.ports import Job
 from agentflowd.providers import provider
 from agentflowd.providers.base import Folders

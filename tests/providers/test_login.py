@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.policy import Route
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Route
 from agentflowd.providers import provider
 from tests.providers.bench import answer_of, folders_in, job_for
 

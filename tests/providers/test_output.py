@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agentflowd.core.model.policy import Route
+from agentflowd.core.model import Route
 from agentflowd.providers import provider
 from agentflowd.providers.base import Observed
 from agentflowd.providers.output import json_in

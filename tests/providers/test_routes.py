@@ -1,6 +1,6 @@
 import pytest
 
-from agentflowd.core.model.policy import Route
+from agentflowd.core.model import Route
 from agentflowd.core.model.routes import route_faults, served_matches
 from agentflowd.providers import RULES
 

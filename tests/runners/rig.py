@@ -11,8 +11,8 @@ from pathlib import Path
 import anyio
 import psutil
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.policy import Policy, Route
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Policy, Route
 from agentflowd.places import Home
 from agentflowd.ports import Check, Job, Placement, Site
 from agentflowd.runners.local import LocalRunner

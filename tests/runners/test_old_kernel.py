@@ -6,7 +6,7 @@ import os
 import pytest
 
 from agentflowd.core.launch.handoff import answer_schema
-from agentflowd.core.model.policy import Route
+from agentflowd.core.model import Route
 from agentflowd.runners.sandbox.backends import Landlock
 from tests.support.model_server import AGENTS, ModelServer, Work
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentflowd.core.model.policy import Route
+from agentflowd.core.model import Route
 from agentflowd.runners import logs
 from agentflowd.runners.wrapper import output
 from agentflowd.runners.wrapper.order import WrapperOrder

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from agentflowd.core.model.policy import Route
+from agentflowd.core.model import Route
 from agentflowd.ports import Placement
 from tests.runners.rig import PATH, write
 

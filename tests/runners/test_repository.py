@@ -1,6 +1,7 @@
 import pytest
 
-from agentflowd.core.model.policy import Policy, Sandbox
+from agentflowd.core.model import Policy
+from agentflowd.core.model.policy import Sandbox
 from agentflowd.ports import Site
 from agentflowd.runners.sandbox import repository
 from tests.support.repos import Repo

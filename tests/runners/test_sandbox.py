@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.sandbox.access import Access
 from agentflowd.runners.sandbox.backends import Landlock, Seatbelt

@@ -13,14 +13,11 @@ import pytest
 
 from agentflowd.core import traversal
 from agentflowd.core.ci import gates
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import lease, phases
-from agentflowd.core.model import effects
-from agentflowd.core.model.events import Event
+from agentflowd.core.model import Decision, Event, Plan, Policy, Work, effects
 from agentflowd.core.model.facts import Exit
-from agentflowd.core.model.plan import Plan
-from agentflowd.core.model.policy import Policy
-from agentflowd.core.model.records import Approval, Decision, Work
+from agentflowd.core.model.records import Approval
 from agentflowd.core.model.worker_result import SCHEMA
 from agentflowd.core.model.workflow_runs import WorkflowRun
 from agentflowd.core.owner import approval

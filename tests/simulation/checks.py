@@ -9,7 +9,8 @@ skipped is a test that `verify` no longer runs
 
 from collections import Counter
 
-from agentflowd.core.model.facts import CommandRun, Outcomes
+from agentflowd.core.model import CommandRun
+from agentflowd.core.model.facts import Outcomes
 from tests.simulation.git import MARKER
 
 

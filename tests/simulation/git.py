@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from fnmatch import fnmatch
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model.facts import Change, Merge
 from agentflowd.core.staging.commit_messages import Author, Logged
 

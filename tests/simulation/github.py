@@ -1,6 +1,6 @@
 """GitHub in memory: one branch, its pull request, and a workflow that runs on every push."""
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model.workflow_runs import Pull, WorkflowRun
 from tests.simulation import checks
 

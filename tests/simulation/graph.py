@@ -2,7 +2,7 @@
 
 import asyncio
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model.facts import Node
 from tests.simulation.fate import Injected
 

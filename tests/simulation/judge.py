@@ -2,11 +2,10 @@
 
 import json
 
-from agentflowd.core.common import globs
-from agentflowd.core.common.base import Refusal, digest
+from agentflowd.core.common import Refusal, digest, globs
 from agentflowd.core.flow import phases
+from agentflowd.core.model import Phase
 from agentflowd.core.model.index import Index
-from agentflowd.core.model.state import Phase
 from agentflowd.core.proof import rows
 from agentflowd.store import snapshots
 from agentflowd.store.ledger import replay

@@ -7,9 +7,8 @@ import anyio
 
 from agentflowd.api.routes import acceptance, budget, ci, land, requests, run
 from agentflowd.core.chat import native_lane
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.records import Decision
-from agentflowd.core.model.state import Phase
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Decision, Phase
 from agentflowd.core.owner import approval as approving
 from agentflowd.core.proof import rows
 from agentflowd.core.staging import ready_to_land

@@ -1,7 +1,6 @@
 """Random plans and policies, and the owner's revisions of them."""
 
-from agentflowd.core.model.plan import Plan
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.model import Plan, Policy
 from agentflowd.core.model.records import Approval
 from agentflowd.core.plans import validation
 from tests.simulation.github import WORKFLOW

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.facts import CommandRun, Exit, PreparedWorktree, WorkerOutput
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import CommandRun
+from agentflowd.core.model.facts import Exit, PreparedWorktree, WorkerOutput
 from tests.simulation import checks
 from tests.simulation.agents import Agent
 

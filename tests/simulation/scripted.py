@@ -2,7 +2,7 @@
 
 import json
 
-from agentflowd.core.model.facts import CommandRun
+from agentflowd.core.model import CommandRun
 from agentflowd.graphs.plan_file import PlanFileGraph
 from tests.simulation import github, runner, world
 from tests.simulation.fate import Life

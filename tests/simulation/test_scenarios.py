@@ -5,8 +5,8 @@ import asyncio
 import anyio
 import pytest
 
+from agentflowd.core.model import Phase
 from agentflowd.core.model.facts import Trouble
-from agentflowd.core.model.state import Phase
 from tests.simulation import plans, story
 from tests.simulation.clock import HOUR, MINUTE
 from tests.simulation.owner import Owner

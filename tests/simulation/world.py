@@ -11,7 +11,7 @@ import anyio
 import structlog
 
 from agentflowd.core import traversal
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.owner import approval as approving
 from agentflowd.core.proof import audit
 from agentflowd.graphs.plan_file import PlanFileGraph

@@ -8,7 +8,7 @@ import json
 import shutil
 from pathlib import Path
 
-from agentflowd.core.common.base import digest
+from agentflowd.core.common import digest
 from agentflowd.store import journal
 
 ROOTS = Path(__file__).with_name("format-1")

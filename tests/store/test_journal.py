@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agentflowd import durable
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model.events.tasks import Guided
 from agentflowd.store import journal, ledger, records, snapshots
 from agentflowd.store.disk import Disk

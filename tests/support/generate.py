@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import agentflowctl
-from agentflowd.core.model.reasons import Reason
+from agentflowd.core.model import Reason
 from agentflowd.core.plans import schemas
 from agentflowd.providers import AGENTS, NAMES
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.ports import Unavailable
 from agentflowd.workspace.git import Repository
 from tests.support.daemon import eventually

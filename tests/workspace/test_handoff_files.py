@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from agentflowd.core.common.base import Refusal, digest
+from agentflowd.core.common import Refusal, digest
 
 pytestmark = pytest.mark.anyio
 

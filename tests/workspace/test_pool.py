@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.workspace.git import Repository
 from agentflowd.workspace.pool import Pool, Recipe, export
 from tests.support.repos import Repo, listing, write

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.workspace.checkout import inspect, locate
 from agentflowd.workspace.git import Repository
 from agentflowd.workspace.pool import Pool, Recipe

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from agentflowd.api.replies import Body, Chosen, Decided, router
+from agentflowd.core.model import Row
 from agentflowd.core.model.field_types import Lane, Scope, Text
-from agentflowd.core.model.plan import Row
 from agentflowd.core.proof import evidence, rows
 from agentflowd.supervisor.operations.acceptance import row_and_commit
 from agentflowd.views import acceptance, status

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from agentflowd.api.replies import AllRoots, Body, Signed, router
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.launch import budget
 from agentflowd.supervisor.operations import approve as operation
 from agentflowd.supervisor.operations.approve import Proposal

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from agentflowd.api.replies import Body, Chosen, Signed, router
-from agentflowd.core.common.text import plain, some
+from agentflowd.core.common import plain, some
 from agentflowd.runners.panes.runner import PaneRunner
 from agentflowd.runners.spawner import terminal_wrapper
 from agentflowd.supervisor.operations import attach

@@ -9,8 +9,7 @@ from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
 from agentflowd.api.replies import Chosen, router, terminal_of
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import plain
+from agentflowd.core.common import Refusal, plain
 from agentflowd.views.events import event_view
 from agentflowd.views.logs import log_of, without_lines
 from agentflowd.views.terminal import Terminal

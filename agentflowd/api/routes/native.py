@@ -6,10 +6,9 @@ from fastapi import Depends, Request
 
 from agentflowd.api.replies import Body, Chosen, Decided, router
 from agentflowd.core.chat import native_lane
+from agentflowd.core.model import Events, Root
 from agentflowd.core.model.chat_records import TOKEN_PREFIX, Presence, Sighting
-from agentflowd.core.model.events import Events
 from agentflowd.core.model.field_types import Identifier, Line
-from agentflowd.core.model.state import Root
 from agentflowd.providers import KnownProvider
 from agentflowd.supervisor.operations import native as lane
 from agentflowd.views import native as views

@@ -1,7 +1,7 @@
 """Routes that list requests, and that answer them."""
 
 from agentflowd.api.replies import AllRoots, Body, Chosen, Decided, Signed, router
-from agentflowd.core.common.text import some
+from agentflowd.core.common import some
 from agentflowd.core.flow import relatives, requests
 from agentflowd.core.model.field_types import Glob, Text
 from agentflowd.core.owner import answers, cancel_skip_reject

@@ -10,8 +10,8 @@ from pydantic import Field
 
 from agentflowd.api.replies import AllRoots, Body, Chosen, Repo, RootId, router
 from agentflowd.core.flow import attempts, phases
+from agentflowd.core.model import Phase
 from agentflowd.core.model.field_types import Text
-from agentflowd.core.model.state import Phase
 from agentflowd.core.owner import cancel_skip_reject
 from agentflowd.core.plans import drafting
 from agentflowd.supervisor.operations import one_off, trial_calls
@@ -20,8 +20,8 @@ from agentflowd.supervisor.operations.plan import taken_ids
 from agentflowd.supervisor.operations.takeover import take_over
 from agentflowd.views import status
 from agentflowd.views.base import NOT_PROVEN
+from agentflowd.views.doctor import TriedRoutes
 from agentflowd.views.plan import PlanFile
-from agentflowd.views.run import TriedRoutes
 from agentflowd.views.status import Outcome, outcome
 from agentflowd.workspace.checkout import inspect
 

@@ -6,7 +6,7 @@ import signal
 from fastapi import BackgroundTasks, Request, Response
 
 from agentflowd.api.replies import AllRoots, reply, router
-from agentflowd.core.common.text import counted
+from agentflowd.core.common import counted
 from agentflowd.views.base import Said
 
 

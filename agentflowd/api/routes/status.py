@@ -4,7 +4,7 @@ from fastapi import Request
 from fastapi.responses import PlainTextResponse
 
 from agentflowd.api.replies import AllRoots, Chosen, Repo, RootId, router
-from agentflowd.core.common.text import plain
+from agentflowd.core.common import plain
 from agentflowd.supervisor.concurrently import each
 from agentflowd.supervisor.roots import current
 from agentflowd.views import status

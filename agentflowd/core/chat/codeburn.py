@@ -8,9 +8,8 @@ from typing import Literal
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from agentflowd.core.chat import usage
-from agentflowd.core.common.base import Refusal, Value
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Launch
+from agentflowd.core.common import Refusal, Value
+from agentflowd.core.model import Launch, Root
 
 # A report names sessions only in its prose, and at most five to a finding.
 _NAMED = re.compile(r"/([\w.-]{1,200}) on \d{4}-\d\d-\d\d")

@@ -7,11 +7,10 @@ from pydantic import Field
 
 from agentflowd.core.chat import rotation
 from agentflowd.core.chat.rotation import ClassProgress
-from agentflowd.core.common.base import Value
+from agentflowd.core.common import Value
 from agentflowd.core.common.text import SECRET
+from agentflowd.core.model import Phase, Reason, Root
 from agentflowd.core.model.field_types import Identifier, TaskClass
-from agentflowd.core.model.reasons import Reason
-from agentflowd.core.model.state import Phase, Root
 
 MOST_IDS = 100
 

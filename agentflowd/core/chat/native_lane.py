@@ -6,21 +6,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, StrictInt, ValidationError
 
-from agentflowd.core.common.base import Refusal, digest
-from agentflowd.core.common.text import some
+from agentflowd.core.common import Refusal, digest, some
 from agentflowd.core.flow import attempts, phases, requests
 from agentflowd.core.launch import finished_launch, result_validation, schedule
-from agentflowd.core.model import worker_result
+from agentflowd.core.model import Decision, Events, Phase, Root, Task, worker_result
 from agentflowd.core.model.chat_records import NativeClaim, NativeTerms, Receipt, Sighting
-from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.chat import NativeRecorded
 from agentflowd.core.model.events.root import Paused
 from agentflowd.core.model.events.tasks import ClaimIntended, WorkKept
 from agentflowd.core.model.field_types import ProviderName
-from agentflowd.core.model.records import Decision
 from agentflowd.core.model.stages import Checking, Closing, Native, Queued, Waiting
-from agentflowd.core.model.state import Phase, Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.model.worker_result import Result
 from agentflowd.core.proof import evidence, rows
 

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from typing import get_args
 
 from agentflowd.core.flow import phases
+from agentflowd.core.model import Events, Root, Task
 from agentflowd.core.model.chat_records import Rotation
-from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.chat import Rotated
 from agentflowd.core.model.field_types import TaskClass
 from agentflowd.core.model.stages import Done, is_closed
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 
 
 @dataclass(slots=True)

@@ -3,14 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Events, Launch, Root
 from agentflowd.core.model.chat_records import Source, UsageRecord
-from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.chat import UsageRecorded
 from agentflowd.core.model.facts import Usage
 from agentflowd.core.model.field_types import ProviderName
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Launch
 
 AUTHORITATIVE: tuple[Source, ...] = ("dashboard", "usage-command", "invoice")
 

@@ -2,11 +2,9 @@
 
 from agentflowd.core.ci import gate_repair
 from agentflowd.core.flow import requests
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Root, Task
 from agentflowd.core.model.events.tasks import TaskAdded
 from agentflowd.core.model.field_types import Scope
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.model.workflow_runs import Observation
 from agentflowd.core.proof import evidence, rows
 from agentflowd.core.proof.rows import PlacedRow

@@ -2,18 +2,13 @@
 
 from itertools import count
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import fenced, one_line, plain
+from agentflowd.core.common import Refusal, fenced, one_line, plain
 from agentflowd.core.flow import attempts, requests
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Decision, Events, Reason, Root, Task, TaskSpec
 from agentflowd.core.model.events.gates import SuccessorNamed, TriageNamed
 from agentflowd.core.model.events.tasks import ApproachFailed, TaskAdded, TaskDropped
-from agentflowd.core.model.plan import TaskSpec, Triage
-from agentflowd.core.model.reasons import Reason
-from agentflowd.core.model.records import Decision
+from agentflowd.core.model.plan import Triage
 from agentflowd.core.model.stages import Done, Watching, is_closed, is_finished
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.model.workflow_runs import Observation
 from agentflowd.core.proof import rows
 

@@ -9,11 +9,10 @@ A red gate stays open and is still watched, so a person's green re-run closes it
 from collections.abc import Iterator
 
 from agentflowd.core.ci import gate_evidence, gate_repair
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import plain
+from agentflowd.core.common import Refusal, plain
 from agentflowd.core.flow import requests
+from agentflowd.core.model import Events, Phase, Policy, Reason, Root, Task, TaskSpec
 from agentflowd.core.model.effects import Effect, Effects
-from agentflowd.core.model.events import Events
 from agentflowd.core.model.events.gates import (
     GateFailed,
     GateHeld,
@@ -25,12 +24,7 @@ from agentflowd.core.model.events.gates import (
 )
 from agentflowd.core.model.events.tasks import TaskFinished
 from agentflowd.core.model.gate_state import Watch
-from agentflowd.core.model.plan import TaskSpec
-from agentflowd.core.model.policy import Policy
-from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.stages import Watching
-from agentflowd.core.model.state import Phase, Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.model.workflow_runs import Observation, Pull
 from agentflowd.core.proof import reopening
 

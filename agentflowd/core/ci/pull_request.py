@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import one_line, ticks_for
+from agentflowd.core.common import Refusal, one_line
+from agentflowd.core.common.text import ticks_for
 from agentflowd.core.flow import phases
-from agentflowd.core.model.state import Root
+from agentflowd.core.model import Root
 from agentflowd.core.proof import doubts, evidence, words
 
 _MOST_CHARS = 60_000  # GitHub takes 65,536.

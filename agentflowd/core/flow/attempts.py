@@ -1,8 +1,8 @@
 """Ending a task's attempt: stopping its launches, or sending it back to its writer."""
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import requests
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Decision, Events, Launch, Reason, Root, Task
 from agentflowd.core.model.events.launches import LaunchEnded, LaunchStopping
 from agentflowd.core.model.events.root import RequestClosed
 from agentflowd.core.model.events.tasks import (
@@ -12,11 +12,7 @@ from agentflowd.core.model.events.tasks import (
     Setback,
     TaskReleased,
 )
-from agentflowd.core.model.reasons import Reason
-from agentflowd.core.model.records import Decision
 from agentflowd.core.model.stages import Claiming, Running
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Launch, Task
 
 
 def holds_claim(root: Root, launch: Launch) -> bool:

@@ -3,11 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from agentflowd.core.flow import attempts, phases
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Reason, Root, Task
 from agentflowd.core.model.events.tasks import TaskReleased
-from agentflowd.core.model.reasons import Reason
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 
 _CLAIMED = ("running", "native", "checking", "reviewing", "queued")
 

@@ -4,11 +4,10 @@ from hmac import compare_digest
 
 from pydantic import Field, StrictInt
 
-from agentflowd.core.common.base import Refusal, Value, digest
+from agentflowd.core.common import Refusal, Value, digest
 from agentflowd.core.flow import attempts
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Root
 from agentflowd.core.model.events.root import Leased
-from agentflowd.core.model.state import Root
 
 _TAKE_OVER = "If no other daemon should have this root, run `agentflowctl takeover`."
 

@@ -2,15 +2,13 @@
 
 from collections.abc import Collection
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import attempts, requests
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Root, Task
 from agentflowd.core.model.events.root import Relocated
 from agentflowd.core.model.events.tasks import TipMoved, WorkLost
 from agentflowd.core.model.reasons import Trait
 from agentflowd.core.model.stages import is_finished
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 
 
 def needed(root: Root) -> list[str]:

@@ -1,11 +1,9 @@
 """The owner's moves between a root's phases."""
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import attempts, requests
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Phase, Reason, Root
 from agentflowd.core.model.events.root import Cancelled, Paused, Reopened, Started
-from agentflowd.core.model.reasons import Reason
-from agentflowd.core.model.state import Phase, Root
 
 FINISHED = (Phase.GOAL_COMPLETE, Phase.LANDED)
 OVER = (*FINISHED, Phase.CANCELLED)

@@ -1,9 +1,7 @@
 """Which tasks stand above, below or after a task, and are still open."""
 
-from agentflowd.core.model import task_graph
+from agentflowd.core.model import Root, Task, task_graph
 from agentflowd.core.model.stages import Waiting, releases_dependants
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 
 
 def dependants(root: Root, task: Task) -> list[Task]:

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.events import Events
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Events, Reason, Root, Task
 from agentflowd.core.model.events.root import RequestClosed, RequestRaised
-from agentflowd.core.model.reasons import Reason, Trait
+from agentflowd.core.model.reasons import Trait
 from agentflowd.core.model.records import Request
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 
 
 def park(root: Root, task: Task, reason: Reason, message: str) -> Events:

@@ -2,18 +2,11 @@
 
 import math
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import attempts, requests
-from agentflowd.core.model import task_graph
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Decision, Events, Plan, Policy, Reason, Root, Task, task_graph
 from agentflowd.core.model.events.root import BudgetRevised
-from agentflowd.core.model.plan import Plan
-from agentflowd.core.model.policy import Policy
-from agentflowd.core.model.reasons import Reason
-from agentflowd.core.model.records import Decision
 from agentflowd.core.model.stages import is_closed
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import review, rows
 
 REVIEW_PASSES = 2

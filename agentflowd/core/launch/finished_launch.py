@@ -1,10 +1,10 @@
 """What becomes of a finished launch. Validating a result and spending its contract are one step."""
 
-from agentflowd.core.common.base import Refusal, Value, digest
-from agentflowd.core.common.text import abridged, plain, quoting, some
+from agentflowd.core.common import Refusal, Value, digest, plain, some
+from agentflowd.core.common.text import abridged, quoting
 from agentflowd.core.flow import attempts, requests
 from agentflowd.core.launch import result_validation
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Launch, Reason, Root, Task, Work
 from agentflowd.core.model.events.launches import LaunchEnded
 from agentflowd.core.model.events.tasks import (
     Guided,
@@ -14,10 +14,8 @@ from agentflowd.core.model.events.tasks import (
     WorkSubmitted,
 )
 from agentflowd.core.model.facts import MAX_ASKED_CHARS, Change, Exit, WorkerOutput
-from agentflowd.core.model.reasons import Reason
-from agentflowd.core.model.records import Report, Work
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Launch, LaunchOutcome, Task
+from agentflowd.core.model.records import Report
+from agentflowd.core.model.task_state import LaunchOutcome
 from agentflowd.core.model.worker_result import Result
 from agentflowd.core.proof import changes_to_tests, ignored_files, review, write_boundary
 

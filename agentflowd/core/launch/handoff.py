@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from agentflowd.core.common import plain, some
 from agentflowd.core.common.globs import EVERYTHING
-from agentflowd.core.common.text import fitted, plain, some
+from agentflowd.core.common.text import fitted
+from agentflowd.core.model import Launch, Root, Task
 from agentflowd.core.model.facts import MAX_HANDED_ON_CHARS, SkillPin
 from agentflowd.core.model.field_types import Axis
 from agentflowd.core.model.policy import answer_channel
 from agentflowd.core.model.records import Grant
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Launch, Task
 from agentflowd.core.model.worker_result import SCHEMA
 from agentflowd.core.proof import doubts, ignored_files, review, rows
 

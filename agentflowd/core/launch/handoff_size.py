@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agentflowd.core.common.base import Refusal, Value, digest
+from agentflowd.core.common import Refusal, Value, digest
 from agentflowd.core.model.facts import SentFile
 
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Root
 from agentflowd.core.model.events.launches import HostsDenied, HostsLearnt
-from agentflowd.core.model.state import Root
 
 MOST_DENIED = 100  # Workers choose the names.
 

@@ -3,7 +3,7 @@
 from agentflowd.core.common import hostnames
 from agentflowd.core.flow import requests
 from agentflowd.core.launch import hosts_reached
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Launch, Reason, Root
 from agentflowd.core.model.events.launches import (
     FallbackTaken,
     HoldLifted,
@@ -11,10 +11,7 @@ from agentflowd.core.model.events.launches import (
     LaunchExited,
 )
 from agentflowd.core.model.facts import Exit, Trouble
-from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Hold
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Launch
 
 _LONGEST_BACKOFF = 3600
 _LONGEST_UNATTENDED_WAIT = 86400

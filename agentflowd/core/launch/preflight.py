@@ -4,23 +4,26 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from agentflowd.core.common.base import Refusal, Value, digest
-from agentflowd.core.common.text import some
+from agentflowd.core.common import Refusal, Value, digest, some
 from agentflowd.core.flow import attempts, requests
 from agentflowd.core.launch import handoff, handoff_size, outages, schedule
 from agentflowd.core.launch.handoff_size import HandoffSize
-from agentflowd.core.model import task_graph
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import (
+    Events,
+    Launch,
+    Plan,
+    Policy,
+    Reason,
+    Root,
+    Route,
+    Task,
+    task_graph,
+)
 from agentflowd.core.model.events.launches import LaunchAuthorised
 from agentflowd.core.model.events.root import BaselineSettled, Preflighted
 from agentflowd.core.model.facts import PreparedWorktree, SentFile, SkillPin
 from agentflowd.core.model.field_types import Permission, Role
-from agentflowd.core.model.plan import Plan
-from agentflowd.core.model.policy import Policy, Route
-from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Grant
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Launch, Task
 from agentflowd.core.plans.validation import route_use_faults
 from agentflowd.core.proof import evidence, rows
 

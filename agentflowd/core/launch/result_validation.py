@@ -8,12 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import SECRET, one_line
+from agentflowd.core.common import Refusal, one_line
+from agentflowd.core.common.text import SECRET
+from agentflowd.core.model import Launch, Root, Task
 from agentflowd.core.model.facts import MAX_RESULT_BYTES, WorkerOutput
 from agentflowd.core.model.routes import served_matches
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Launch, Task
 from agentflowd.core.model.worker_result import SCHEMA, Result
 from agentflowd.core.proof import evidence, rows
 

@@ -6,15 +6,12 @@ from agentflowd.core.ci import gates
 from agentflowd.core.common import globs
 from agentflowd.core.flow import attempts, requests
 from agentflowd.core.launch import budget, outages
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Phase, Reason, Root, Task
 from agentflowd.core.model.events.launches import LaunchContinued, LaunchReserved
 from agentflowd.core.model.events.root import Paused
 from agentflowd.core.model.events.tasks import ClaimIntended, DraftStarted
 from agentflowd.core.model.field_types import Axis, Role
-from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.stages import Reviewing
-from agentflowd.core.model.state import Phase, Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import review
 from agentflowd.core.staging import merge_queue
 

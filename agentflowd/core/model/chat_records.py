@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agentflowd.core.common.base import Prose, Value
+from agentflowd.core.common import Value
+from agentflowd.core.common.base import Prose
 from agentflowd.core.model.field_types import Count, ProviderName
 from agentflowd.core.model.records import Decision
 

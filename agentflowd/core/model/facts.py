@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from agentflowd.core.common.base import Prose, Value
+from agentflowd.core.common import Value
+from agentflowd.core.common.base import Prose
 
 MAX_RESULT_BYTES = 1 << 20
 MAX_OUTPUT_CHARS = 16_000

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agentflowd.core.common.base import Value
+from agentflowd.core.common import Value
 from agentflowd.core.common.globs import EVERYTHING
 from agentflowd.core.model.field_types import (
     Duration,

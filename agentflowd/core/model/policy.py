@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationInfo, field_validator
 from pydantic_core import PydanticKnownError
 
-from agentflowd.core.common.base import Value
+from agentflowd.core.common import Value
 from agentflowd.core.common.hostnames import Hosts, Port
 from agentflowd.core.model.field_types import (
     Count,

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agentflowd.core.common.base import IN_BLOB, Prose, Value, digest
+from agentflowd.core.common import Value, digest
+from agentflowd.core.common.base import IN_BLOB, Prose
 from agentflowd.core.model.facts import SkillPin, TroubleKind
 from agentflowd.core.model.field_types import Lane, Scope
 from agentflowd.core.model.plan import Plan

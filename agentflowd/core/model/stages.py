@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from agentflowd.core.common.base import Value
+from agentflowd.core.common import Value
 
 
 class Waiting(Value):

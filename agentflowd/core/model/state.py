@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model.chat_records import Rotation, UsageRecord
 from agentflowd.core.model.facts import Entry, Notice, NoticeKind, Usage
 from agentflowd.core.model.gate_state import Watch

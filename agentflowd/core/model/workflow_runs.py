@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, Self, get_args
 
-from agentflowd.core.common.base import Value
+from agentflowd.core.common import Value
 
 # The first state that any workflow is in is the state of the whole observation.
 State = Literal[

@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import attempts, phases, requests
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Decision, Events, Reason, Root, Task
 from agentflowd.core.model.events.launches import InterruptionsForgiven
 from agentflowd.core.model.events.root import Answered, BaselineSettled, RequestClosed
 from agentflowd.core.model.events.tasks import Guided, TaskReleased, WorkSubmitted
-from agentflowd.core.model.reasons import RECHECK, Reason, Trait
-from agentflowd.core.model.records import Decision, Report, Request
+from agentflowd.core.model.reasons import RECHECK, Trait
+from agentflowd.core.model.records import Report, Request
 from agentflowd.core.model.stages import Done, Dropped, Waiting
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import reopening, review
 from agentflowd.core.staging import merge_queue
 

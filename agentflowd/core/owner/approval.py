@@ -2,19 +2,16 @@
 
 from typing import Literal
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import attempts, phases, requests
 from agentflowd.core.launch import budget
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Decision, Events, Phase, Reason, Root, Task, TaskSpec
 from agentflowd.core.model.events.proof import RowsReset
 from agentflowd.core.model.events.root import Approved, Reopened
 from agentflowd.core.model.events.tasks import AllowanceEnded, TaskDropped
-from agentflowd.core.model.plan import TaskSpec
-from agentflowd.core.model.reasons import Reason, Trait
-from agentflowd.core.model.records import Approval, Decision, Request
+from agentflowd.core.model.reasons import Trait
+from agentflowd.core.model.records import Approval, Request
 from agentflowd.core.model.stages import is_finished, is_under_way
-from agentflowd.core.model.state import Phase, Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import reopening, rows
 from agentflowd.core.staging import syncs_and_reverts
 

@@ -1,15 +1,12 @@
 """The owner works on a parked task, in its agent's session. That work is proven like any other."""
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import phases, requests
 from agentflowd.core.launch import finished_launch
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Reason, Root, Task, Work
 from agentflowd.core.model.events.tasks import ClaimConfirmed, ClaimIntended, TaskReleased, WorkKept
-from agentflowd.core.model.reasons import Reason
-from agentflowd.core.model.records import Report, Work
+from agentflowd.core.model.records import Report
 from agentflowd.core.model.stages import Waiting
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 
 
 def check_parked(root: Root, task: Task) -> None:

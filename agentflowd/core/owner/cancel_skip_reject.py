@@ -1,6 +1,6 @@
 """The owner's changes of course: cancelling, skipping, rejecting and reopening tasks."""
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import attempts, phases, requests
 from agentflowd.core.flow.relatives import (
     has_delivered,
@@ -9,13 +9,9 @@ from agentflowd.core.flow.relatives import (
     open_dependants,
     open_members,
 )
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Decision, Events, Reason, Root, Task
 from agentflowd.core.model.events.tasks import Guided, TaskDropped, TaskReleased
-from agentflowd.core.model.reasons import Reason
-from agentflowd.core.model.records import Decision
 from agentflowd.core.model.stages import is_finished, is_under_way
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof.reopening import forget_proof, reopen, reopen_groupings
 from agentflowd.core.staging import syncs_and_reverts
 

@@ -2,10 +2,9 @@
 
 from agentflowd.core.flow import attempts
 from agentflowd.core.launch import budget
-from agentflowd.core.model.reasons import APPROVE_BEADS, ATTEST, GUIDED_RETRY, RETRY, SKIP, Reason
+from agentflowd.core.model import Reason, Root, Task
+from agentflowd.core.model.reasons import APPROVE_BEADS, ATTEST, GUIDED_RETRY, RETRY, SKIP
 from agentflowd.core.model.records import Request
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import rows
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import tomli_w
 from pydantic import BaseModel, ValidationError
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import SECRET, fenced, one_line, plain, some
-from agentflowd.core.model.plan import Plan
-from agentflowd.core.model.policy import Policy, answer_channel
+from agentflowd.core.common import Refusal, fenced, one_line, plain, some
+from agentflowd.core.common.text import SECRET
+from agentflowd.core.model import Plan, Policy
+from agentflowd.core.model.policy import answer_channel
 from agentflowd.core.plans import validation
 from agentflowd.core.plans.toml_reading import Faults, unfenced
 

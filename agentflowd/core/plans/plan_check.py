@@ -5,13 +5,9 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 
-from agentflowd.core.common import globs
-from agentflowd.core.common.base import Value
-from agentflowd.core.common.text import counted, one_line, some
-from agentflowd.core.model import task_graph
-from agentflowd.core.model.facts import CommandRun
-from agentflowd.core.model.plan import Plan, TaskSpec
-from agentflowd.core.model.policy import Policy, Sandbox
+from agentflowd.core.common import Value, counted, globs, one_line, some
+from agentflowd.core.model import CommandRun, Plan, Policy, TaskSpec, task_graph
+from agentflowd.core.model.policy import Sandbox
 from agentflowd.core.proof import changes_to_tests, doubts, rows
 
 # Bounds the cost of thousands of different wildcards in one folder.

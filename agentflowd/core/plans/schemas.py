@@ -4,8 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from agentflowd.core.model.plan import Plan
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.model import Plan, Policy
 from agentflowd.core.model.worker_result import Result
 
 MODELS: dict[str, type[BaseModel]] = {"plan": Plan, "policy": Policy, "result": Result}

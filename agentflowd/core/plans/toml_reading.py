@@ -9,10 +9,8 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import one_line
-from agentflowd.core.model.plan import Plan, TaskSpec
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.common import Refusal, one_line
+from agentflowd.core.model import Plan, Policy, TaskSpec
 
 MAX_DOCUMENT_CHARS = 16_000_000
 

@@ -3,18 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from agentflowd.core.common.base import Value
-from agentflowd.core.common.text import plain, some
+from agentflowd.core.common import Value, plain, some
 from agentflowd.core.flow import phases, requests
-from agentflowd.core.model import task_graph
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Reason, Root, Task, task_graph
 from agentflowd.core.model.events.root import Surveyed
 from agentflowd.core.model.facts import Node
-from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Flaw
 from agentflowd.core.model.stages import Closing, Done, Dropped, is_closed
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import evidence, rows, words
 
 _REMEDIES: dict[Flaw, str] = {

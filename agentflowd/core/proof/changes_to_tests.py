@@ -9,9 +9,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from agentflowd.core.common import globs
+from agentflowd.core.model import Root, Task
 from agentflowd.core.model.facts import Change
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import rows
 
 _TESTS = re.compile(

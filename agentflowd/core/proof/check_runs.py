@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from agentflowd.core.common.text import quoting
-from agentflowd.core.model.facts import CommandRun, Outcomes
+from agentflowd.core.model import CommandRun
+from agentflowd.core.model.facts import Outcomes
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,14 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from agentflowd.core.flow import attempts, requests
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Reason, Root, Task
 from agentflowd.core.model.events.proof import Contrasted, EvidenceRecorded
 from agentflowd.core.model.events.root import BaselineSettled
 from agentflowd.core.model.events.tasks import Doubted, Flaked
-from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Counts, Doubt
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import doubts, evidence, fails_without, ignored_files, review, rows
 from agentflowd.core.proof.check_runs import Order, Trial
 from agentflowd.core.proof.rows import PlacedRow

@@ -10,13 +10,10 @@ with the owner's commits.
 
 from collections.abc import Collection, Iterator, Sequence
 
+from agentflowd.core.common import counted, one_line, plain, some
 from agentflowd.core.common.globs import EVERYTHING
-from agentflowd.core.common.text import counted, one_line, plain, some
-from agentflowd.core.model.plan import TaskSpec
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.model import Policy, Root, Task, TaskSpec
 from agentflowd.core.model.records import Contrast, Doubt, DoubtKind
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import rows
 
 # With nobody to review, these are put to the owner. The others land, marked.

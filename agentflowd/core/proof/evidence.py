@@ -2,16 +2,14 @@
 
 from typing import Literal
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import requests
 from agentflowd.core.flow.phases import reopen
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Decision, Events, Root, Row
 from agentflowd.core.model.events.proof import EvidenceRecorded, RowAdded, Waived
 from agentflowd.core.model.field_types import Lane, Scope
-from agentflowd.core.model.plan import Row
-from agentflowd.core.model.records import Decision, Evidence
+from agentflowd.core.model.records import Evidence
 from agentflowd.core.model.stages import is_closed
-from agentflowd.core.model.state import Root
 from agentflowd.core.proof import rows
 from agentflowd.core.proof.rows import PlacedRow
 

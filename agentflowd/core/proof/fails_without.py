@@ -6,7 +6,8 @@
 from collections.abc import Iterable
 
 from agentflowd.core.common.text import abridged
-from agentflowd.core.model.facts import CommandRun, Outcomes
+from agentflowd.core.model import CommandRun
+from agentflowd.core.model.facts import Outcomes
 from agentflowd.core.model.records import Contrast
 from agentflowd.core.proof.check_runs import Trial
 

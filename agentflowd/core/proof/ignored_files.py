@@ -1,9 +1,7 @@
 """What is said of a worker's new files that git ignores, and that are therefore not its work."""
 
-from agentflowd.core.common import globs
-from agentflowd.core.common.text import plain, some
-from agentflowd.core.model.records import Work
-from agentflowd.core.model.task_state import Task
+from agentflowd.core.common import globs, plain, some
+from agentflowd.core.model import Task, Work
 
 
 def for_writer(work: Work | None) -> str:

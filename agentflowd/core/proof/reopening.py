@@ -1,11 +1,9 @@
 """A task that is opened again loses its proof, and so do the groupings above it."""
 
 from agentflowd.core.flow.relatives import groupings_of
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Root, Task
 from agentflowd.core.model.events.proof import RowsReset
 from agentflowd.core.model.events.tasks import TaskReopened
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import rows
 
 

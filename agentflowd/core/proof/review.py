@@ -3,17 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
-from agentflowd.core.common.text import fenced, fitted, plain, some
+from agentflowd.core.common import fenced, plain, some
+from agentflowd.core.common.text import fitted
 from agentflowd.core.flow import attempts, requests
-from agentflowd.core.model import task_graph
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import CommandRun, Events, Launch, Reason, Root, Task, task_graph
 from agentflowd.core.model.events.tasks import ReviewOpened, TaskQueued, VerdictGiven
-from agentflowd.core.model.facts import MAX_ASKED_CHARS, MAX_HANDED_ON_CHARS, CommandRun
+from agentflowd.core.model.facts import MAX_ASKED_CHARS, MAX_HANDED_ON_CHARS
 from agentflowd.core.model.field_types import Axis
-from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Finding, Verdict
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Launch, Task
 from agentflowd.core.model.worker_result import Result
 from agentflowd.core.proof import doubts, evidence, rows
 

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.plan import Row, TaskSpec
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Root, Row, Task, TaskSpec
 from agentflowd.core.model.stages import Dropped
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 
 Means = Literal["check", "review", "outside", "waiver"]
 

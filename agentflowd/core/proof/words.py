@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, get_args
 
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
+from agentflowd.core.model import Root, Task
 from agentflowd.core.proof import doubts, evidence, rows
 from agentflowd.core.proof.rows import PlacedRow
 

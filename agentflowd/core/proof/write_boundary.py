@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable
 
 from agentflowd.core.common import globs
+from agentflowd.core.model import Root, Task
 from agentflowd.core.model.facts import Change
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 
 _OWNERS_OWN = (".agentflow", ".beads")
 _WORKFLOWS = re.compile(

@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from agentflowd.core.common.text import one_line
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
+from agentflowd.core.common import one_line
+from agentflowd.core.model import Root, Task
 from agentflowd.core.proof import rows, words
 
 _LONGEST_SUBJECT = 1000

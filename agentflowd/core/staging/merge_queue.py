@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from agentflowd.core.common import globs
-from agentflowd.core.common.text import plain, some
+from agentflowd.core.common import globs, plain, some
 from agentflowd.core.flow import attempts, requests
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Reason, Root, Task
 from agentflowd.core.model.events.root import Replayed
 from agentflowd.core.model.events.tasks import (
     BatchFailed,
@@ -15,11 +14,8 @@ from agentflowd.core.model.events.tasks import (
     TaskFinished,
     TipMoved,
 )
-from agentflowd.core.model.reasons import Reason
 from agentflowd.core.model.records import Landing
 from agentflowd.core.model.stages import Queued
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import checks, doubts, evidence, review, rows
 from agentflowd.core.proof.check_runs import Order, Trial
 

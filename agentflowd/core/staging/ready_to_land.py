@@ -4,16 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import counted
+from agentflowd.core.common import Refusal, counted
 from agentflowd.core.flow import phases
 from agentflowd.core.flow.phases import FINISHED
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Phase, Root, Task
 from agentflowd.core.model.events.root import Delivered, Retargeted, TakenIn
 from agentflowd.core.model.events.tasks import LandingIntended, TipMoved
 from agentflowd.core.model.records import Landing
-from agentflowd.core.model.state import Phase, Root
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import checks, evidence, rows
 from agentflowd.core.proof.check_runs import Trial
 from agentflowd.core.proof.rows import PlacedRow

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import plain, some
+from agentflowd.core.common import Refusal, plain, some
 from agentflowd.core.flow import attempts, phases, requests
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Decision, Events, Phase, Root, Task, TaskSpec, Work
 from agentflowd.core.model.events.tasks import (
     SentBack,
     TaskAdded,
@@ -14,11 +13,8 @@ from agentflowd.core.model.events.tasks import (
     WorkKept,
     WorkWithdrawn,
 )
-from agentflowd.core.model.plan import TaskSpec
-from agentflowd.core.model.records import Chore, ChoreKind, Decision, Work
+from agentflowd.core.model.records import Chore, ChoreKind
 from agentflowd.core.model.stages import Closing, is_closed, is_finished
-from agentflowd.core.model.state import Phase, Root
-from agentflowd.core.model.task_state import Task
 
 _INSTRUCTIONS = {
     "sync": "Resolve each conflict so that the intent of both sides holds, and mend what the merge "

@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 import anyio
 from pydantic import TypeAdapter
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.graphs.beads.bead import BdReply, Bead, Beads
 from agentflowd.ports import Unavailable
 

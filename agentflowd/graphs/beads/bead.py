@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from agentflowd.core.common.base import digest
+from agentflowd.core.common import digest
 
 _BLOCKING = ("blocks", "conditional-blocks")
 _BOOKKEEPING = ("event", "message", "agent", "rig", "role")

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.plan import Plan, Row, TaskSpec
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Plan, Row, TaskSpec
 from agentflowd.graphs.beads.bd import Bd, unconfirmed
 from agentflowd.graphs.beads.bead import Bead, meaning
 from agentflowd.graphs.beads.to_plan import USUAL_PRIORITY

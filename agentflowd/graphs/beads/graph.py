@@ -5,9 +5,9 @@ from functools import partial
 
 import anyio
 
-from agentflowd.core.common.base import Refusal, digest
+from agentflowd.core.common import Refusal, digest
+from agentflowd.core.model import Root
 from agentflowd.core.model.facts import Entry, Node
-from agentflowd.core.model.state import Root
 from agentflowd.graphs.beads.bd import ACTOR, LEASES, Bd, unconfirmed
 from agentflowd.graphs.beads.bead import Bead, Beads
 from agentflowd.graphs.beads.lease import Holder, Lease

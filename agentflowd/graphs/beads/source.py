@@ -3,7 +3,7 @@
 from functools import cached_property
 from pathlib import Path
 
-from agentflowd.core.common.base import Value
+from agentflowd.core.common import Value
 from agentflowd.graphs.beads.bead import Bead, meaning
 
 

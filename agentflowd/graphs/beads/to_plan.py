@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.graphs.beads.bead import Bead, Beads, meaning
 from agentflowd.graphs.beads.source import Source
 

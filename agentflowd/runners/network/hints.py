@@ -3,7 +3,7 @@
 import re
 import sys
 
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.model import Policy
 from agentflowd.runners.wrapper.network.listeners import is_in_use
 from agentflowd.runners.wrapper.network.rules import Target, denial
 

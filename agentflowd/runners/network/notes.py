@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Policy
 from agentflowd.ports import Unavailable
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.network import reach

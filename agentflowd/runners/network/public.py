@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from agentflowd.core.common.hostnames import Host, in_urls
-from agentflowd.core.model.policy import Route
+from agentflowd.core.model import Route
 from agentflowd.providers import AGENTS
 
 _REGISTRIES = (

@@ -6,7 +6,7 @@ from typing import Any
 
 from agentflowd.core.common import hostnames
 from agentflowd.core.common.hostnames import Host
-from agentflowd.core.model.policy import Policy, Route
+from agentflowd.core.model import Policy, Route
 from agentflowd.places import Home
 from agentflowd.ports import Site
 from agentflowd.runners.network import learnt, owner, public

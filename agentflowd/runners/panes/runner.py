@@ -7,8 +7,8 @@ from typing import Any
 import anyio
 import structlog
 
-from agentflowd.core.model.facts import CommandRun, PreparedWorktree
-from agentflowd.core.model.policy import Route
+from agentflowd.core.model import CommandRun, Route
+from agentflowd.core.model.facts import PreparedWorktree
 from agentflowd.ports import Placement, Runner, Unavailable
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.panes.base import Multiplexer, Pane

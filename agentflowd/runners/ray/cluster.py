@@ -18,7 +18,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from anyio.streams.memory import MemoryObjectSendStream
 
 from agentflowd import durable
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.ports import Unavailable
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.ray.messages import END, LENGTH, Place, frame

@@ -20,7 +20,7 @@ from ray import exceptions
 from ray.util.placement_group import PlacementGroup
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.ports import Unavailable
 from agentflowd.runners.ray.messages import END, LENGTH, NodeGone, Place, frame
 

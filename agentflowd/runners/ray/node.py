@@ -13,9 +13,9 @@ from typing import IO, NamedTuple
 import anyio
 
 from agentflowd import durable
-from agentflowd.core.common.base import digest
-from agentflowd.core.model.facts import CommandRun, Exit, PreparedWorktree, WorkerOutput
-from agentflowd.core.model.policy import Route
+from agentflowd.core.common import digest
+from agentflowd.core.model import CommandRun, Route
+from agentflowd.core.model.facts import Exit, PreparedWorktree, WorkerOutput
 from agentflowd.places import Home
 from agentflowd.ports import Check, Job, Placement, Site, Unavailable
 from agentflowd.runners import preflight, programs, watching

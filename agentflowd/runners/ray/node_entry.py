@@ -14,7 +14,7 @@ from typing import Any
 import anyio
 import structlog
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.places import Home
 from agentflowd.ports import Unavailable
 from agentflowd.runners.machine import Machine

@@ -9,10 +9,9 @@ from typing import TypeVar
 import anyio
 import structlog
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import some
-from agentflowd.core.model.facts import CommandRun, Exit, PreparedWorktree, WorkerOutput
-from agentflowd.core.model.policy import Route
+from agentflowd.core.common import Refusal, some
+from agentflowd.core.model import CommandRun, Route
+from agentflowd.core.model.facts import Exit, PreparedWorktree, WorkerOutput
 from agentflowd.ports import Check, Job, Placement, Site, Unavailable
 from agentflowd.runners.ray import uncommitted
 from agentflowd.runners.ray.cluster import Cluster

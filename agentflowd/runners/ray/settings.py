@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from agentflowd.core.common.base import Value
+from agentflowd.core.common import Value
 from agentflowd.host.settings import read_settings
 
 Resources = Annotated[

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentflowd import durable
-from agentflowd.core.common.base import digest
+from agentflowd.core.common import digest
 from agentflowd.ports import Site
 from agentflowd.workspace import submodules
 from agentflowd.workspace.command import GitCommand

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.runners.network import reach
 from agentflowd.runners.sandbox import system
 from agentflowd.runners.sandbox.backends import Backend, Bubblewrap, Landlock, Seatbelt

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.model import Policy
 from agentflowd.providers import AGENTS
 
 _REPORT = 'Report this; until then, `mode = "off"` under [sandbox] runs workers unconfined.'

@@ -1,6 +1,6 @@
 """The staging branch. It moves only by compare-and-swap, and what it replaces is kept."""
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model import effects
 from agentflowd.core.model.events.root import BranchOpened
 from agentflowd.core.model.events.tasks import TipMoved

@@ -3,10 +3,9 @@
 from functools import partial
 
 from agentflowd.core import completion
-from agentflowd.core.model import effects
+from agentflowd.core.model import CommandRun, effects
 from agentflowd.core.model.events.launches import HostsSought
 from agentflowd.core.model.events.tasks import TipMoved
-from agentflowd.core.model.facts import CommandRun
 from agentflowd.core.proof import checks, doubts, review, rows
 from agentflowd.core.proof.check_runs import Order, Trial
 from agentflowd.core.traversal import Rule, just

@@ -1,8 +1,8 @@
 """Pushes a gate's commit, and watches its workflows."""
 
 from agentflowd.core.ci import gates, pull_request
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.task_state import Task
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Task
 from agentflowd.core.model.workflow_runs import Observation, Pull
 from agentflowd.core.traversal import Rule
 from agentflowd.github.observe import observe

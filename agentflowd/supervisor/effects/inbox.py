@@ -5,10 +5,8 @@ from functools import partial
 
 from agentflowd.core.launch import finished_launch
 from agentflowd.core.launch.finished_launch import Diff
-from agentflowd.core.model import effects
+from agentflowd.core.model import Task, Work, effects
 from agentflowd.core.model.facts import Change
-from agentflowd.core.model.records import Work
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.proof import symlinks
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Git

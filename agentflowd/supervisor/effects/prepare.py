@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Iterable
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.launch import preflight
 from agentflowd.core.launch.preflight import Gathered
-from agentflowd.core.model import effects
-from agentflowd.core.model.events import Events
-from agentflowd.core.model.facts import CommandRun, SentFile, SkillPin
+from agentflowd.core.model import CommandRun, Events, Launch, Root, Task, effects
+from agentflowd.core.model.facts import SentFile, SkillPin
 from agentflowd.core.model.records import Approval
 from agentflowd.core.model.stages import is_closed
-from agentflowd.core.model.state import Root
-from agentflowd.core.model.task_state import Launch, Task
 from agentflowd.core.proof import audit
 from agentflowd.core.proof.check_runs import Trial
 from agentflowd.core.traversal import Rule

@@ -1,9 +1,7 @@
 """Merges and reverts, which git tries before any agent is asked."""
 
-from agentflowd.core.model import effects
+from agentflowd.core.model import Task, Work, effects
 from agentflowd.core.model.facts import Merge
-from agentflowd.core.model.records import Work
-from agentflowd.core.model.task_state import Task
 from agentflowd.core.staging import merge_queue, syncs_and_reverts
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Check, Git

@@ -1,9 +1,8 @@
 """Waiting for a time or for a login, and telling the owner."""
 
 from agentflowd.core.flow import requests
-from agentflowd.core.model import effects
+from agentflowd.core.model import Route, effects
 from agentflowd.core.model.events.root import Notified
-from agentflowd.core.model.policy import Route
 from agentflowd.core.traversal import Rule, just
 from agentflowd.supervisor.context import Context
 

@@ -1,8 +1,7 @@
 """The session watcher: starts or adopts one run of a launch, and waits for its end."""
 
 from agentflowd.core.launch import handoff, outages
-from agentflowd.core.model import effects
-from agentflowd.core.model.task_state import Launch
+from agentflowd.core.model import Launch, effects
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Job
 from agentflowd.supervisor.context import Context

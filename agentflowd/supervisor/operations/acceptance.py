@@ -2,7 +2,7 @@
 
 import anyio
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import phases
 from agentflowd.core.model.facts import Node
 from agentflowd.core.proof import rows

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.plan import Plan
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Plan, Policy
 from agentflowd.core.model.records import Approval
 from agentflowd.core.owner import approval as rules
 from agentflowd.core.plans import toml_reading, validation

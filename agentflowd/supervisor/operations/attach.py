@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.launch import outages, preflight, schedule
-from agentflowd.core.model.facts import CommandRun
-from agentflowd.core.model.records import Work
+from agentflowd.core.model import CommandRun, Work
 from agentflowd.core.owner import attached_session
 from agentflowd.core.proof.check_runs import Trial
 from agentflowd.ports import Job, Placement

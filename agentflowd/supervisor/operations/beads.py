@@ -5,8 +5,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from agentflowd.core.model.plan import Plan
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.model import Plan, Policy
 from agentflowd.graphs.beads.bd import Bd
 from agentflowd.graphs.beads.from_plan import write_root
 from agentflowd.graphs.beads.source import Source

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from anyio import to_thread
 
 from agentflowd.core.ci import gates
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.task_state import Task
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Task
 from agentflowd.core.model.workflow_runs import Observation
 from agentflowd.github.observe import observe
 from agentflowd.github.port import GitHubAccess

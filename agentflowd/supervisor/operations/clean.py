@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.state import Phase, Root
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Phase, Root
 from agentflowd.core.staging import ready_to_land
 from agentflowd.core.staging.commit_messages import Logged
 from agentflowd.places import rescue_refs

@@ -9,9 +9,9 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Literal
 
-from agentflowd.core.common.base import Refusal, Value
+from agentflowd.core.common import Refusal, Value
+from agentflowd.core.model import Policy
 from agentflowd.core.model.facts import Notice
-from agentflowd.core.model.policy import Policy
 from agentflowd.host import notify
 from agentflowd.host.saved_variables import service_name
 from agentflowd.places import user_config

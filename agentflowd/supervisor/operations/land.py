@@ -9,12 +9,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from agentflowd.core.ci import gates
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import phases
-from agentflowd.core.model.events import Events
+from agentflowd.core.model import Events, Phase, Root
 from agentflowd.core.model.facts import Merge
 from agentflowd.core.model.records import Landing
-from agentflowd.core.model.state import Phase, Root
 from agentflowd.core.proof import checks
 from agentflowd.core.proof.check_runs import Trial
 from agentflowd.core.proof.rows import PlacedRow

@@ -3,15 +3,12 @@
 import secrets
 
 from agentflowd.core.chat import native_lane
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import attempts
-from agentflowd.core.model import effects
+from agentflowd.core.model import Decision, Events, Root, Work, effects
 from agentflowd.core.model.chat_records import TOKEN_PREFIX
-from agentflowd.core.model.events import Events
 from agentflowd.core.model.field_types import ProviderName
-from agentflowd.core.model.records import Decision, Work
 from agentflowd.core.model.stages import Claiming
-from agentflowd.core.model.state import Root
 from agentflowd.supervisor.effects.inbox import examine
 from agentflowd.supervisor.root import Supervisor
 

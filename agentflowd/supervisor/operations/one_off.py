@@ -7,10 +7,9 @@ from weakref import WeakValueDictionary
 
 import anyio
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.common.text import one_line
-from agentflowd.core.model.facts import CommandRun, Exit
-from agentflowd.core.model.policy import Policy, Route
+from agentflowd.core.common import Refusal, one_line
+from agentflowd.core.model import CommandRun, Policy, Route
+from agentflowd.core.model.facts import Exit
 from agentflowd.core.model.routes import served_matches
 from agentflowd.places import root_key
 from agentflowd.ports import Job, Placement, Runner, Site

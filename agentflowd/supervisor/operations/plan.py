@@ -9,12 +9,9 @@ from functools import partial
 import anyio
 from anyio import to_thread
 
-from agentflowd.core.common.base import Refusal, digest
-from agentflowd.core.common.text import counted
-from agentflowd.core.model.facts import CommandRun, Exit
-from agentflowd.core.model.plan import Plan
-from agentflowd.core.model.policy import Policy
-from agentflowd.core.model.state import Root
+from agentflowd.core.common import Refusal, counted, digest
+from agentflowd.core.model import CommandRun, Plan, Policy, Root
+from agentflowd.core.model.facts import Exit
 from agentflowd.core.owner import approval
 from agentflowd.core.plans import drafting, plan_check, toml_reading
 from agentflowd.core.plans.drafting import Assignment, DraftedPlan

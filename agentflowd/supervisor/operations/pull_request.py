@@ -1,8 +1,8 @@
 """`land --pr`: hands the finished work to GitHub, and merges it there on the owner's order."""
 
 from agentflowd.core.ci import pull_request
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.state import Phase
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Phase
 from agentflowd.core.model.workflow_runs import Pull
 from agentflowd.core.staging import ready_to_land, syncs_and_reverts
 from agentflowd.github.port import Forge

@@ -1,8 +1,8 @@
 """What `land` shows of an agent's hand in a revert, or in a conflict with the owner's commits."""
 
-from agentflowd.core.common.base import Value
-from agentflowd.core.common.text import abridged, plain
-from agentflowd.core.model.task_state import Task
+from agentflowd.core.common import Value, plain
+from agentflowd.core.common.text import abridged
+from agentflowd.core.model import Task
 from agentflowd.ports import Git
 from agentflowd.supervisor.effects.syncs_and_reverts import mechanical
 

@@ -7,8 +7,8 @@ import os
 import sys
 from contextlib import suppress
 
-from agentflowd.core.common.base import Refusal
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.common import Refusal
+from agentflowd.core.model import Policy
 from agentflowd.ports import Site
 from agentflowd.runners import caches, environment, settings
 from agentflowd.supervisor.operations.approve import read_policy

@@ -1,10 +1,9 @@
 """Brings the staging branch up to date with the owner's commits, on it and on their own branch."""
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import moved_repository, phases
-from agentflowd.core.model.reasons import Reason
+from agentflowd.core.model import Phase, Reason
 from agentflowd.core.model.records import ChoreKind
-from agentflowd.core.model.state import Phase
 from agentflowd.core.proof import checks
 from agentflowd.core.staging import ready_to_land, syncs_and_reverts
 from agentflowd.core.staging.ready_to_land import Divergence

@@ -1,6 +1,6 @@
 """Becomes a root's controller without its resume proof."""
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.places import Home
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 import anyio
 
-from agentflowd.core.common.base import Refusal, digest
+from agentflowd.core.common import Refusal, digest
 from agentflowd.core.launch import handoff, result_validation
 from agentflowd.core.launch.preflight import unproven_routes
-from agentflowd.core.model import worker_result
+from agentflowd.core.model import Root, worker_result
 from agentflowd.core.model.policy import answer_channel
-from agentflowd.core.model.state import Root
 from agentflowd.places import root_key
 from agentflowd.ports import Job, Runner, Site, Unavailable
 from agentflowd.supervisor.context import site_of

@@ -4,8 +4,8 @@ import pytest
 
 from agentflowd.core.chat import native_lane
 from agentflowd.core.flow import attempts, phases
+from agentflowd.core.model import Decision
 from agentflowd.core.model.chat_records import Sighting
-from agentflowd.core.model.records import Decision
 from agentflowd.core.owner import cancel_skip_reject
 from tests.simulation.by_hand import OWNER, row, task
 

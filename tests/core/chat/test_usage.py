@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agentflowd.core.chat import codeburn, usage
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.model.chat_records import UsageRecord
 from agentflowd.views.usage import root_usage
 from tests.simulation.by_hand import task

@@ -7,7 +7,7 @@ import pytest
 
 from agentflowd.core import traversal
 from agentflowd.core.ci import gate_repair, gates
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import phases
 from agentflowd.core.launch import budget
 from agentflowd.core.model.stages import is_closed

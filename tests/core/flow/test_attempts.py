@@ -3,8 +3,8 @@
 import pytest
 
 from agentflowd.core.launch import finished_launch, outages
+from agentflowd.core.model import Work
 from agentflowd.core.model.facts import Exit, WorkerOutput
-from agentflowd.core.model.records import Work
 from agentflowd.core.owner import cancel_skip_reject
 from tests.simulation import by_hand
 from tests.support.daemon import eventually, task

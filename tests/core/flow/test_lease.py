@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.flow import lease, phases
 from agentflowd.store.ledger import DiskLedger
 from agentflowd.supervisor.writer import Writer

@@ -1,7 +1,7 @@
 from agentflowd.core.chat import rotation
 from agentflowd.core.flow import attempts, lease, phases
 from agentflowd.core.launch import budget
-from agentflowd.core.model.records import Decision
+from agentflowd.core.model import Decision
 from agentflowd.core.owner import answers, cancel_skip_reject
 from agentflowd.views.budget import budget_view
 from tests.simulation.by_hand import OWNER, ROUTE, task

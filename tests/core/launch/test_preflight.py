@@ -2,7 +2,7 @@
 
 import json
 
-from agentflowd.core.common.base import digest
+from agentflowd.core.common import digest
 from tests.support.daemon import task
 
 SKILL = {".agents/skills/tidy/SKILL.md": "Be tidy.\n", ".agents/skills/tidy/notes.md": "n" * 500}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.launch import result_validation
 from agentflowd.core.model import worker_result
 from agentflowd.core.model.facts import MAX_RESULT_BYTES

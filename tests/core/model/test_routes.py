@@ -1,6 +1,6 @@
 import pytest
 
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.model import Policy
 from agentflowd.core.plans.validation import policy_faults
 from agentflowd.providers import RULES
 from tests.simulation import by_hand

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.core.launch import result_validation
 from agentflowd.core.model import worker_result
 from agentflowd.core.model.records import Report

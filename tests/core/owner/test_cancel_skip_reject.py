@@ -1,5 +1,5 @@
 from agentflowd.core.flow import phases
-from agentflowd.core.model.plan import Row
+from agentflowd.core.model import Row
 from agentflowd.core.owner import answers, approval, cancel_skip_reject
 from agentflowd.core.proof import evidence
 from agentflowd.core.staging import ready_to_land, syncs_and_reverts

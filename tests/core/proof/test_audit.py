@@ -1,8 +1,8 @@
 import pytest
 
 from agentflowd.core.flow import phases
+from agentflowd.core.model import Decision
 from agentflowd.core.model.facts import Node
-from agentflowd.core.model.records import Decision
 from agentflowd.core.owner import answers, cancel_skip_reject
 from agentflowd.core.proof import audit
 from tests.simulation.by_hand import OWNER, task

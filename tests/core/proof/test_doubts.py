@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from agentflowd.core.model.facts import CommandRun, Outcomes
+from agentflowd.core.model import CommandRun
+from agentflowd.core.model.facts import Outcomes
 from agentflowd.core.proof import fails_without
 from agentflowd.core.proof.check_runs import Trial
 from tests.simulation import by_hand

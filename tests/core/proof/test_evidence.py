@@ -1,10 +1,8 @@
 import pytest
 
 from agentflowd.core.flow import phases
+from agentflowd.core.model import CommandRun, Decision, Row
 from agentflowd.core.model.events.tasks import TipMoved
-from agentflowd.core.model.facts import CommandRun
-from agentflowd.core.model.plan import Row
-from agentflowd.core.model.records import Decision
 from agentflowd.core.owner import answers
 from agentflowd.core.proof import evidence
 from tests.simulation.by_hand import OWNER, row, task

@@ -1,6 +1,6 @@
 import pytest
 
-from agentflowd.core.model.facts import CommandRun
+from agentflowd.core.model import CommandRun
 from agentflowd.core.owner import answers, cancel_skip_reject
 from tests.simulation.by_hand import OWNER, row, task
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentflowd.core.common import globs
-from agentflowd.core.model.policy import Route
+from agentflowd.core.model import Route
 from agentflowd.core.model.routes import route_faults
 from agentflowd.providers import RULES
 from tests.support.daemon import task

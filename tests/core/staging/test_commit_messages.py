@@ -1,4 +1,4 @@
-from agentflowd.core.model.facts import CommandRun
+from agentflowd.core.model import CommandRun
 from agentflowd.core.staging import commit_messages
 from tests.simulation.by_hand import ByHand, row, task
 

@@ -3,7 +3,7 @@
 import pytest
 
 from agentflowd.core.common import hostnames
-from agentflowd.core.model.policy import Policy, Route
+from agentflowd.core.model import Policy, Route
 from agentflowd.core.plans import toml_reading
 from agentflowd.core.plans.toml_reading import Faults
 from agentflowd.places import Home

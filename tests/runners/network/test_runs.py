@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from agentflowd.core.model.policy import Policy
+from agentflowd.core.model import Policy
 from agentflowd.places import Home
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.network import notes, reach

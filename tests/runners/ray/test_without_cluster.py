@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from agentflowd.core.common.base import Refusal
+from agentflowd.core.common import Refusal
 from agentflowd.runners.ray import bundles, uncommitted
 from agentflowd.runners.ray.mirror import Mirror
 from agentflowd.runners.ray.settings import ray_settings

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from agentflowd.core.common.base import Value
+from agentflowd.core.common import Value
 from agentflowd.core.model.state import Root
 
 

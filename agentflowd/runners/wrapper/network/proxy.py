@@ -2,12 +2,12 @@
 
 import re
 import socket
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 
-from agentflowd.runners.wrapper.network.messages import Head, HttpReader
+from agentflowd.runners.wrapper.network.messages import CHUNK, Head, HttpReader
 from agentflowd.runners.wrapper.network.rules import LOOPBACK, Rules, Target, denial
-from agentflowd.runners.wrapper.network.splice import splice
 from agentflowd.runners.wrapper.network.upstream import CONNECT_SECONDS, OwnersProxy
 
 MOST_REACHED, MOST_DENIED = 500, 20
@@ -151,3 +151,23 @@ def _reply(client: socket.socket, status: str, reason: str, lines: Iterable[str]
     client.settimeout(CONNECT_SECONDS)
     while client.recv(1 << 16):
         pass
+
+
+def splice(client: socket.socket, server: socket.socket, *, one_way: bool = False) -> None:
+    """Until both have finished. With `one_way`, nothing more of the client's is passed on."""
+    sending = threading.Thread(target=_copy, args=(client, server, one_way), daemon=True)
+    sending.start()
+    _copy(server, client, False)
+    sending.join()
+
+
+def _copy(source: socket.socket, sink: socket.socket, discards: bool) -> None:
+    try:
+        while received := source.recv(CHUNK):
+            if not discards:
+                sink.sendall(received)
+        sink.shutdown(socket.SHUT_WR)
+    except OSError:
+        # What the sink has sent can still be read, and the other direction ends after it.
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
