@@ -117,9 +117,15 @@ def _try_in(checkout: GitCommand, ref: str, new: str, old: str) -> None:
             shutil.copy2(checkout.index, trial.index)
         trial("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
         tried = trial("read-tree", "-n", "-m", "-u", old, new, ok=(0, 128))
-    if tried.status:
-        touched = {text(change.new.path) for change in objects.differences(checkout, old, new)}
-        mine = [path for path in uncommitted(checkout, untracked=True) if path in touched]
+    changes = objects.differences(checkout, old, new)
+    # `read-tree` would overwrite an ignored file, where the merge refuses to.
+    added = (os.fsdecode(change.new.path) for change in changes if change.status == "A")
+    there = [f":(literal){p}" for p in added if os.path.lexists(Path(checkout.work_tree, p))]
+    listed = checkout("ls-files", "-z", "--others", "--", *there[:100]).stdout if there else b""
+    if tried.status or listed:
+        touched = {text(change.new.path) for change in changes}
+        mine = [path for path in uncommitted(checkout, untracked=False) if path in touched]
+        mine += map(text, fields(listed))
         raise Refusal(
             "uncommitted-changes",
             f"{checkout.work_tree} has uncommitted changes ({some(mine) or tried.stderr.strip()}) "

@@ -276,6 +276,28 @@ def test_a_refused_land_changes_nothing(project, owner):
     assert everything(project) == before
 
 
+def test_an_ignored_file_in_the_way_is_named_before_anything_changes(project):
+    project.repo.commit({".gitignore": "a.txt\n"})
+    project.run(task("a", writes=["a.txt"]))
+    write(project.repo.path, {"a.txt": "mine"})
+
+    assert "(a.txt)" in project.post("land", refused="uncommitted-changes")["message"]
+    assert (project.repo.path / "a.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("first", ["land", "sync"])
+def test_a_regenerated_lock_file_keeps_the_owners_pin(project, first):
+    project.repo.commit({"lock": "old\n"})
+    project.policy(shared=["lock"], regenerate="(head -1 lock; cat *.txt) > new; mv new lock")
+    project.run(task("a", "echo a > a.txt; echo a >> lock"))
+    project.repo.commit({"lock": "mended\nb\n", "b.txt": "b\n"})
+
+    project.post(first)
+    project.post("land")
+
+    assert project.repo.show("main", "lock").split() == ["mended", "a", "b"]
+
+
 def test_unrelated_edits_stay_as_they_are(project):
     project.repo.commit({"staged": "1"})
     project.run(task("a"))

@@ -10,7 +10,9 @@ from agentflowd.supervisor.context import Context
 
 async def draft(context: Context, effect: effects.Draft) -> Rule:
     task, tip = context.root.tasks[effect.task], context.root.tip
-    merge = await regenerated(context, await mechanical(context.git, task, tip), tip)
+    # A sync starts from the owner's lock file, whose pins no manifest would bring back.
+    kept = task.chore.source if task.chore and task.chore.kind == "merge" else tip
+    merge = await regenerated(context, await mechanical(context.git, task, tip), kept)
     ref = context.root.kept_ref(task.id, "draft")
     await context.git.move(ref, merge.commit, await context.git.resolve(ref))
     work = Work(commit=merge.commit, base=tip, ref=ref)

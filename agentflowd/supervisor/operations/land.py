@@ -142,7 +142,7 @@ async def _merged(supervisor: Supervisor, found: Divergence) -> Merge:
     if not found.has_moved:
         return Merge(commit=staged, tree=await context.git.tree(staged))
     merge = await context.git.combine(staged, found.onto, "Trial", [found.onto], found.fork)
-    return await regenerated(context, merge, staged)
+    return await regenerated(context, merge, found.onto)
 
 
 async def _move(
