@@ -8,6 +8,7 @@ from hypothesis import settings
 
 pytest_plugins = [
     "tests.support.daemon",
+    "tests.support.github",
     "tests.support.selection",
     "tests.support.terminal",
     "tests.support.webhook",

@@ -1,3 +1,5 @@
+"""Fixtures for a loopback GitHub, and for a daemon and a project that use it."""
+
 import pytest
 
 from tests.support.daemon import Project, scratch_daemon

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.runners.herdr_server import HerdrServer
+from tests.runners.panes.herdr_server import HerdrServer
 from tests.support.daemon import WORKTREE, eventually, task
 from tests.support.terminal import CLIENT, Screen
 
