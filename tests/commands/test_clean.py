@@ -6,7 +6,8 @@ import pytest
 
 from agentflowd.places import root_key
 from tests.commands.owner import BRANCH, touch_up, worktree_records
-from tests.support.daemon import task
+from tests.support.daemon import WORKTREE, task
+from tests.support.repos import listing
 
 
 def reachable(project):
@@ -68,3 +69,16 @@ def test_a_root_with_a_damaged_journal_leaves_its_refs_but_no_worktree_record(ow
 
     assert [record.name for record in worktree_records(project)] == ["mine"]
     assert project.staged("a.txt") == "a"
+
+
+def test_clean_takes_a_landed_roots_worktrees_and_refs_out_of_the_repository(project):
+    project.run(task("a", f"{WORKTREE} | signal a; mkdir d; touch a.txt; chmod 0 d"))
+    project.ctl("land")
+
+    project.ctl("clean")
+
+    assert not Path(project.signalled("a").strip()).exists()
+    assert not list(project.daemon.home.glob("state/retired/*/launches"))
+    assert project.repo.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
+    assert len(project.repo.git("worktree", "list").split("\n")) == 1
+    assert "a.txt" in listing(project.repo.path)

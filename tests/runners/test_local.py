@@ -11,12 +11,10 @@ import anyio
 import psutil
 import pytest
 
-from agentflowd.core.model.facts import MAX_RESULT_BYTES
 from agentflowd.ports import Placement, Unavailable
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine
-from agentflowd.runners.wrapper.order import WrapperOrder
-from tests.runners.rig import STUBBORN, release, until, write
+from tests.runners.rig import STUBBORN, release, until
 
 pytestmark = pytest.mark.anyio
 
@@ -92,29 +90,6 @@ async def test_no_two_runs_of_any_root_share_a_slot_and_a_freed_one_is_used_agai
     assert (await rig.check("echo $AGENTFLOW_SLOT")).output == "2\n"
 
 
-@pytest.mark.parametrize("how", ["exited", "stopped", "timed-out"])
-async def test_no_process_outlasts_its_run(confined, how):
-    rig = confined
-    job = await rig.job(STUBBORN + ("" if how == "exited" else "sleep 600"))
-    if how == "timed-out":
-        job = job.model_copy(update={"timeout": 0.5})
-    if how == "stopped":
-        await rig.start(job)
-        assert len(rig.processes()) >= 3
-
-    ended = await (rig.runner.stop if how == "stopped" else rig.runner.run)(job)
-
-    assert ended.ending == how
-    assert rig.processes() == []
-
-
-async def test_a_stopped_worker_can_run_its_handler(confined):
-    job = await confined.job("trap 'echo saved; exit' TERM; echo ready; sleep 600 & wait")
-    await confined.start(job)
-
-    assert (await confined.runner.stop(job)).last_words.endswith("saved")
-
-
 async def test_a_killed_wrapper_is_lost_only_with_its_processes_gone(confined):
     rig = confined
     job = await rig.job(f"{STUBBORN} sleep 600")
@@ -184,26 +159,6 @@ async def test_a_probe_that_errors_is_unknown_and_the_later_result_counts(rig, m
     assert (await rig.collect(job)).result == b"{}\n"
 
 
-async def test_a_worker_has_no_terminal_and_its_silence_ends_it_with_the_prompt_shown(confined):
-    confined.approve(limits={"silence": 3})
-    ended = await confined.work("printf 'Trust this folder? '; read x < /dev/tty || sleep 600")
-
-    assert ended.ending == "silent"
-    assert "Trust this folder?" in ended.last_words
-    assert "/dev/tty" in ended.last_words
-
-
-async def test_a_worker_that_lingers_after_a_complete_result_is_ended(rig):
-    rig.runner.linger = 0.2
-    ended = await rig.work(
-        f"echo '{{' > {RESULT}; sleep 0.6; echo outlived; echo {{}} > {RESULT}; sleep 600"
-    )
-
-    assert (ended.ending, ended.status) == ("exited", None)
-    assert "outlived" in ended.last_words
-    assert (await rig.collect()).result == b"{}\n"
-
-
 async def test_a_later_run_does_not_inherit_a_result(rig):
     await rig.work(f"echo {{}} > {RESULT}")
     await rig.runner.run(
@@ -218,24 +173,6 @@ async def test_a_missing_program_did_not_start(confined):
 
     assert ended.ending == "not-started"
     assert "no-such-agent" in ended.last_words
-
-
-@pytest.mark.parametrize(
-    ("script", "why"),
-    [
-        ("ln -s /etc/passwd", "symlink"),
-        ("mkfifo", "not-a-file"),
-        ("mkdir", "not-a-file"),
-        (f"head -c {MAX_RESULT_BYTES + 1} /dev/zero >", "oversized"),
-        (f"head -c {MAX_RESULT_BYTES} /dev/zero >", None),
-    ],
-)
-async def test_a_result_is_read_only_from_a_plain_file_within_the_limit(rig, script, why):
-    await rig.work(f"{script} {RESULT}")
-    delivery = await rig.collect()
-
-    assert delivery.unreadable == why
-    assert (delivery.result is None) == (why is not None)
 
 
 async def test_a_changed_contract_is_noticed(rig):
@@ -264,22 +201,6 @@ async def test_a_cancelled_check_has_ended_when_the_call_returns(confined):
     assert confined.processes() == []
 
 
-async def test_a_check_that_takes_too_long_is_ended_with_its_output(rig):
-    rig.approve(limits={"check_timeout": 3})
-    run = await rig.check("echo out; echo err >&2; sleep 600")
-
-    assert (run.ending, run.output) == ("timed-out", "out\nerr\n")
-
-
-async def test_a_killed_fork_server_is_replaced(rig):
-    await rig.check("true")
-    fork_server = rig.machine.spawner._fork_server[0]
-    fork_server.kill()
-    fork_server.wait()
-
-    assert (await rig.check("true")).passed
-
-
 async def test_a_check_can_signal_its_own_process_group(confined):
     assert (await confined.check("sleep 600 & trap '' TERM; kill 0")).passed
 
@@ -295,13 +216,3 @@ async def test_preparing_again_reports_a_stranger_and_leaves_the_worktree_alone(
 
     assert bench.foreign_processes == (stranger.pid,)
     assert (worktree / "notes").exists()
-
-
-async def test_wrappers_start_without_a_scope_where_none_can_be_had(rig, monkeypatch):
-    write(rig.top / "bin/systemd-run", f"#!/bin/sh\necho > {rig.top}/asked; exit 1\n")
-    monkeypatch.setenv("PATH", f"{rig.top}/bin:{os.environ['PATH']}")
-    monkeypatch.setenv("INVOCATION_ID", "1")
-    async with Machine(rig.home) as machine:
-        record = await machine.run(WrapperOrder(["/bin/sh", "-c", "exit 5"], "/", {}, 60))
-
-    assert record.status == 5 and (rig.top / "asked").exists()

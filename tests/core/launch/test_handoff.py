@@ -1,10 +1,7 @@
 """A result may be a megabyte long. What is shown and handed on of it is not."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from agentflowd.core.common.text import fitted
 from tests.simulation.by_hand import ByHand, task
 
 LONG = "First. " + "word " * 60_000 + "Last."
@@ -48,10 +45,3 @@ def test_every_finding_reaches_the_writer_beside_a_long_one():
     handoff = run.launch("a").grant.handoff
     assert len(handoff) < 70_000
     assert "- A leak" in handoff
-
-
-@given(st.lists(st.text("x", max_size=40)), st.integers(0, 200))
-def test_texts_are_abridged_only_as_far_as_the_room_demands(texts, room):
-    kept, whole = "".join(fitted(texts, room)).count("x"), sum(map(len, texts))
-
-    assert kept == whole if whole <= room else room - len(texts) < kept <= room

@@ -10,6 +10,7 @@ from agentflowd.core.model import worker_result
 from agentflowd.core.model.facts import MAX_RESULT_BYTES
 from tests.simulation import by_hand
 from tests.support.daemon import task
+from tests.support.model_server import passing_result
 
 RESULT = '"$AGENTFLOW_INBOX/result.json"'
 CONTRACT = """$(grep -o '"contractDigest": "[^"]*' "$AGENTFLOW_CONTRACT" | cut -d'"' -f4)"""
@@ -168,3 +169,12 @@ def test_a_workers_words_stay_text_in_the_terminal_and_out_of_commits(project):
     for command in (["status"], ["requests"], ["events"], ["logs", "a"], ["diff", "a"]):
         assert not set(project.ctl(*command)) & set("\x1b\x07\u202e")
     assert "pwned" not in project.repo.git("log", "agentflow/goal")
+
+
+def test_a_result_saved_on_windows_is_the_same_result():
+    result = passing_result({"task": "a", "contractDigest": "d"}) | {"summary": "Déjà vu"}
+    saved = json.dumps(result | {"task": " a "}, indent=1, ensure_ascii=False).replace("\n", "\r\n")
+
+    assert result_validation.parse(saved.encode("utf-8-sig")) == result_validation.parse(
+        json.dumps(result).encode()
+    )

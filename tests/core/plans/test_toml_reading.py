@@ -1,12 +1,8 @@
-import json
-
 import pytest
 
-from agentflowd.core.launch import result_validation
 from agentflowd.core.model import Plan
 from agentflowd.core.plans import toml_reading, validation
 from agentflowd.core.plans.toml_reading import Faults
-from tests.support.model_server import passing_result
 
 PLAN = """\
 id = "cafe-free"
@@ -80,12 +76,3 @@ def test_files_saved_on_windows_are_read_and_shown_in_any_locale(own_project):
 
     assert "cafe-free: D?j? vu" in project.ctl("approve", project.plan_file, "--yes")
     assert project.status()["goal"] == "Déjà vu"
-
-
-def test_a_result_saved_on_windows_is_the_same_result():
-    result = passing_result({"task": "a", "contractDigest": "d"}) | {"summary": "Déjà vu"}
-    saved = json.dumps(result | {"task": " a "}, indent=1, ensure_ascii=False).replace("\n", "\r\n")
-
-    assert result_validation.parse(saved.encode("utf-8-sig")) == result_validation.parse(
-        json.dumps(result).encode()
-    )

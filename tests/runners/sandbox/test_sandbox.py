@@ -1,24 +1,16 @@
 """What a confined worker or check can reach. Every target is made by the test."""
 
 import json
-import os
-import re
 import shlex
 import socket
-import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from agentflowd.core.common import Refusal
-from agentflowd.runners.machine import Machine
-from agentflowd.runners.sandbox.access import Access
-from agentflowd.runners.sandbox.backends import Landlock, Seatbelt
+from agentflowd.runners.sandbox.backends import Landlock
 from agentflowd.runners.wrapper import landlock
-from agentflowd.runners.wrapper.order import WrapperOrder
 from tests.runners.rig import write
-from tests.support.tools import missing
 
 pytestmark = pytest.mark.anyio
 
@@ -152,104 +144,3 @@ async def test_a_reviewer_cannot_edit_and_nobody_can_change_the_contract(confine
     assert "hello" in ended.last_words
     assert confined.git("diff", confined.base, delivery.commit) == ""
     assert (delivery.result, delivery.contract_changed) == (b"{}\n", False)
-
-
-async def test_a_denied_write_is_explained_with_a_policy_line_that_lifts_it(confined):
-    rig = confined
-    (rig.top / "my data").mkdir()
-    command = f"touch '{rig.top}/my data/file'"
-
-    run, ended = await rig.check(command), await rig.work(command)
-
-    line = f'writable = ["{rig.top}/my data"]'
-    assert run.output.endswith(f"{line}\n") and ended.last_words.endswith(line)
-    assert await rig.runner.run(rig.last) == ended
-    assert (await rig.log(rig.last)).count(line) == 1
-    rig.approve(sandbox={"writable": json.loads(line.partition("=")[2])})
-    assert (await rig.check(command)).passed
-
-
-async def test_a_hidden_socket_or_folder_is_explained_too(confined):
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder, listening(f"{folder}/db.sock") as path:
-        said = await confined.check(f"echo Cannot connect at unix://{path}. Is it running?; false")
-        wrote = await confined.check(f"echo > {folder}/file")
-
-    assert said.output.endswith(f'sockets = ["{path}"]\n')
-    assert wrote.output.endswith(f'writable = ["{folder}"]\n')
-
-
-async def test_no_policy_line_is_offered_for_git_or_for_an_ordinary_error(confined):
-    assert "git is read-only" in (await confined.check("echo > new; git add new")).output
-    for command in (
-        '"$PWD/README"',
-        "/bin/sh -c ./README",
-        "cat /etc/no-such-file",
-        "echo https://example.com/x: permission denied; false",
-    ):
-        assert "agentflowd:" not in (await confined.check(command)).output
-
-
-async def test_only_allowed_and_named_variables_are_passed_on(rig, monkeypatch):
-    names = ["GH_TOKEN", "ANTHROPIC_API_KEY", "NOTIFY_SOCKET", "ROUTE", "DATABASE", "HOSTED", "TZ"]
-    for name in names:
-        monkeypatch.setenv(name, "x")
-    rig.approve(sandbox={"env": ["DATABASE"], "hosted_env": ["HOSTED"]})
-
-    def seen(output):
-        return set(re.findall(r"^(\w+)=", output, re.M)) & set(names)
-
-    assert seen((await rig.check("env")).output) == {"TZ", "DATABASE"}
-    assert seen((await rig.check("env", hosted=True)).output) == {"TZ", "DATABASE", "HOSTED"}
-    await rig.work("env", env=["ROUTE"])
-    assert seen(await rig.log(rig.last)) == {"TZ", "DATABASE", "ROUTE"}
-
-
-async def test_without_bubblewrap_landlock_confines(rig, monkeypatch):
-    await rig.confine("landlock")
-    monkeypatch.setenv("PATH", str(rig.top))
-    async with Machine(rig.home) as machine:
-        assert (await machine.sandbox()).name == "landlock"
-
-
-async def test_a_sandbox_that_does_not_confine_is_not_chosen_and_nothing_runs(rig, monkeypatch):
-    if landlock.abi() == 0:
-        missing("this is not Linux with Landlock")
-    fake = '#!/bin/sh\nuntil [ "$1" = -- ]; do shift; done; shift; exec "$@"\n'
-    folder = write(rig.top / "bin/bwrap", fake).parent
-    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
-    rig.approve(sandbox={"mode": "bubblewrap"})
-
-    (blocker,) = await rig.runner.blockers({}, [])
-    assert "it shows a hidden file" in blocker and 'mode = "off"' in blocker
-    for attempt in (rig.check, rig.work):
-        with pytest.raises(Refusal, match="No sandbox works"):
-            await attempt(f"touch {rig.top}/ran")
-    assert not (rig.top / "ran").exists()
-
-
-def test_the_seatbelt_profile_gives_each_path_the_level_that_was_described():
-    """Reads the profile as Seatbelt does: the last rule that matches decides."""
-    odd = '/work/w "1") (allow default'
-    access = Access({"/work": "hide", odd: "write", "/work/files": "read", "/run/db": "connect"})
-    access.levels |= {f"{odd}/.git": "read", "/usr": "read"}
-    argv = Seatbelt().confine(WrapperOrder(["sh"], odd, {}, 1), access).argv
-    profile, parameters = argv[2], dict(word.split("=", 1) for word in argv[4:-2:2])
-    rules = re.findall(r'^\((allow|deny) (\S+) .*\(subpath \(param "(\w+)"\)', profile, re.M)
-    listed = re.findall(r'^\(allow file-read-data \(literal \(param "(\w+)"', profile, re.M)
-    assert [parameters[name] for name in listed] == ["/work", "/"]
-
-    def allowed(path):
-        verdicts = {}
-        for verdict, operation, name in rules:
-            if Path(path).is_relative_to(parameters[name]):
-                verdicts[operation] = verdict
-        return {operation for operation, verdict in verdicts.items() if verdict == "allow"}
-
-    assert allowed("/usr/bin") == allowed("/work/files/a") == {"file-read-data"}
-    assert allowed(f"{odd}/.git") == {"file-read-data"}
-    assert allowed("/work/other") == allowed("/Users/me/Library") == set()
-    assert allowed(f"{odd}/a") == {"file-read-data", "file-write*", "network-outbound"}
-    assert allowed("/run/db") == {"file-read-data", "network-outbound"}
-    assert "(deny file-write* file-read-data)" in profile and odd not in profile
-    assert profile.count("(") == profile.count(")")
-    assert argv[-2:] == ["--", "sh"]

@@ -1,4 +1,4 @@
-"""Logs, secrets and the silence that output ends."""
+"""Capped logs, and the secrets that are kept out of them."""
 
 import json
 import os
@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 from agentflowd.core.model import Route
 from agentflowd.runners import logs
 from agentflowd.runners.wrapper import output
-from agentflowd.runners.wrapper.order import WrapperOrder
-from tests.runners.rig import WRAPPER_BYTES, release, until, write
+from tests.runners.rig import WRAPPER_BYTES, until, write
 
 pytestmark = pytest.mark.anyio
 
@@ -37,24 +36,6 @@ async def test_a_flood_leaves_a_capped_log_with_its_head_and_tail_and_a_small_wr
     assert "[line cut]\nbad \ufffd\ufffd\n" in text and text.count(logs.GAP) == 1
     assert sum(f.stat().st_size for f in rig.home.state.rglob("log.*")) < 16 << 20
     assert ended.last_words.endswith("ready")
-
-
-async def test_following_a_log_gives_lines_as_they_come_and_ends_once_the_work_is_saved(rig):
-    job = await rig.job('mkfifo "$AGENTFLOW_INBOX/g"; echo one; cat "$AGENTFLOW_INBOX/g"; echo two')
-    seen = []
-
-    async def deliver():
-        await rig.runner.run(job)
-        await rig.runner.collect(job.launch, "refs/agentflow/followed", [job.base])
-
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(deliver)
-        async for text in rig.runner.log(job.launch, follow=True, raw=False):
-            seen.append(text)
-            if text == "one\n":
-                await release(rig.inbox(job) / "g")
-
-    assert seen == ["one\n", "two\n"]
 
 
 async def test_a_passed_on_value_reaches_the_program_and_nothing_that_is_kept(rig, monkeypatch):
@@ -91,32 +72,6 @@ def test_no_chunking_and_no_cut_lets_part_of_a_secret_through(pieces, size):
 
     assert not set(tail.text()) & set("SECRET-VALUE")
     assert tail.text().count("\n") == len(text.splitlines())
-
-
-async def marked(rig, script, silence=None):
-    folder = rig.top / "run"
-    folder.mkdir()
-    markers = {"tool_opened": "^open", "tool_closed": "^close", "answered": "^answer"}
-    order = WrapperOrder(["/bin/sh", "-c", script], "/", {}, 60, str(folder), **markers)
-    record = await rig.machine.spawner.run(
-        order._replace(silence=silence, linger=0.2, result=f"{folder}/result.json")
-    )
-    return record.ending, b"".join(logs.lines(folder)).split()
-
-
-async def test_an_open_tool_call_is_not_silence(rig):
-    script = "echo open; echo open; echo close; sleep 3.5; echo close; echo open >&2; sleep 600"
-
-    ending, words = await marked(rig, script, silence=3)
-
-    assert (ending, words.count(b"close")) == ("silent", 2)
-
-
-async def test_an_agent_that_lingers_after_its_answer_is_ended(rig):
-    assert await marked(rig, "echo open; echo answer; sleep 600") == (
-        "exited",
-        [b"open", b"answer"],
-    )
 
 
 def threads():

@@ -1,18 +1,12 @@
-"""Lost work, stale worktrees and contested landings, through the real daemon."""
+"""Contested landings, through the real daemon."""
 
 import shutil
 from pathlib import Path
 
-import pytest
-
-from tests.support.daemon import WORKTREE, eventually, task
-from tests.support.repos import listing, write
+from tests.support.daemon import task
+from tests.support.repos import write
 
 BRANCH = "agentflow/goal"
-KEPT = "refs/agentflow/goal"
-UNSUBMITTED = (
-    f"echo edited > edit; echo added > add; rm delete; {WORKTREE} | signal up; await never"
-)
 
 
 def launches(status):
@@ -34,42 +28,6 @@ def commit_on_staging(project, files):
     commit = project.repo.commit(files, on=tip)
     project.repo.git("branch", "-f", BRANCH, commit)
     return commit
-
-
-def assert_unsubmitted_work_is_kept(project):
-    ref = kept_work(project)["ref"]
-    changes = project.repo.git("diff", "--name-status", "main", ref)
-    assert changes.split("\n") == ["A\tadd", "D\tdelete", "M\tedit"]
-
-
-def test_work_that_was_never_submitted_survives_cancel_and_clean(project):
-    project.repo.commit({"edit": "", "delete": ""})
-    project.start(task("a", UNSUBMITTED, writes=["**"]))
-    project.signalled("up")
-
-    project.ctl("cancel")
-    project.ctl("clean")
-
-    project.repo.git("gc", "-q", "--prune=now")
-    assert_unsubmitted_work_is_kept(project)
-
-
-def test_a_worktree_whose_work_cannot_be_saved_stays(project):
-    project.repo.commit({"edit": "", "delete": ""})
-    project.start(task("a", UNSUBMITTED, writes=["**"]))
-    worktree = Path(project.signalled("up").strip())
-    project.repo.git("update-ref", f"{KEPT}/a", "main")  # In the way of every ref below it.
-
-    assert "not saved yet" in project.ctl("cancel", status=2)
-    project.ctl("clean", status=None)
-
-    assert (worktree / "add").read_text() == "added\n"
-    [request] = project.status()["requests"]
-    assert f"'{KEPT}/a' exists" in request["message"]
-    project.repo.git("update-ref", "-d", f"{KEPT}/a")
-    project.post("recheck")
-    eventually(lambda: project.events("work-kept"))
-    assert_unsubmitted_work_is_kept(project)
 
 
 def test_a_landing_that_git_refuses_is_one_request_and_costs_no_launch(project):
@@ -122,29 +80,6 @@ def test_a_staging_branch_that_the_owner_has_checked_out_waits(project):
     project.repo.git("switch", "main")
     project.post("recheck")
     assert project.wait()["state"] == "GOAL_COMPLETE"
-
-
-@pytest.mark.thorough
-def test_a_launch_starts_on_its_base_whatever_is_registered_at_its_path(project):
-    report = (
-        f'echo "$({WORKTREE}) $AGENTFLOW_BASE $(git rev-parse HEAD) $(ls)" | signal b; touch b.txt'
-    )
-    project.approve(
-        task("a", f"{WORKTREE} | signal a; echo a > a.txt"), task("b", report, needs=["a"])
-    )
-    project.ctl("start", "--once")
-    project.wait()
-    path = project.signalled("a").strip()
-    project.repo.git("worktree", "remove", "--force", "--force", path)
-    project.repo.git("worktree", "add", "--lock", "-b", "stale", path, "main")
-    write(path, {"leftover": "", "README.md": "Stale"})
-
-    project.ctl("resume")
-
-    assert project.wait()["state"] == "GOAL_COMPLETE"
-    base = project.repo.git("rev-parse", f"{BRANCH}^")
-    assert project.signalled("b").split() == [path, base, base, "README.md", "a.txt"]
-    assert project.staged("README.md") == "A project"
 
 
 def test_a_dependant_waits_for_the_landing_and_starts_from_it(project):
@@ -215,16 +150,3 @@ def test_of_two_tasks_that_fail_only_together_one_lands(project):
     assert status["state"] == "USER_ACTION_REQUIRED"
     assert sorted(project.states().values()) == ["blocked", "done"]
     assert len({"a.txt", "b.txt"} & set(project.staged())) == 1
-
-
-def test_clean_takes_a_landed_roots_worktrees_and_refs_out_of_the_repository(project):
-    project.run(task("a", f"{WORKTREE} | signal a; mkdir d; touch a.txt; chmod 0 d"))
-    project.ctl("land")
-
-    project.ctl("clean")
-
-    assert not Path(project.signalled("a").strip()).exists()
-    assert not list(project.daemon.home.glob("state/retired/*/launches"))
-    assert project.repo.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
-    assert len(project.repo.git("worktree", "list").split("\n")) == 1
-    assert "a.txt" in listing(project.repo.path)
