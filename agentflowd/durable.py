@@ -4,6 +4,7 @@ import fcntl
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -43,3 +44,10 @@ def write_all(folder: Path, contents: Mapping[str, bytes], mode: int = 0o600) ->
             sync(file.fileno())
         draft.replace(folder / name)
     sync_path(folder)
+
+
+def read(path: Path) -> bytes:
+    """Empty if it was never written."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return path.read_bytes()
+    return b""

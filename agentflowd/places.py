@@ -7,38 +7,20 @@ from pathlib import Path
 from agentflowd.core.common import digest
 
 
-@dataclass(frozen=True)
+@dataclass
 class Home:
     path: Path
+
+    def __post_init__(self) -> None:
+        self.run, self.state, self.work = self.path / "run", self.path / "state", self.path / "work"
+        self.socket = self.run / "agentflowd.sock"
+        self.owner_key = self.state / "owner.key"
+        self.roots = self.state / "roots"
 
     @classmethod
     def from_environment(cls) -> "Home":
         named = os.environ.get("AGENTFLOW_HOME") or "~/.local/state/agentflow"
         return cls(Path(named).expanduser().resolve())
-
-    @property
-    def run(self) -> Path:
-        return self.path / "run"
-
-    @property
-    def socket(self) -> Path:
-        return self.run / "agentflowd.sock"
-
-    @property
-    def state(self) -> Path:
-        return self.path / "state"
-
-    @property
-    def owner_key(self) -> Path:
-        return self.state / "owner.key"
-
-    @property
-    def roots(self) -> Path:
-        return self.state / "roots"
-
-    @property
-    def work(self) -> Path:
-        return self.path / "work"
 
     def root_state(self, key: str) -> Path:
         return self.roots / key

@@ -130,7 +130,7 @@ class Git(Protocol):
 
     async def read(self, commit: str, path: str) -> bytes | None: ...
 
-    async def measure(self, commit: str, globs: Sequence[str]) -> list[SentFile]:
+    async def measure(self, commit: str, wanted: Sequence[str]) -> list[SentFile]:
         """The files that the globs cover. Refuses a glob that covers none."""
 
     async def skill(self, commit: str, name: str) -> tuple[SkillPin, list[SentFile]]:

@@ -73,10 +73,10 @@ def status() -> None:
     raise typer.Exit(0 if answers(client.home()) else 3)
 
 
-def _describe(home: str) -> dict[str, Any]:
+def _show(home: str) -> None:
     service = service_for(home)
     installed = service.installed
-    return {
+    facts = {
         "name": service.name,
         "installed": installed,
         "unit": str(service.path),
@@ -87,10 +87,6 @@ def _describe(home: str) -> dict[str, Any]:
         "variables": sorted(_saved(home)),
         "advice": service.logout_advice() if installed else None,
     }
-
-
-def _show(home: str) -> None:
-    facts = _describe(home)
     print(json.dumps(facts) if client.selection.json else "\n".join(_lines(facts)))
 
 

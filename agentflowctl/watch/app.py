@@ -22,6 +22,7 @@ from agentflowctl.watch.link import GONE, AsyncClient, Refused
 _FRAME = 0.1  # A burst of events is drawn once in so many seconds.
 _TICK = 1.0  # For workers' clocks and activity, which are no events; and for reconnecting.
 _EARLIER_EVENTS = 300
+_PARTS = ("heading", "graph", "waiting", "workers", "news")
 
 
 class Overview(Screen[None]):
@@ -63,7 +64,7 @@ class Overview(Screen[None]):
 
     def on_mount(self) -> None:
         # Kept, since a refresh may still be under way when quitting has removed them.
-        self._parts = {part.id: part for part in self.query(Static)}
+        self._parts = {name: self.query_one(f"#{name}", Static) for name in _PARTS}
         self._keep_fresh()
 
     def on_resize(self) -> None:
@@ -79,7 +80,7 @@ class Overview(Screen[None]):
         self.action_move(-3)
 
     def on_click(self, click: events.Click) -> None:
-        if self._board and (place := click.get_content_offset(self._part("graph"))):
+        if self._board and (place := click.get_content_offset(self._parts["graph"])):
             self.action_move(self._board["first"] + place.y - self._cursor)
 
     def action_move(self, step: int) -> None:
@@ -193,9 +194,7 @@ class Overview(Screen[None]):
     def _draw(self) -> None:
         if not (board := self._board) or not self.app.is_running:
             return
-        heading, graph, waiting, workers, news = map(
-            self._part, ("heading", "graph", "waiting", "workers", "news")
-        )
+        heading, graph, waiting, workers, news = self._parts.values()
         heading.update(drawing.heading(board, heading.size.width, connected=self._connected))
         graph.update(drawing.graph(board["rows"], self._cursor - board["first"], graph.size.width))
         scrolls = board["total"] > len(board["rows"])
@@ -212,7 +211,7 @@ class Overview(Screen[None]):
 
     def _redraw_if_moved(self, sizes: object) -> None:
         """The boxes share their room by what they hold, which is known only once they are drawn."""
-        if sizes != (self._part("graph").size, self._part("news").size):
+        if sizes != (self._parts["graph"].size, self._parts["news"].size):
             self._stale.set()
 
     async def _selected(self) -> Data | None:
@@ -230,12 +229,9 @@ class Overview(Screen[None]):
         own = (request for request in requests if row and request["task"] == row["id"])
         return next(own, requests[0] if requests else None)
 
-    def _part(self, name: str) -> Static:
-        return self._parts[name]
-
     @property
     def _height(self) -> int:
-        return max(1, self._part("graph").size.height)
+        return max(1, self._parts["graph"].size.height)
 
 
 class WatchApp(App[None]):

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from subprocess import DEVNULL
+from subprocess import DEVNULL, CalledProcessError
 from urllib.parse import urlsplit
 
 import anyio
@@ -97,11 +98,7 @@ async def _behind_ssh_alias(host: str, env: Mapping[str, str]) -> str:
 
 async def _output(command: list[str], env: Mapping[str, str]) -> str:
     """What a helper prints: nothing if it is absent, fails or waits on a locked keyring."""
-    with anyio.move_on_after(20):
-        try:
-            done = await anyio.run_process(command, stdin=DEVNULL, env=env, check=False)
-        except OSError:
-            return ""
-        if done.returncode == 0:
-            return done.stdout.decode(errors="replace")
+    with anyio.move_on_after(20), suppress(OSError, CalledProcessError):
+        done = await anyio.run_process(command, stdin=DEVNULL, env=env)
+        return done.stdout.decode(errors="replace")
     return ""

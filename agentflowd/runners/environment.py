@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from urllib.parse import unquote
 
+from agentflowd.core.model import Policy
 from agentflowd.ports import Site
 from agentflowd.providers import AGENTS
 from agentflowd.runners.settings import MIRROR_VARIABLE, without_credentials
@@ -110,3 +111,8 @@ def secrets(names: Iterable[str], added: Mapping[str, str]) -> dict[str, str]:
 
 def _passed(names: Iterable[str]) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def named_by(policy: Policy) -> list[str]:
+    routes = (name for route in policy.routes.values() for name in route.env)
+    return list(dict.fromkeys((*policy.sandbox.env, *policy.sandbox.hosted_env, *routes)))

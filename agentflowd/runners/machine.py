@@ -87,7 +87,7 @@ class Machine(anyio.AsyncContextManagerMixin):
         if failure:
             raise failure
 
-    def soon(self, chore: Callable[[], Awaitable[object]]) -> None:
+    def soon(self, chore: Callable[[], Awaitable[object]]) -> anyio.TaskHandle[None]:
         """Work that nobody waits for, and whose failure is not the daemon's."""
 
         async def guarded() -> None:
@@ -96,7 +96,7 @@ class Machine(anyio.AsyncContextManagerMixin):
             except Exception as error:
                 structlog.get_logger().warning("chore-failed", error=repr(error))
 
-        self._tasks.start_soon(guarded)
+        return self._tasks.start_soon(guarded)
 
     async def sandbox(self, mode: str = "auto") -> Backend:
         """The back end that `sandbox.mode` means here. Refuses when none works."""

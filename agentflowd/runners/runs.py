@@ -8,6 +8,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import anyio
 
@@ -23,6 +24,7 @@ from agentflowd.runners.wrapper.order import (
     WrapperOrder,
     put,
 )
+from agentflowd.store.locks import try_lock
 from agentflowd.workspace.command import threaded
 
 
@@ -59,8 +61,8 @@ class RunFolder:
 
     @threaded
     def is_live(self) -> bool:
-        if (lock := self._lock()) is not None:
-            os.close(lock)
+        if lock := self._lock():
+            lock.close()
         return lock is None
 
     async def _settle(self) -> ExitRecord | int:
@@ -77,7 +79,7 @@ class RunFolder:
         """None while a wrapper lives."""
         if (lock := self._lock()) is None:
             return None
-        try:
+        with lock:
             with suppress(FileNotFoundError):
                 if record := ExitRecord.parse((self.folder / EXIT).read_bytes()):
                     return record
@@ -85,32 +87,22 @@ class RunFolder:
             if STARTED in names:
                 self._end_survivors()
             elif STOP not in names:
-                return os.dup(lock)
+                return os.dup(lock.fileno())
             ending: Ending = "stopped" if STOP in names else "lost"
             record = ExitRecord(ending, at=time.time())
             put(str(self.folder), EXIT, record.encode())
             return record
-        finally:
-            os.close(lock)
 
-    def _lock(self) -> int | None:
+    def _lock(self) -> BinaryIO | None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        lock = os.open(self.folder / LOCK, os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            os.close(lock)
-            if isinstance(error, BlockingIOError):
-                return None
-            raise
-        return lock
+        return try_lock(self.folder / LOCK)
 
     @threaded
     def _tell_to_stop(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / STOP).touch()
-        if (lock := self._lock()) is not None:
-            os.close(lock)
+        if lock := self._lock():
+            lock.close()
         elif not (self.folder / EXIT).exists():
             with suppress(FileNotFoundError, ProcessLookupError, ValueError):
                 pid = int((self.folder / STARTED).read_bytes())

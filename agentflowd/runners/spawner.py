@@ -1,5 +1,6 @@
 """The daemon's end of the fork server, which forks the wrappers."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -16,14 +17,8 @@ import agentflowd
 from agentflowd.ports import Unavailable
 from agentflowd.runners.wrapper.order import ExitRecord, WrapperOrder
 
-_SERVE = (
-    "import sys; sys.path.append(sys.argv[1]); "
-    "from agentflowd.runners.wrapper.fork_server import serve; serve()"
-)
-_ON_TERMINAL = (
-    "import sys; sys.path.append(sys.argv[1]); "
-    "from agentflowd.runners.wrapper.terminal import main; main(int(sys.argv[2]))"
-)
+_SERVE = "from agentflowd.runners.wrapper.fork_server import serve; serve()"
+_ON_TERMINAL = "from agentflowd.runners.wrapper.terminal import main; main(int(sys.argv[2]))"
 # A service's processes are killed with it, but not those of a scope. With Delegate, one worker
 # that runs out of memory does not stop the others.
 _SCOPE = ("--user", "--scope", "--collect", "--quiet", "--property=Delegate=yes")
@@ -32,14 +27,12 @@ START_SECONDS = 30
 
 def terminal_wrapper() -> tuple[str, ...]:
     """The command for an owner's session. Its last argument, the order's descriptor, is to come."""
-    return (
-        sys.executable,
-        "-I",
-        "-S",
-        "-c",
-        _ON_TERMINAL,
-        str(Path(agentflowd.__file__).parents[1]),
-    )
+    return _python(_ON_TERMINAL)
+
+
+def _python(code: str) -> tuple[str, ...]:
+    script = f"import sys; sys.path.append(sys.argv[1]); {code}"
+    return sys.executable, "-I", "-S", "-c", script, str(Path(agentflowd.__file__).parents[1])
 
 
 class Spawner:
@@ -58,8 +51,9 @@ class Spawner:
             if lock is not None:
                 os.close(lock)
         with ours:
-            with anyio.CancelScope(shield=True):
-                await _send(ours, json.dumps(order._asdict()).encode() + b"\n")
+            line = json.dumps(order._asdict()).encode() + b"\n"
+            with anyio.CancelScope(shield=True), suppress(ConnectionError):
+                await asyncio.get_running_loop().sock_sendall(ours, line)
             try:
                 return ExitRecord.parse(await _receive(ours))
             except anyio.get_cancelled_exc_class():
@@ -108,10 +102,10 @@ async def _hand_over(fork_server: socket.socket, descriptors: list[int]) -> None
 
 
 async def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:
-    plain = [sys.executable, "-I", "-S", "-c", _SERVE, str(Path(agentflowd.__file__).parents[1])]
+    plain = _python(_SERVE)
     commands = [plain]
     if "INVOCATION_ID" in os.environ and (systemd_run := shutil.which("systemd-run")):
-        commands.insert(0, [systemd_run, *_SCOPE, "--description=agentflowd workers", *plain])
+        commands.insert(0, (systemd_run, *_SCOPE, "--description=agentflowd workers", *plain))
     # It gets no secret, since its children can sometimes read their parent's environment.
     kept = ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "LD_LIBRARY_PATH")
     env = {name: os.environ[name] for name in os.environ if name.startswith((*kept, "LANG", "LC_"))}
@@ -135,16 +129,6 @@ async def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:
         process.kill()
         structlog.get_logger().warning("fork-server-failed", by=command[0], status=process.wait())
     raise Unavailable(f"{sys.executable} could not start the launch wrappers")
-
-
-async def _send(channel: socket.socket, message: bytes) -> None:
-    rest = memoryview(message)
-    with suppress(ConnectionError):
-        while rest:
-            try:
-                rest = rest[channel.send(rest) :]
-            except BlockingIOError:
-                await anyio.wait_writable(channel)
 
 
 async def _receive(channel: socket.socket) -> bytes:

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from agentflowd.core.common import Refusal, Value, digest
 from agentflowd.store import records
@@ -43,9 +44,8 @@ class Journal:
     def __init__(self, disk: Disk, folder: Path) -> None:
         self._disk, self._folder = disk, folder / "journal"
         self._blobs = Blobs(disk, folder / "blobs")
-        self._bookmarks: dict[
-            tuple[int, int], int
-        ] = {}  # Offsets, by segment and last record read.
+        # Offsets, by segment and last record read.
+        self._bookmarks: dict[tuple[int, int], int] = {}
         self.end = Position()  # Of what has been encoded; the disk may be behind.
 
     def replay(self, start: Position) -> Iterator[Record]:
@@ -108,7 +108,7 @@ class Journal:
             islice(file, skipped, skipped + min(most, until - after)), after
         ):
             try:
-                found.append(records.decode(records.read(line), self._blobs))
+                found.append(records.decode(from_json(line), self._blobs))
             except (ValueError, LookupError, FileNotFoundError) as error:
                 raise _damage(self._path(first), seq + 2 - first, _cause(error)) from None
         if not found:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Protocol
+from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -23,23 +23,6 @@ _RECORDS_PER_READ = 1000  # The event loop renders them at one go.
 _RESUMES: TypeAdapter[list[Resume]] = TypeAdapter(Annotated[list[Resume], Field(min_length=1)])
 
 
-class Ledger(Protocol):
-    async def load(self) -> tuple[Root | None, int]:
-        """The state on disk, and the sequence number of its last event."""
-
-    async def append(self, commits: Sequence[Sequence[Record]], root: Root) -> None:
-        """`root` is the state just after these commits. Returns when they are on disk."""
-
-    async def read(self, after: int, until: int) -> list[Record]:
-        """Some of the records after `after`, at least one."""
-
-    async def checkpoint(self, root: Root) -> None: ...
-
-    async def resumes(self) -> list[Resume]: ...
-
-    async def keep_resumes(self, resumes: list[Resume]) -> None: ...
-
-
 class DiskLedger:
     def __init__(self, folder: Path, disk: Disk | None = None) -> None:
         self._folder, self._disk = folder, disk or Disk()
@@ -47,9 +30,11 @@ class DiskLedger:
         self._snapshot_seq = self._snapshot_size = 0
 
     async def load(self) -> tuple[Root | None, int]:
+        """The state on disk, and the sequence number of its last event."""
         return await self._disk.run(self._load)
 
     async def append(self, commits: Sequence[Sequence[Record]], root: Root) -> None:
+        """`root` is the state just after these commits. Returns when they are on disk."""
         batch = self._journal.encode(commits)
         # The larger the state, the rarer its snapshot, so their cost per event stays flat.
         gap = max(FEWEST_EVENTS_PER_SNAPSHOT, self._snapshot_size // _SNAPSHOT_BYTES_PER_EVENT)
@@ -59,6 +44,7 @@ class DiskLedger:
             await self._keep(snapshot)
 
     async def read(self, after: int, until: int) -> list[Record]:
+        """Some of the records after `after`, at least one."""
         return await self._disk.run(partial(self._journal.read, after, until, _RECORDS_PER_READ))
 
     async def checkpoint(self, root: Root) -> None:

@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,13 +16,12 @@ class LeaseLost(OSError):
 
 
 def try_lock(path: Path) -> BinaryIO | None:
-    file = path.open("a+b", buffering=0)
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
-        return None
-    return file
+    with ExitStack() as unless_locked:
+        file = unless_locked.enter_context(path.open("a+b", buffering=0))
+        with suppress(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            unless_locked.pop_all()
+    return None if file.closed else file
 
 
 class RootLock:

@@ -50,12 +50,7 @@ def verify(line: bytes, previous: str) -> dict[str, Any]:
     body = line[:-_SEAL_LENGTH]
     if line[-_SEAL_LENGTH:] != _SEAL % _hash(previous, body).encode():
         raise ValueError("its hash does not follow from its content and the record before")
-    return read(line)
-
-
-def read(line: bytes) -> dict[str, Any]:
-    fields: dict[str, Any] = from_json(line)
-    return fields
+    return dict(from_json(line))
 
 
 def decode(fields: dict[str, Any], blobs: Blobs) -> Record:

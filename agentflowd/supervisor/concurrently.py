@@ -1,7 +1,7 @@
 """Runs calls at once, failing as a single call would, and wakes those who wait."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import anyio
 
@@ -14,18 +14,10 @@ Call = Callable[[], Awaitable[Outcome]]
 async def each(call: Callable[[Item], Awaitable[Outcome]], items: Sequence[Item]) -> list[Outcome]:
     if len(items) < 2:
         return [await call(item) for item in items]
-    outcomes: dict[int, Outcome] = {}
-
-    async def one(index: int) -> None:
-        outcomes[index] = await call(items[index])
-
     try:
-        async with anyio.create_task_group() as tasks:
-            for index in range(len(items)):
-                tasks.start_soon(one, index)
+        return await anyio.amap(cast(Any, call), items)
     except ExceptionGroup as errors:
         raise first_of(errors) from None
-    return [outcomes[index] for index in range(len(items))]
 
 
 async def both(first: Call[Outcome], second: Call[Other]) -> tuple[Outcome, Other]:

@@ -10,7 +10,6 @@ import anyio
 
 from agentflowd.core.common import digest
 from agentflowd.core.model import Root
-from agentflowd.core.model.facts import Notice
 from agentflowd.core.proof import audit
 from agentflowd.graphs.beads.graph import BeadsGraph
 from agentflowd.graphs.plan_file import PlanFileGraph
@@ -44,7 +43,8 @@ class WallClock:
 
 class RealWorld:
     def __init__(self, home: Home, machine: Machine, awake: KeepAwake) -> None:
-        self.home, self.machine, self._awake = home, machine, awake
+        self.home, self.machine = home, machine
+        self.notify, self.keep_awake = notify, awake.need
         self.clock: Clock = WallClock()
         self._cluster = Cluster(machine)
         self.hub = GitHubClients(self.clock.now)
@@ -80,12 +80,6 @@ class RealWorld:
 
     def with_panes(self, local: Runner, kind: str) -> Runner:
         return cast(Runner, PaneRunner(local, self.machine, kind))
-
-    async def notify(self, notice: Notice) -> None:
-        await notify(notice)
-
-    def keep_awake(self, key: str, busy: bool) -> None:
-        self._awake.need(key, busy)
 
 
 @asynccontextmanager

@@ -44,10 +44,8 @@ class Roots:
 
     async def rescan(self) -> None:
         """Open every root on disk that is not open, such as one moved here from another home."""
-        async with anyio.create_task_group() as tasks:
-            for identity in root_folders.identities(self.world.home):
-                if identity.key not in self.all:
-                    tasks.start_soon(self.open, identity)
+        found = root_folders.identities(self.world.home)
+        await anyio.amap(self.open, [each for each in found if each.key not in self.all])
 
     def find(self, git_dir: str, name: str) -> Supervisor | None:
         named = (each for each in self.all.values() if each.identity.id == name)

@@ -7,7 +7,7 @@ from agentflowd.core.model import Root
 from agentflowd.core.model.facts import Notice
 from agentflowd.github.port import GitHubAccess
 from agentflowd.ports import Clock, Git, Graph, Runner, Site
-from agentflowd.store.ledger import Ledger
+from agentflowd.store.ledger import DiskLedger
 from agentflowd.store.root_folders import Identity
 
 
@@ -29,7 +29,7 @@ class World(Protocol):
     def unique(self) -> str:
         """A UUID that nobody can guess."""
 
-    def ledger(self, identity: Identity) -> Ledger: ...
+    def ledger(self, identity: Identity) -> DiskLedger: ...
 
     def lock(self, identity: Identity) -> Lock: ...
 

@@ -10,7 +10,7 @@ from agentflowd.core.model import Event, Root
 from agentflowd.core.model.effects import Effect
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Clock, Unavailable
-from agentflowd.store.ledger import Ledger
+from agentflowd.store.ledger import DiskLedger
 from agentflowd.store.records import Record
 from agentflowd.supervisor.world import Lock
 
@@ -26,7 +26,7 @@ class Writer:
         self,
         root: Root,
         seq: int,
-        ledger: Ledger,
+        ledger: DiskLedger,
         lock: Lock,
         clock: Clock,
         wake: Callable[[], None],

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from agentflowd.core.common import counted, some
+from agentflowd.supervisor.operations.attach import Left
 from agentflowd.views.base import Spoken
 
 
@@ -20,13 +21,7 @@ class Attachment(Spoken):
         return [self.message]
 
 
-class Closed(Spoken):
-    commit: str
-    ref: str
-    generation: int
-    paths: tuple[str, ...]
-    fault: str | None
-
+class Closed(Left, Spoken):
     def lines(self) -> Iterable[str]:
         if self.paths:
             yield f"The work changes {counted(len(self.paths), 'file')}: {some(self.paths)}."

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from agentflowd import durable
 from agentflowd.core.common import Refusal, some
 from agentflowd.workspace import files, objects
 from agentflowd.workspace.command import GitCommand, fields, text
@@ -34,6 +35,7 @@ def move(git: GitCommand, ref: str, new: str, old: str | None) -> None:
 
 
 def delete(git: GitCommand, refs: Mapping[str, str]) -> None:
+    """Refuses if one is no longer at that commit."""
     for ref in refs:
         _refuse_if_checked_out(git, ref)
     orders = "".join(f"delete {ref} {commit}\n" for ref, commit in refs.items())
@@ -73,7 +75,7 @@ def detached(git: GitCommand) -> dict[str, str]:
     }
 
 
-def fast_forward(git: GitCommand, ref: str, new: str, old: str, *, dry_run: bool) -> None:
+def fast_forward(git: GitCommand, ref: str, new: str, old: str, dry_run: bool = False) -> None:
     name, turns = ref.removeprefix("refs/heads/"), Path(git.git_dir, "agentflow")
     turns.mkdir(exist_ok=True)
     with files.locked(turns / "landing"):
@@ -196,6 +198,4 @@ def _checkout(git: GitCommand, folder: Path) -> GitCommand:
 
 
 def _content(file: Path) -> str:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        return os.fsdecode(file.read_bytes()).rstrip("\n")
-    return ""
+    return os.fsdecode(durable.read(file)).rstrip("\n")

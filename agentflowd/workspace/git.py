@@ -2,17 +2,17 @@
 
 import os
 import re
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Concatenate, Literal
 
 import anyio
 
-from agentflowd.core.model.facts import Change, Merge, SentFile, SkillPin
+from agentflowd.core.model.facts import Change, Merge
 from agentflowd.core.staging.commit_messages import Logged
 from agentflowd.workspace import beside_gc, branches, handoff_files, lfs, merging, objects
-from agentflowd.workspace.command import GitCommand, Output, failure, fields, text, threaded
+from agentflowd.workspace.command import GitCommand, Output, P, T, failure, fields, text, threaded
 from agentflowd.workspace.objects import Commit
 
 _KINDS: dict[str, Literal["added", "deleted"]] = {"A": "added", "D": "deleted"}
@@ -21,7 +21,27 @@ _PLAIN_DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-su
 _MARKER = "^(<<<<<<<|>>>>>>>) "
 
 
+def _method(
+    function: Callable[Concatenate[GitCommand, P], T],
+) -> Callable[Concatenate["Repository", P], Coroutine[Any, Any, T]]:
+    """The function, given the repository's git, and called in a thread."""
+    return lambda self, /, *args, **kwargs: threaded(function)(self.git, *args, **kwargs)
+
+
 class Repository:
+    resolve = _method(objects.resolve)
+    links = _method(objects.links)
+    read = _method(objects.read)
+    restore = _method(objects.restore)
+    contains = _method(branches.contains)
+    delete = _method(branches.delete)
+    move = _method(branches.move)
+    fast_forward = _method(branches.fast_forward)
+    replay = _method(merging.replay)
+    last_gc = _method(beside_gc.last_gc)
+    measure = _method(handoff_files.measure)
+    skill = _method(handoff_files.skill)
+
     def __init__(self, git_dir: str) -> None:
         self.git_dir = git_dir
         self.git = GitCommand.for_objects(git_dir)
@@ -51,19 +71,11 @@ class Repository:
         if lfs.in_use(self.git):
             replace(self.git, config=config or {})("lfs", "push", remote, commit, timeout=timeout)
 
-    @threaded
-    def resolve(self, name: str) -> str | None:
-        return objects.resolve(self.git, name)
-
     async def tree(self, commit: str) -> str:
         if known := objects.recall(commit):
             return known.tree
         found = await self.run("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
         return found.line
-
-    @threaded
-    def contains(self, commit: str, ancestor: str) -> bool:
-        return branches.contains(self.git, commit, ancestor)
 
     @threaded
     def count(self, base: str, commit: str) -> int:
@@ -78,11 +90,6 @@ class Repository:
     async def delete_refs(self, prefix: str) -> None:
         await self.delete(await self.refs(prefix))
 
-    @threaded
-    def delete(self, refs: Mapping[str, str]) -> None:
-        """Refuses if one is no longer at that commit."""
-        branches.delete(self.git, refs)
-
     async def everything(self) -> dict[str, str]:
         """Every ref, and the detached HEAD of each of the owner's checkouts."""
         return await self.refs("refs") | await threaded(branches.detached)(self.git)
@@ -90,14 +97,6 @@ class Repository:
     @threaded
     def forget_worktrees(self, under: Path) -> None:
         branches.forget_worktrees(self.git_dir, under)
-
-    @threaded
-    def move(self, ref: str, new: str, old: str | None) -> None:
-        branches.move(self.git, ref, new, old)
-
-    @threaded
-    def fast_forward(self, ref: str, new: str, old: str, dry_run: bool = False) -> None:
-        branches.fast_forward(self.git, ref, new, old, dry_run=dry_run)
 
     @threaded
     def target(self, branch: str | None, checkout: str) -> str | None:
@@ -132,10 +131,6 @@ class Repository:
         return {line[1:] for line in listed.line.split() if line.startswith("=")}
 
     @threaded
-    def replay(self, commits: Sequence[Logged], onto: str, result: str, rest: str) -> list[str]:
-        return merging.replay(self.git, commits, onto, result, rest)
-
-    @threaded
     def sign_off(self, wanted: bool) -> str:
         if not (wanted or self.git.settings.enabled("format.signoff")):
             return ""
@@ -153,17 +148,9 @@ class Repository:
             for change in objects.differences(self.git, base, commit)
         ]
 
-    @threaded
-    def links(self, commit: str) -> dict[str, str]:
-        return objects.links(self.git, commit)
-
     async def parents(self, commit: str) -> list[str]:
         known = objects.recall(commit) or await threaded(objects.read_commit)(self.git, commit)
         return known.parents
-
-    @threaded
-    def last_gc(self) -> float:
-        return beside_gc.last_gc(self.git)
 
     @threaded
     def markers(self, base: str, commit: str) -> list[str]:
@@ -191,10 +178,6 @@ class Repository:
         return await self.combine(tip, f"{landed}^", message, [tip], landed)
 
     @threaded
-    def restore(self, commit: str, source: str, paths: Sequence[str]) -> str:
-        return objects.restore(self.git, commit, source, paths)
-
-    @threaded
     def overlay(
         self, base: str, source: str, paths: Sequence[str], contents: Mapping[str, bytes]
     ) -> str:
@@ -216,15 +199,3 @@ class Repository:
             errors = b"".join([chunk async for chunk in process.stderr])
             if status := await process.wait():
                 raise failure("diff-tree", status, text(errors))
-
-    @threaded
-    def read(self, commit: str, path: str) -> bytes | None:
-        return objects.read(self.git, commit, path)
-
-    @threaded
-    def measure(self, commit: str, globs: Sequence[str]) -> list[SentFile]:
-        return handoff_files.measure(self.git, commit, globs)
-
-    @threaded
-    def skill(self, commit: str, name: str) -> tuple[SkillPin, list[SentFile]]:
-        return handoff_files.skill(self.git, commit, name)

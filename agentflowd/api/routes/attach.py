@@ -58,14 +58,7 @@ async def open_attachment(chosen: Chosen, body: Attach) -> Attachment:
 @router.changes("/attach/close")
 async def close_attachment(chosen: Chosen, body: Close) -> Closed:
     """End a session and keep its work. The task stays parked."""
-    left = await attach.close_session(chosen, body.session)
-    return Closed(
-        commit=left.work.commit,
-        ref=left.work.ref,
-        generation=left.generation,
-        paths=left.work.paths,
-        fault=left.fault,
-    )
+    return Closed(**dict(await attach.close_session(chosen, body.session)))
 
 
 @router.changes("/attach/hand-in")

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
@@ -79,24 +79,15 @@ def meaning(bead: Bead, approved: Collection[str]) -> str:
     return digest(json.dumps([text, bead.settings, edges], sort_keys=True))
 
 
-class Beads(Mapping[str, Bead]):
+class Beads(dict[str, Bead]):
     """Some beads, by their exact ids."""
 
     def __init__(self, rows: Iterable[Bead]) -> None:
-        self._rows = {bead.id: bead for bead in rows}
+        super().__init__({bead.id: bead for bead in rows})
         self.children: dict[str, list[Bead]] = defaultdict(list)
-        for bead in self._rows.values():
+        for bead in self.values():
             for parent in bead.parents:
                 self.children[parent].append(bead)
-
-    def __getitem__(self, name: str) -> Bead:
-        return self._rows[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._rows)
-
-    def __len__(self) -> int:
-        return len(self._rows)
 
     def below(self, root: str) -> dict[str, str]:
         """Everything under a bead, each with the parent that leads there. Parents come first."""

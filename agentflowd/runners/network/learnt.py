@@ -1,18 +1,16 @@
 """The hosts that the owner's own code has reached on this machine, for one root."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 
+from agentflowd import durable
 from agentflowd.places import Home
 from agentflowd.ports import Site
 
 
 def read(home: Home, site: Site) -> tuple[str, ...]:
     """With those that the root has learnt elsewhere."""
-    known = list(site.hosts)
-    with suppress(FileNotFoundError):
-        known += (home.root_state(site.key) / "hosts").read_text().split()
-    return tuple(dict.fromkeys(known))
+    here = durable.read(home.root_state(site.key) / "hosts").decode().split()
+    return tuple(dict.fromkeys((*site.hosts, *here)))
 
 
 def add(home: Home, site: Site, reached: Iterable[str]) -> None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from agentflowd.core.common import Refusal
 from agentflowd.core.model import Policy
 from agentflowd.ports import Unavailable
+from agentflowd.runners.environment import named_by
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.network import reach
 
@@ -29,7 +30,5 @@ async def caveat(machine: Machine, policy: Policy) -> str | None:
 async def at_approval(machine: Machine, policy: Policy) -> tuple[str, ...]:
     if line := await caveat(machine, policy):
         return (line,)
-    named = [*policy.sandbox.env, *policy.sandbox.hosted_env]
-    named += (name for route in policy.routes.values() for name in route.env)
-    opened = () if policy.sandbox.is_open else reach.services(dict.fromkeys(named))
+    opened = () if policy.sandbox.is_open else reach.services(named_by(policy))
     return tuple(f"{name} opens port {host.port} of this machine." for name, host in opened)

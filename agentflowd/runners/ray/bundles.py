@@ -7,6 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import IO, Any
 
+from agentflowd import durable
 from agentflowd.workspace.command import GitCommand, failure, text
 
 CHUNK_BYTES = 4 << 20
@@ -19,8 +20,7 @@ def object_format(commit: str) -> str:
 
 def shallow(git: GitCommand) -> bytes:
     """The commits at which a shallow clone's history is cut off. A bundle cannot say so."""
-    path = Path(git.git_dir, "shallow")
-    return path.read_bytes() if path.exists() else b""
+    return durable.read(Path(git.git_dir, "shallow"))
 
 
 def known(git: GitCommand, commits: Collection[str]) -> list[str]:

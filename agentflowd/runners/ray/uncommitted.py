@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,9 +25,7 @@ def stamp(git: GitCommand, site: Site) -> str:
 
 
 def pack(git: GitCommand, site: Site) -> Kit:
-    found = {name: Path(site.checkout, name) for name in _copies(site)}
-    copies = {n: (p.read_bytes(), stat.S_IMODE(p.stat().st_mode)) for n, p in found.items()}
-    return Kit(_ignore_rules(git), copies)
+    return Kit(_ignore_rules(git), {n: _copy(Path(site.checkout, n)) for n in _copies(site)})
 
 
 def unpack(kit: Kit, site: Site) -> None:
@@ -42,10 +39,7 @@ def unpack(kit: Kit, site: Site) -> None:
         (checkout / name).unlink()
     for name, (content, mode) in kit.copies.items():
         path = checkout / name
-        if not path.is_file() or (_read(path), stat.S_IMODE(path.stat().st_mode)) != (
-            content,
-            mode,
-        ):
+        if not path.is_file() or _copy(path) != (content, mode):
             draft = checkout.with_name("copy.draft")
             draft.unlink(missing_ok=True)
             draft.write_bytes(content)
@@ -72,10 +66,8 @@ def _ignore_rules(git: GitCommand) -> bytes:
     """The owner's own, then the repository's: among git's patterns the last match decides."""
     usual = f"{os.environ.get('XDG_CONFIG_HOME') or '~/.config'}/git/ignore"
     personal = Path(git.settings.read().get("core.excludesfile") or usual).expanduser()
-    return _read(personal) + b"\n" + _read(Path(git.git_dir, "info", "exclude"))
+    return durable.read(personal) + b"\n" + durable.read(Path(git.git_dir, "info", "exclude"))
 
 
-def _read(path: Path) -> bytes:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        return path.read_bytes()
-    return b""
+def _copy(path: Path) -> tuple[bytes, int]:
+    return path.read_bytes(), stat.S_IMODE(path.stat().st_mode)

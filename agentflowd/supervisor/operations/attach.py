@@ -3,9 +3,8 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 
-from agentflowd.core.common import Refusal
+from agentflowd.core.common import Refusal, Value
 from agentflowd.core.launch import outages, preflight, schedule
 from agentflowd.core.model import CommandRun, Work
 from agentflowd.core.owner import attached_session
@@ -18,12 +17,13 @@ from agentflowd.supervisor.effects.prepare import with_earlier_work
 from agentflowd.supervisor.root import Supervisor
 
 
-@dataclass(frozen=True)
-class Left:
+class Left(Value):
     """What a session left."""
 
-    work: Work
+    commit: str
+    ref: str
     generation: int
+    paths: tuple[str, ...]
     fault: str | None  # Why it cannot be handed in.
 
 
@@ -93,7 +93,10 @@ async def close_session(supervisor: Supervisor, session: str) -> Left:
     except Refusal as refusal:
         fault = refusal.message
     runner.release(session)
-    return Left(diff.work, generation, fault)
+    work = diff.work
+    return Left(
+        commit=work.commit, ref=work.ref, generation=generation, paths=work.paths, fault=fault
+    )
 
 
 async def hand_in(supervisor: Supervisor, name: str, commit: str, generation: int, by: str) -> None:

@@ -1,29 +1,25 @@
 """From a Beads root to a proposal, and from a plan file to a Beads root."""
 
-from dataclasses import dataclass
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from anyio import to_thread
 
-from agentflowd.core.model import Plan, Policy
 from agentflowd.graphs.beads.bd import Bd
 from agentflowd.graphs.beads.from_plan import write_root
 from agentflowd.graphs.beads.source import Source
-from agentflowd.graphs.beads.to_plan import BeadsReading, read_root, refuse_oversized
+from agentflowd.graphs.beads.to_plan import read_root, refuse_oversized
 from agentflowd.supervisor.operations import approve
 from agentflowd.supervisor.roots import Roots
-from agentflowd.workspace.checkout import Checkout, inspect
+from agentflowd.workspace.checkout import inspect
 
 
-@dataclass(frozen=True)
-class BeadsPlan:
-    checkout: Checkout
-    plan: Plan
-    policy: Policy
-    reading: BeadsReading
-
-
-async def read(roots: Roots, folder: str, name: str, path: str, workspace: str | None) -> BeadsPlan:
+@asynccontextmanager
+async def proposed(
+    roots: Roots, folder: str, name: str, path: str, workspace: str | None
+) -> AsyncIterator[approve.Proposal]:
     """A root that was approved before is read from the workspace that was pinned then."""
     checkout = await inspect(folder)
     earlier = await _approved_before(roots, folder, name)
@@ -36,7 +32,11 @@ async def read(roots: Roots, folder: str, name: str, path: str, workspace: str |
     plan, policy = await to_thread.run_sync(
         approve.read_both, checkout.top, name, lambda: reading.document
     )
-    return BeadsPlan(checkout, plan, policy, reading)
+    source = reading.source.model_dump_json()
+    # Taken only now, so that a slow bd holds up no other approval.
+    async with roots.approving:
+        proposal = await approve.propose(roots, checkout, plan, policy, path, source)
+        yield replace(proposal, remarks=(*proposal.remarks, *reading.remarks))
 
 
 async def write(folder: str, name: str, text: str, path: str, workspace: str | None) -> str:

@@ -16,11 +16,11 @@ from agentflowd.host import notify
 from agentflowd.host.saved_variables import service_name
 from agentflowd.places import user_config
 from agentflowd.ports import Check, Site, Unavailable
+from agentflowd.runners.environment import named_by
 from agentflowd.runners.network import notes
 from agentflowd.runners.sandbox import trials
 from agentflowd.supervisor.operations import one_off, trial_calls
 from agentflowd.supervisor.operations.approve import read_policy
-from agentflowd.supervisor.operations.service import named_by
 from agentflowd.supervisor.real_world import RealWorld
 from agentflowd.workspace import command
 from agentflowd.workspace.checkout import OLDEST_GIT, Checkout, inspect, locate

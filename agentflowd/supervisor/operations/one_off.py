@@ -66,26 +66,22 @@ async def runner_for(world: RealWorld, site: Site) -> AsyncIterator[Runner]:
 
 async def tidily(world: RealWorld, work: Callable[[], Awaitable[Outcome]]) -> Outcome:
     """A daemon that stops drops its requests, but lets its own tasks clean up. So this is one."""
-    scope, ended = anyio.CancelScope(), anyio.Event()
-    outcomes: list[Outcome] = []
-    errors: list[Exception] = []
+    outcomes: list[Outcome | Exception] = []
 
     async def run() -> None:
-        with scope:
-            try:
-                outcomes.append(await work())
-            except Exception as error:
-                errors.append(error)
-        ended.set()
+        try:
+            outcomes.append(await work())
+        except Exception as error:
+            outcomes.append(error)
 
-    world.machine.soon(run)
+    task = world.machine.soon(run)
     try:
-        await ended.wait()
+        await task.wait()
     finally:
-        scope.cancel()
-    if errors:
-        raise errors[0]
-    return outcomes[0]
+        task.cancel()
+    if isinstance(outcome := outcomes[0], Exception):
+        raise outcome
+    return outcome
 
 
 async def prepare(runner: Runner, job: Job) -> None:

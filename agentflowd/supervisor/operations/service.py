@@ -19,11 +19,6 @@ _SET_BY_THE_MANAGER = {"HOME", "USER", "LOGNAME", "SHELL", "PATH"}
 _PLACES = {*settings.VARIABLES, *caches.DOWNLOADS, "AGENTFLOW_HIDDEN"}
 
 
-def named_by(policy: Policy) -> set[str]:
-    routes = (route.env for route in policy.routes.values())
-    return {*policy.sandbox.env, *policy.sandbox.hosted_env}.union(*routes)
-
-
 def wanted(folder: str) -> set[str]:
     found, policy = discover(folder), Policy()
     with suppress(Refusal):  # `doctor` reports a faulty policy, and each variable that is missing.
@@ -31,7 +26,7 @@ def wanted(folder: str) -> set[str]:
     site = Site(key="", git_dir="", checkout="", base="", path="", policy=policy)
     # Workers get no proxy whose address holds a password, but the daemon itself needs it.
     proxies = [name for name in os.environ if name.lower().endswith("_proxy")]
-    passed = environment.inherited(site, (*named_by(policy), *proxies))
+    passed = environment.inherited(site, (*environment.named_by(policy), *proxies))
     return (passed.keys() - _SET_BY_THE_MANAGER) | (_PLACES & os.environ.keys())
 
 

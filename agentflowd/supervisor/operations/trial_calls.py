@@ -29,18 +29,15 @@ class Call:
 
 async def call_each(world: RealWorld, site: Site, routes: Collection[str]) -> dict[str, Call]:
     site = one_off.for_routes(site, *(site.policy.routes[name] for name in routes))
-    calls: dict[str, Call] = {}
 
-    async def call(name: str) -> None:
+    async def call(name: str) -> Call:
         try:
-            calls[name] = await _call(world, runner, _job(site, name, world.unique()))
+            return await _call(world, runner, _job(site, name, world.unique()))
         except (Refusal, Unavailable, OSError) as error:
-            calls[name] = Call(False, str(error))
+            return Call(False, str(error))
 
-    async with one_off.runner_for(world, site) as runner, anyio.create_task_group() as tasks:
-        for name in routes:
-            tasks.start_soon(call, name)
-    return calls
+    async with one_off.runner_for(world, site) as runner:
+        return dict(zip(routes, await anyio.amap(call, routes), strict=True))
 
 
 async def call_unproven(world: RealWorld, root: Root) -> dict[str, Call]:
