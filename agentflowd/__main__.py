@@ -27,7 +27,7 @@ def main() -> None:
     from agentflowd.core.common import Refusal
     from agentflowd.host import memory
     from agentflowd.host.daemon_log import configure_logging
-    from agentflowd.host.saved_variables import load_variables
+    from agentflowd.host.service import load_variables
     from agentflowd.places import Home
 
     memory.settle()

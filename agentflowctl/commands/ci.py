@@ -7,9 +7,8 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from agentflowctl import calls
-from agentflowctl.cli import DecisionRef, Reason, command, family
+from agentflowctl.cli import DecisionRef, Reason, command, family, moment
 from agentflowctl.client import Finished, selection
-from agentflowctl.time_options import moment
 
 Once = Annotated[bool, typer.Option("--once", help="Look once, and do not wait.")]
 Deadline = Annotated[str, typer.Option(metavar="TIME", help="When to stop waiting: 30m, or 07:00.")]

@@ -9,10 +9,9 @@ import typer
 
 from agentflowctl import agents, calls, ecosystems, first_policy
 from agentflowctl.checkout import POLICY, OwnersCheckout
-from agentflowctl.cli import OneTask, Yes, command
+from agentflowctl.cli import OneTask, Until, Yes, command
 from agentflowctl.client import NoDaemon, fail, selection, send
 from agentflowctl.commands.approve import Bead, OptionalFile, obtain_approval, plan_from
-from agentflowctl.time_options import Until
 
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return once it has started.")]
 

@@ -15,7 +15,7 @@ import uvicorn
 from agentflowd import durable
 from agentflowd.api.app import VERSION, create_app
 from agentflowd.core.common import Refusal
-from agentflowd.host.sd_notify import report_alive
+from agentflowd.host.service import report_alive
 from agentflowd.places import Home
 from agentflowd.store import locks
 from agentflowd.supervisor.real_world import real_world

@@ -7,7 +7,7 @@ from anyio import to_thread
 
 from agentflowd.core.common import Refusal
 from agentflowd.github.address import Address, find_token, locate
-from agentflowd.github.port import Forge, Upstream
+from agentflowd.ports import Forge, Upstream
 from agentflowd.workspace.git import Repository
 from agentflowd.workspace.remote import Remote
 

@@ -15,7 +15,7 @@ from agentflowd.core.model.effects import Effect
 from agentflowd.core.model.events.root import Approved, Relocated
 from agentflowd.core.model.facts import Node
 from agentflowd.core.traversal import Rule
-from agentflowd.graphs.beads.source import moved_source
+from agentflowd.graphs.beads.bead import moved_source
 from agentflowd.ports import Unavailable, is_disk_full
 from agentflowd.store.locks import LeaseLost
 from agentflowd.store.records import Record

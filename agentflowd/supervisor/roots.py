@@ -10,14 +10,17 @@ from anyio.abc import TaskGroup
 from agentflowd.core.common import Refusal, some
 from agentflowd.core.flow import phases
 from agentflowd.core.model.events.root import Approved
+from agentflowd.core.model.facts import Notice
 from agentflowd.host import memory
 from agentflowd.places import root_key
+from agentflowd.ports import is_disk_full
 from agentflowd.store import root_folders
 from agentflowd.store.root_folders import Identity
-from agentflowd.supervisor.full_disk import run_watched
 from agentflowd.supervisor.real_world import RealWorld
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.workspace.discovery import Location, discover, is_repository
+
+_QUIET_SECONDS = 3600  # A disk at its limit fills and frees again and again.
 
 
 class Roots:
@@ -132,3 +135,28 @@ async def open_roots(world: RealWorld) -> AsyncIterator[Roots]:
         yield roots
         for supervisor in list(roots.all.values()):
             tasks.start_soon(supervisor.stop)
+
+
+async def run_watched(supervisor: Supervisor) -> None:
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(_tell_of_full_disk, supervisor)
+        await supervisor.run()
+        tasks.cancel_scope.cancel()
+
+
+async def _tell_of_full_disk(supervisor: Supervisor) -> None:
+    """A full disk is the one halt that the journal cannot record."""
+
+    def is_full() -> bool:
+        faults = supervisor.faults.values()
+        return is_disk_full(supervisor.problem) or any(each.is_disk_full for each in faults)
+
+    world, root = supervisor.world, supervisor.identity.id
+    body = "Work goes on by itself once there is room. `agentflowctl doctor` names the disk."
+    while True:
+        await supervisor.until(is_full)
+        await world.notify(
+            Notice(key=world.unique(), kind="halt", root=root, title="The disk is full", body=body)
+        )
+        await supervisor.until(lambda: not is_full())
+        await world.clock.sleep_until(world.clock.now() + _QUIET_SECONDS)

@@ -5,8 +5,7 @@ from typing import Protocol
 
 from agentflowd.core.model import Root
 from agentflowd.core.model.facts import Notice
-from agentflowd.github.port import GitHubAccess
-from agentflowd.ports import Clock, Git, Graph, Runner, Site
+from agentflowd.ports import Clock, Git, GitHubAccess, Graph, Runner, Site
 from agentflowd.store.ledger import DiskLedger
 from agentflowd.store.root_folders import Identity
 

@@ -6,8 +6,8 @@ from agentflowd.core.common import Refusal
 from agentflowd.core.model.facts import MAX_OUTPUT_CHARS
 from agentflowd.github.address import locate
 from agentflowd.github.client import GitHub
-from agentflowd.github.observe import observe
 from agentflowd.ports import Unavailable
+from agentflowd.supervisor.effects.gates import observe
 from tests.support.github_server import Fault, Reply
 
 pytestmark = pytest.mark.anyio

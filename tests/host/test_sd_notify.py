@@ -4,7 +4,7 @@ import socket
 import anyio
 import pytest
 
-from agentflowd.host.sd_notify import report_alive
+from agentflowd.host.service import report_alive
 
 pytestmark = pytest.mark.anyio
 

@@ -5,8 +5,7 @@ from functools import partial
 from anyio import to_thread
 from pydantic import Field
 
-from agentflowd.api.progress import Progress
-from agentflowd.api.replies import AllRoots, Body, router
+from agentflowd.api.replies import AllRoots, Body, Progress, router
 from agentflowd.api.routes.approve import PlanText
 from agentflowd.core.model.field_types import Line
 from agentflowd.core.plans import drafting

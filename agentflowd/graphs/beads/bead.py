@@ -1,14 +1,16 @@
-"""A row of `bd list`, and what its edges mean."""
+"""A row of `bd list`, what its edges mean, and what an approval pins of a root."""
 
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from agentflowd.core.common import digest
+from agentflowd.core.common import Value, digest
 
 _BLOCKING = ("blocks", "conditional-blocks")
 _BOOKKEEPING = ("event", "message", "agent", "rig", "role")
@@ -121,3 +123,29 @@ class Beads(dict[str, Bead]):
         """From the edges, since bd's own flag for this can go stale."""
         blockers = (blocker for bead in self.lineage(name) for blocker in self.blockers(bead))
         return list(filter(self.blocks, dict.fromkeys(blockers)))
+
+
+class Source(Value):
+    """What an approval pins of a root. Stored, as JSON, in `Approval.source`."""
+
+    workspace: Path
+    root: str
+    beads: dict[str, str]  # By task.
+    meanings: dict[str, str]  # By bead, the root included.
+
+    @cached_property
+    def tasks(self) -> dict[str, str]:
+        return {bead: task for task, bead in self.beads.items()}
+
+    def changed(self, bead: Bead) -> bool:
+        approved = self.meanings.get(bead.id)
+        return approved is not None and approved != meaning(bead, self.meanings)
+
+
+def moved_source(stored: str, old: str, new: str) -> str:
+    """A workspace inside a checkout moves with it."""
+    source = Source.model_validate_json(stored)
+    if not source.workspace.is_relative_to(old):
+        return stored
+    workspace = new / source.workspace.relative_to(old)
+    return source.model_copy(update={"workspace": workspace}).model_dump_json()

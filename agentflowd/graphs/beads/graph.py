@@ -9,9 +9,8 @@ from agentflowd.core.common import Refusal, digest
 from agentflowd.core.model import Root
 from agentflowd.core.model.facts import Entry, Node
 from agentflowd.graphs.beads.bd import ACTOR, LEASES, Bd, unconfirmed
-from agentflowd.graphs.beads.bead import Bead, Beads
+from agentflowd.graphs.beads.bead import Bead, Beads, Source
 from agentflowd.graphs.beads.lease import Holder, Lease
-from agentflowd.graphs.beads.source import Source
 from agentflowd.ports import Clock, Unavailable
 
 _COMMENT_BYTES = 30_000  # Before 1.0.5, bd takes 64 KB at most.

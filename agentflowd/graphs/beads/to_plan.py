@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from agentflowd.core.common import Refusal
-from agentflowd.graphs.beads.bead import Bead, Beads, meaning
-from agentflowd.graphs.beads.source import Source
+from agentflowd.graphs.beads.bead import Bead, Beads, Source, meaning
 
 USUAL_PRIORITY = 2  # Beads counts from 0, the most urgent, to 4; a plan counts up from 0.
 _LARGEST_BEAD = 60_000

@@ -10,7 +10,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from agentflowd.ports import Site, Unavailable
 from agentflowd.runners import programs
-from agentflowd.runners.panes.base import Pane
+from agentflowd.runners.panes import Pane
 
 OLDEST_PROTOCOL = 20
 _MAX_REPLY_BYTES = 16 << 20

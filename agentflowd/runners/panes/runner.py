@@ -11,7 +11,7 @@ from agentflowd.core.model import CommandRun, Route
 from agentflowd.core.model.facts import PreparedWorktree
 from agentflowd.ports import Placement, Runner, Unavailable
 from agentflowd.runners.machine import Machine
-from agentflowd.runners.panes.base import Multiplexer, Pane
+from agentflowd.runners.panes import Pane
 from agentflowd.runners.panes.herdr import Herdr
 from agentflowd.runners.panes.tmux import Tmux
 
@@ -23,7 +23,7 @@ class PaneRunner:
 
     def __init__(self, local: Runner, machine: Machine, kind: str) -> None:
         self._local, self._machine = local, machine
-        self._multiplexer: Multiplexer = Tmux(machine.home) if kind == "tmux" else Herdr()
+        self._multiplexer: Tmux | Herdr = Tmux(machine.home) if kind == "tmux" else Herdr()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._local, name)

@@ -10,7 +10,7 @@ import anyio
 from agentflowd.places import Home
 from agentflowd.ports import Site, Unavailable
 from agentflowd.runners import environment, programs
-from agentflowd.runners.panes.base import Pane
+from agentflowd.runners.panes import Pane
 
 _MISSING = (
     'runner = "tmux" needs tmux, which is not on the approved PATH: install it, or use '

@@ -10,20 +10,21 @@ import sys
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 import anyio
 from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 from anyio.streams.memory import MemoryObjectSendStream
+from pydantic import Field, field_validator
 
 from agentflowd import durable
-from agentflowd.core.common import Refusal
+from agentflowd.core.common import Refusal, Value
+from agentflowd.host.settings import read_settings
 from agentflowd.ports import Unavailable
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.ray.messages import END, LENGTH, Place, frame
 from agentflowd.runners.ray.node import RayNode
-from agentflowd.runners.ray.settings import Settings, ray_settings
 from agentflowd.workspace.command import threaded
 
 P = ParamSpec("P")
@@ -37,6 +38,32 @@ _RAY_VARIABLES = {
     # Under `uv run`, Ray would upload the working folder.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
+
+
+Resources = Annotated[
+    dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]], Field(min_length=1)
+]
+
+
+class Settings(Value):
+    """Which cluster, and what a worker and a check need of it."""
+
+    address: str
+    worker: Resources = Field({"CPU": 1})
+    check: Resources = Field({"CPU": 1})
+
+    @field_validator("address")
+    @classmethod
+    def _is_host_and_port(cls, address: str) -> str:
+        host, _, port = address.rpartition(":")
+        if not host or "/" in host or not port.isdecimal() or not 0 < int(port) < 1 << 16:
+            raise ValueError("write the head's HOST:PORT, as given to `ray start --address`")
+        return address
+
+
+def ray_settings() -> Settings:
+    advice = 'No cluster is named: write `address = "HOST:PORT"` there.'
+    return read_settings(Settings, "ray", advice)
 
 
 class Link:

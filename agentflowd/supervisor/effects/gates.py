@@ -1,13 +1,14 @@
 """Pushes a gate's commit, and watches its workflows."""
 
+from collections.abc import Awaitable, Callable, Sequence
+
 from agentflowd.core.ci import gates, pull_request
+from agentflowd.core.ci.workflow_verdict import judged
 from agentflowd.core.common import Refusal
 from agentflowd.core.model import Task
 from agentflowd.core.model.workflow_runs import Observation, Pull
 from agentflowd.core.traversal import Rule
-from agentflowd.github.observe import observe
-from agentflowd.github.port import Forge, Upstream
-from agentflowd.ports import Unavailable
+from agentflowd.ports import Forge, Unavailable, Upstream
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.graph import claim_gate
 from agentflowd.supervisor.replaying import was_staged
@@ -89,6 +90,26 @@ async def look(context: Context, forge: Forge, task: Task) -> Observation:
         forge, watch.commit, watch.ci.workflows, pull=watch.pull, fits=is_ours, expired=overdue
     )
     return seen.awaiting_pull_runs() if watch.expects_pull_runs(now) else seen
+
+
+async def observe(
+    forge: Forge,
+    commit: str,
+    workflows: Sequence[str],
+    *,
+    pull: int | None = None,
+    fits: Callable[[str], Awaitable[bool]] | None = None,
+    expired: bool = False,
+) -> Observation:
+    """The pull request's head must be the commit, or another that `fits`."""
+    blank = Observation(repository=forge.repository, commit=commit, pull=pull, expired=expired)
+    try:
+        head = (await forge.pull(pull)).head if pull else commit
+        if head != commit and not (fits and await fits(head)):
+            return blank.drifted(workflows, head)
+        return judged(blank, workflows, await forge.runs(commit))
+    except Unavailable as error:
+        return blank.unavailable(workflows, str(error))
 
 
 async def acting_on(context: Context, forge: Forge, task: Task, seen: Observation) -> Rule:

@@ -13,7 +13,7 @@ from agentflowd.core.model.records import Approval
 from agentflowd.core.owner import approval as rules
 from agentflowd.core.plans import toml_reading, validation
 from agentflowd.core.plans.toml_reading import Faults, Table
-from agentflowd.graphs.beads.source import Source
+from agentflowd.graphs.beads.bead import Source
 from agentflowd.places import user_config
 from agentflowd.ports import Runner
 from agentflowd.providers import NAMES, RULES

@@ -8,8 +8,8 @@ from pathlib import Path
 from anyio import to_thread
 
 from agentflowd.graphs.beads.bd import Bd
+from agentflowd.graphs.beads.bead import Source
 from agentflowd.graphs.beads.from_plan import write_root
-from agentflowd.graphs.beads.source import Source
 from agentflowd.graphs.beads.to_plan import read_root, refuse_oversized
 from agentflowd.supervisor.operations import approve
 from agentflowd.supervisor.roots import Roots

@@ -8,10 +8,8 @@ from agentflowd.core.ci import gates
 from agentflowd.core.common import Refusal
 from agentflowd.core.model import Task
 from agentflowd.core.model.workflow_runs import Observation
-from agentflowd.github.observe import observe
-from agentflowd.github.port import GitHubAccess
-from agentflowd.ports import Unavailable
-from agentflowd.supervisor.effects.gates import acting_on, forge_of, look
+from agentflowd.ports import GitHubAccess, Unavailable
+from agentflowd.supervisor.effects.gates import acting_on, forge_of, look, observe
 from agentflowd.supervisor.operations.approve import read_policy
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.workspace.discovery import discover

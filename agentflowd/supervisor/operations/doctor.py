@@ -13,7 +13,7 @@ from agentflowd.core.common import Refusal, Value
 from agentflowd.core.model import Policy
 from agentflowd.core.model.facts import Notice
 from agentflowd.host import notify
-from agentflowd.host.saved_variables import service_name
+from agentflowd.host.service import service_name
 from agentflowd.places import user_config
 from agentflowd.ports import Check, Site, Unavailable
 from agentflowd.runners.environment import named_by

@@ -5,7 +5,7 @@ from agentflowd.core.common import Refusal
 from agentflowd.core.model import Phase
 from agentflowd.core.model.workflow_runs import Pull
 from agentflowd.core.staging import ready_to_land, syncs_and_reverts
-from agentflowd.github.port import Forge
+from agentflowd.ports import Forge
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.gates import forge_of, publish, upstream_of
 from agentflowd.supervisor.operations import sync

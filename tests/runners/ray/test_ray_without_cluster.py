@@ -4,8 +4,8 @@ import pytest
 
 from agentflowd.core.common import Refusal
 from agentflowd.runners.ray import bundles, uncommitted
+from agentflowd.runners.ray.cluster import ray_settings
 from agentflowd.runners.ray.mirror import Mirror
-from agentflowd.runners.ray.settings import ray_settings
 from agentflowd.workspace.command import GitCommand
 from tests.support.daemon import task
 from tests.support.repos import Repo, write
