@@ -5,6 +5,7 @@ import os
 import subprocess
 import tomllib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,11 +31,13 @@ class OwnersCheckout:
         return frozenset(_git(self.top, "ls-files", "-z").split("\0")[:-1])
 
     def text(self, name: str) -> str:
-        try:
-            found = name in self.tracked
-            return (self.top / name).read_text("utf-8-sig", "replace") if found else ""
-        except OSError:
-            return ""
+        return self.read(name) if name in self.tracked else ""
+
+    def read(self, name: str) -> str:
+        """Whether git tracks it or not."""
+        with suppress(OSError):
+            return (self.top / name).read_text("utf-8-sig", "replace")
+        return ""
 
     def toml(self, name: str) -> dict[str, Any]:
         return self._parsed(name, tomllib.loads)

@@ -8,12 +8,13 @@ import pkgutil
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, time, timedelta
 from typing import Annotated, Any, TypeVar
 
 import typer
 
-from agentflowctl import __version__, client, completion
+from agentflowctl import __version__, client
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -60,13 +61,28 @@ app = typer.Typer(
 )
 _families: dict[str, typer.Typer] = {}
 
+
+def _root_ids(ctx: typer.Context, incomplete: str) -> list[str]:
+    return [root["id"] for root in _status(ctx.params.get("root"), None)]
+
+
+def _task_ids(ctx: typer.Context, incomplete: str) -> list[str]:
+    found = _status(ctx.params.get("root"), ctx.params.get("workflow_root"))
+    return list(dict.fromkeys(task["id"] for root in found for task in root["tasks"]))
+
+
+def _status(folder: str | None, root: str | None) -> list[Any]:
+    """For the shell to complete an id. It asks a running daemon, and never starts one."""
+    client.selection.repo, client.selection.root = folder, root
+    with suppress(client.NoDaemon):
+        return list(client.read_within(2, "status", json=True).data().get("roots", []))
+    return []
+
+
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-Task = Annotated[
-    str, typer.Argument(help="A task's id.", metavar="TASK", autocompletion=completion.tasks)
-]
+Task = Annotated[str, typer.Argument(help="A task's id.", metavar="TASK", autocompletion=_task_ids)]
 OneTask = Annotated[
-    str | None,
-    typer.Argument(help="Only this task.", metavar="TASK", autocompletion=completion.tasks),
+    str | None, typer.Argument(help="Only this task.", metavar="TASK", autocompletion=_task_ids)
 ]
 Reason = Annotated[str, typer.Option(help="Why.")]
 DecisionRef = Annotated[str, typer.Option(help="Where the decision is recorded.")]
@@ -103,7 +119,7 @@ def _select(
             "-w",
             metavar="ID",
             help="The root, if ambiguous.",
-            autocompletion=completion.roots,
+            autocompletion=_root_ids,
         ),
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,

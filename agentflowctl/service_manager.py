@@ -8,7 +8,6 @@ import string
 import subprocess
 import sys
 import time
-from abc import ABC, abstractmethod
 from pathlib import Path
 
 # -P: a folder named agentflowd where the daemon starts is not imported in its place.
@@ -37,7 +36,7 @@ def _template(name: str) -> str:
     return (package / name if (package / name).exists() else package.parent / name).read_text()
 
 
-class Service(ABC):
+class _Service:
     path: Path
 
     def __init__(self, home: str) -> None:
@@ -54,38 +53,6 @@ class Service(ABC):
         folders = dict.fromkeys(filter(os.path.isabs, os.get_exec_path()))
         own = {"AGENTFLOW_SERVICE": self.name, "PATH": os.pathsep.join(folders)}
         return daemon_variables(self.home) | own
-
-    @abstractmethod
-    def render(self) -> bytes: ...
-
-    @abstractmethod
-    def reach(self) -> None:
-        """Exit with the cause unless the service manager answers."""
-
-    @abstractmethod
-    def load(self) -> None:
-        """Make the manager read the unit, and start it at each login."""
-
-    @abstractmethod
-    def start(self) -> None:
-        """Ask for a start, without waiting for it."""
-
-    @abstractmethod
-    def stop(self) -> None: ...
-
-    @abstractmethod
-    def remove(self) -> None: ...
-
-    @abstractmethod
-    def pid(self) -> int | None: ...
-
-    @abstractmethod
-    def failed(self) -> bool:
-        """Whether the daemon's latest start has ended in an error."""
-
-    @abstractmethod
-    def logout_advice(self) -> str | None:
-        """What to do so that work goes on after a logout, unless it already does."""
 
 
 def _ask(*command: str, check: bool = True) -> str:
@@ -112,7 +79,7 @@ def _quoted(word: str) -> str:
     return '"' + escaped.replace("%", "%%") + '"'
 
 
-class Systemd(Service):
+class Systemd(_Service):
     def __init__(self, home: str) -> None:
         super().__init__(home)
         self.path = Path.home() / ".config/systemd/user" / f"{self.name}.service"
@@ -138,13 +105,16 @@ class Systemd(Service):
         return self._systemctl("show", "--value", "-p", name, self.path.name, check=False).strip()
 
     def reach(self) -> None:
+        """Exit with the cause unless the service manager answers."""
         self._systemctl("show", "-p", "Version")
 
     def load(self) -> None:
+        """Make the manager read the unit, and start it at each login."""
         # By path, so that a manager with another XDG_CONFIG_HOME links it into its own folder.
         self._systemctl("enable", str(self.path))
 
     def start(self) -> None:
+        """Ask for a start, without waiting for it."""
         self._systemctl("reset-failed", self.path.name, check=False)
         self._systemctl("start", "--no-block", self.path.name)
 
@@ -161,15 +131,17 @@ class Systemd(Service):
         return int(self._property("MainPID") or 0) or None
 
     def failed(self) -> bool:
+        """Whether the daemon's latest start has ended in an error."""
         return self._property("Result") not in ("success", "")
 
     def logout_advice(self) -> str | None:
+        """What to do so that work goes on after a logout, unless it already does."""
         if Path("/var/lib/systemd/linger", pwd.getpwuid(os.getuid()).pw_name).exists():
             return None
         return "Work stops when you log out, unless you run `loginctl enable-linger`."
 
 
-class Launchd(Service):
+class Launchd(_Service):
     def __init__(self, home: str) -> None:
         super().__init__(home)
         self.name = f"local.{self.name}"
@@ -234,5 +206,5 @@ class Launchd(Service):
         )
 
 
-def service_for(home: str) -> Service:
+def service_for(home: str) -> Systemd | Launchd:
     return Launchd(home) if sys.platform == "darwin" else Systemd(home)

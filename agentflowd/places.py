@@ -7,7 +7,7 @@ from pathlib import Path
 from agentflowd.core.common import digest
 
 
-@dataclass
+@dataclass(unsafe_hash=True)
 class Home:
     path: Path
 

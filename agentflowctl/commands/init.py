@@ -104,7 +104,7 @@ def install(
             if not dry_run:
                 checkout.add(name, content)
         else:
-            action = "up to date" if _text_at(checkout, name) == content else "kept yours"
+            action = "up to date" if checkout.read(name) == content else "kept yours"
         steps.append({"path": name, "action": action})
         calls.tell(f"{action:11}  {name}")
     if any(step["action"] == "wrote" for step in steps):
@@ -122,15 +122,9 @@ def _skill_files(checkout: OwnersCheckout) -> Iterator[tuple[str, str]]:
             adapter, top = f"{folder}/{name}/SKILL.md", "../" * (folder.count("/") + 2)
             # A folder that links to the shared one needs none.
             if (checkout.top / adapter).resolve() != (checkout.top / home).resolve():
-                front = (_text_at(checkout, home) or text).partition("\n---\n")[0]
+                front = (checkout.read(home) or text).partition("\n---\n")[0]
                 front = front if front.startswith("---\n") else text.partition("\n---\n")[0]
                 yield adapter, f"{front}\n---\n\nRead [{home}]({top}{home}), and follow it.\n"
-
-
-def _text_at(checkout: OwnersCheckout, name: str) -> str:
-    with suppress(OSError):
-        return (checkout.top / name).read_text("utf-8-sig", "replace")
-    return ""
 
 
 @command("schema", "plan")

@@ -88,9 +88,7 @@ async def deliver(notice: Notice, settings: NotifySettings) -> dict[str, str]:
         except Exception as error:
             failures[name] = type(error).__name__  # Its text may quote the URL or a header.
 
-    async with anyio.create_task_group() as sending:
-        for name, channel in channels(settings).items():
-            sending.start_soon(send, name, channel)
+    await anyio.gather(*(send(name, channel) for name, channel in channels(settings).items()))
     return failures
 
 

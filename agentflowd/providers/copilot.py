@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from uuid import NAMESPACE_URL, uuid5
 
+from agentflowd import durable
 from agentflowd.core.common import digest
 from agentflowd.core.model import Route
 from agentflowd.core.model.facts import TroubleKind, Usage
@@ -189,8 +190,7 @@ def _kind_of_query(error: Event, reading: Reading) -> TroubleKind | None:
 
 
 def _stored_token(config: Path) -> dict[str, str]:
-    content = config.read_bytes() if config.exists() else b""
-    match json_object(re.sub(rb"(?m)^\s*//.*", b"", content)):
+    match json_object(re.sub(rb"(?m)^\s*//.*", b"", durable.read(config))):
         case {"authTokens": dict(tokens), "lastLoggedInUser": {"host": host, "login": user}}:
             match tokens.get(f"{host}:{user}"):
                 case {"token": str(token)}:

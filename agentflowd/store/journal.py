@@ -14,9 +14,8 @@ from pydantic_core import from_json
 
 from agentflowd.core.common import Refusal, Value, digest
 from agentflowd.store import records
-from agentflowd.store.blobs import Blobs
 from agentflowd.store.disk import Disk
-from agentflowd.store.records import Record
+from agentflowd.store.records import Blobs, Record
 
 SEGMENT_BYTES = 4 << 20
 _MOST_BOOKMARKS = 256

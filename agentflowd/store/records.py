@@ -1,18 +1,60 @@
-"""One line of the journal: an event, chained by hash to the line before."""
+"""One line of the journal: an event, chained by hash to the line before, with its prose apart."""
 
 import hashlib
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
 import agentflowd.core.traversal  # noqa: F401  Importing the rules registers every kind of event.
+from agentflowd.core.common import digest
 from agentflowd.core.model import Event
-from agentflowd.store.blobs import Blobs
+from agentflowd.store.disk import Disk
 
 FORMAT = 1
 _SEAL = b',"hash":"%s"}\n'
 _SEAL_LENGTH = len(_SEAL % (b"0" * 64))
+
+
+class Blobs:
+    """Prose, in files named by their digest.
+
+    Pydantic's context for a record: `stow` swaps prose for a digest, and `fetch` reverses it.
+    """
+
+    def __init__(self, disk: Disk, folder: Path) -> None:
+        self._disk, self._folder = disk, folder
+        self.unwritten: dict[str, bytes] = {}
+
+    def stow(self, value: Any) -> str:
+        content = to_json(value)
+        name = digest(content)
+        self.unwritten[name] = content
+        return name
+
+    def fetch(self, name: str) -> Any:
+        path = self._folder / _file_name(name)
+        content = self._disk.read(path)
+        if digest(content) != name:
+            raise ValueError(f"the blob {path} does not match its name")
+        return from_json(content)
+
+    def write(self, blobs: dict[str, bytes]) -> None:
+        # Even with nothing new the folder is synced: a crash may have left a name only in cache.
+        if named := {_file_name(name): content for name, content in blobs.items()}:
+            new = {name: blob for name, blob in named.items() if self._kept(name) != blob}
+            self._disk.replace(self._folder, new)
+
+    def _kept(self, name: str) -> bytes | None:
+        try:
+            return self._disk.read(self._folder / name)
+        except FileNotFoundError:
+            return None
+
+
+def _file_name(name: str) -> str:
+    return name.removeprefix("sha256:")
 
 
 @dataclass(frozen=True, slots=True)

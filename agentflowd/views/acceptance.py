@@ -10,7 +10,6 @@ from agentflowd.core.model.facts import Node
 from agentflowd.core.model.field_types import Lane, Scope
 from agentflowd.core.model.records import Contrast, Evidence, Waiver
 from agentflowd.core.proof import audit, evidence, words
-from agentflowd.core.proof.audit import TaskAudit
 from agentflowd.core.proof.evidence import Standing
 from agentflowd.core.proof.words import Word
 from agentflowd.ports import Unavailable
@@ -19,11 +18,7 @@ from agentflowd.supervisor.root import Supervisor
 from agentflowd.views.base import NOT_PROVEN, View, table
 
 
-class AuditView(View):
-    status: str
-    blocking: list[str]
-    unproven_rows: list[str]
-    tasks: list[TaskAudit]
+class AuditView(audit.Audit, View):
     proof: dict[Word, int]  # How many rows each word describes.
 
     def lines(self) -> Iterable[str]:

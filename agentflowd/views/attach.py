@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from agentflowd.core.common import counted, some
 from agentflowd.supervisor.operations.attach import Left
-from agentflowd.views.base import Spoken
+from agentflowd.views.base import Said, Spoken
 
 
-class Attachment(Spoken):
+class Attachment(Said, Spoken):
     kind: Literal["pane", "log", "session"]
     root: str
     name: str  # Of the launch, or of the session.
@@ -16,9 +16,6 @@ class Attachment(Spoken):
     socket: str | None = None  # Of the server that holds the pane.
     order: dict[str, Any] | None = None  # `argv` reads it from a descriptor that is added to it.
     message: str = ""
-
-    def lines(self) -> Iterable[str]:
-        return [self.message]
 
 
 class Closed(Left, Spoken):

@@ -1,12 +1,11 @@
 """Earlier rounds of each task. The state has only the last; the journal has them all."""
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from agentflowd.core.common import one_line
 from agentflowd.core.common.text import gist
-from agentflowd.core.model import Event, Root
 from agentflowd.core.model.events.launches import LaunchAuthorised
 from agentflowd.core.model.events.tasks import SentBack, TaskFinished, VerdictGiven
 from agentflowd.core.model.records import Verdict
@@ -26,35 +25,27 @@ class Setback(BaseModel):
     why: str
 
 
-@dataclass
-class History:
-    reviews: dict[str, Review] = field(default_factory=dict)  # By launch.
-    setbacks: list[Setback] = field(default_factory=list)
-    _writers: dict[str, str] = field(default_factory=dict)
-
-    def note(self, root: Root, event: Event) -> None:
-        match event:
-            case LaunchAuthorised() if not (launch := root.launches[event.launch]).axis:
-                self._writers[launch.task] = launch.id
-            case TaskFinished():
-                self._writers.pop(event.task, None)
-            case SentBack():
-                writer, why = self._writers.pop(event.task, None), gist(event.feedback)
-                self.setbacks.append(
-                    Setback(
-                        task=event.task, launch=writer, kind=event.setback, why=one_line(why, 400)
-                    )
-                )
-            case VerdictGiven():
-                review = Review(task=event.task, axis=event.axis, verdict=event.verdict)
-                self.reviews[event.verdict.launch] = review
+class History(NamedTuple):
+    reviews: dict[str, Review]  # By launch.
+    setbacks: list[Setback]
 
 
 async def history_of(supervisor: Supervisor) -> History:
-    history, root = History(), supervisor.root
+    history, root, writers = History({}, []), supervisor.root, dict[str, str]()
     eventful = any(len(task.launches) > 1 or task.feedback for task in root.tasks.values())
-    if eventful and not (supervisor.problem or supervisor.opening):
-        async for records in supervisor.records(0, lambda: False):
-            for record in records:
-                history.note(supervisor.root, record.event)
+    if not eventful or supervisor.problem or supervisor.opening:
+        return history
+    async for records in supervisor.records(0, lambda: False):
+        for event in (record.event for record in records):
+            match event:
+                case LaunchAuthorised(launch=name) if not supervisor.root.launches[name].axis:
+                    writers[supervisor.root.launches[name].task] = name
+                case TaskFinished():
+                    writers.pop(event.task, None)
+                case SentBack():
+                    writer, why = writers.pop(event.task, None), one_line(gist(event.feedback), 400)
+                    setback = Setback(task=event.task, launch=writer, kind=event.setback, why=why)
+                    history.setbacks.append(setback)
+                case VerdictGiven():
+                    history.reviews[event.verdict.launch] = Review(**dict(event))
     return history

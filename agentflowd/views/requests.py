@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from agentflowd.core.common import Refusal
 from agentflowd.core.model import Root
 from agentflowd.core.model.records import Request
-from agentflowd.core.owner import offered_commands
+from agentflowd.core.owner import answers
 from agentflowd.supervisor.operations.clean import is_broken
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views.base import View, block
@@ -48,13 +48,5 @@ def open_requests(supervisor: Supervisor, *, name_root: bool) -> list[RequestVie
 
 
 def _view(root: Root, request: Request, suffix: str) -> RequestView:
-    commands = [
-        f"agentflowctl {command}{suffix}" for command in offered_commands.commands(root, request)
-    ]
-    return RequestView(
-        id=request.id,
-        task=request.task,
-        reason=request.reason,
-        message=request.message,
-        commands=commands,
-    )
+    commands = [f"agentflowctl {each}{suffix}" for each in answers.offered_commands(root, request)]
+    return RequestView.model_validate(dict(request) | {"commands": commands})

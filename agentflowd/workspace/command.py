@@ -247,6 +247,7 @@ class GitCommand:
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> Output:
+        """A status outside `ok` is a `Refusal` with git's error; a timeout is `Unavailable`."""
         output = spawn(
             self.argv(*args),
             stdin=stdin,

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Concatenate, Literal
@@ -12,7 +12,7 @@ import anyio
 from agentflowd.core.model.facts import Change, Merge
 from agentflowd.core.staging.commit_messages import Logged
 from agentflowd.workspace import beside_gc, branches, handoff_files, lfs, merging, objects
-from agentflowd.workspace.command import GitCommand, Output, P, T, failure, fields, text, threaded
+from agentflowd.workspace.command import GitCommand, P, T, failure, fields, text, threaded
 from agentflowd.workspace.objects import Commit
 
 _KINDS: dict[str, Literal["added", "deleted"]] = {"A": "added", "D": "deleted"}
@@ -29,6 +29,8 @@ def _method(
 
 
 class Repository:
+    run = _method(GitCommand.__call__)  # Any command that needs no checkout.
+    upload_lfs = _method(lfs.upload)
     resolve = _method(objects.resolve)
     links = _method(objects.links)
     read = _method(objects.read)
@@ -45,31 +47,6 @@ class Repository:
     def __init__(self, git_dir: str) -> None:
         self.git_dir = git_dir
         self.git = GitCommand.for_objects(git_dir)
-
-    @threaded
-    def run(
-        self,
-        *args: str,
-        stdin: bytes = b"",
-        ok: Collection[int] = (0,),
-        config: Mapping[str, str] | None = None,
-        env: Mapping[str, str] | None = None,
-        timeout: float | None = None,
-    ) -> Output:
-        """Any git command that needs no checkout. `config` stays off the command line.
-
-        A status outside `ok` is a `Refusal` with git's error; a timeout is `Unavailable`.
-        """
-        git = replace(self.git, config=config or {})
-        return git(*args, stdin=stdin, ok=ok, env=env, timeout=timeout)
-
-    @threaded
-    def upload_lfs(
-        self, remote: str, commit: str, *, timeout: float, config: Mapping[str, str] | None = None
-    ) -> None:
-        """Call before a push. It does the work of LFS's `pre-push` hook, which is never run."""
-        if lfs.in_use(self.git):
-            replace(self.git, config=config or {})("lfs", "push", remote, commit, timeout=timeout)
 
     async def tree(self, commit: str) -> str:
         if known := objects.recall(commit):

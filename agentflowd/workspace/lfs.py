@@ -36,5 +36,11 @@ def sync(git: GitCommand, base: str, tree: str) -> None:
             durable.sync_path(stored.parent)
 
 
+def upload(git: GitCommand, remote: str, commit: str, *, timeout: float) -> None:
+    """Call before a push. It does the work of LFS's `pre-push` hook, which is never run."""
+    if in_use(git):
+        git("lfs", "push", remote, commit, timeout=timeout)
+
+
 def _store(git: GitCommand) -> Path:
     return Path(git.git_dir, git.settings.read().get("lfs.storage", "lfs"), "objects")

@@ -25,7 +25,7 @@ from agentflowd.core.proof import audit, rows
 from agentflowd.store import snapshots
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects import PERFORMERS
-from agentflowd.supervisor.effects.inbox import examine
+from agentflowd.supervisor.effects.workers import examine
 from tests.simulation import scripted
 from tests.simulation.clock import VirtualLoop
 from tests.simulation.fate import Fate

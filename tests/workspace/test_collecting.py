@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from agentflowd.core.proof import symlinks
+from agentflowd.core.proof import write_boundary
 from agentflowd.workspace import case_renames, ignored
 from agentflowd.workspace.pool import Recipe
 from agentflowd.workspace.prepared_files import Tracked
@@ -134,7 +134,7 @@ def test_two_tracked_folders_that_are_one_on_disk_are_no_rename():
     ],
 )
 def test_which_links_newly_leave_the_repository(before, after, leaving):
-    assert list(symlinks.newly_leaving(before, after)) == leaving
+    assert list(write_boundary.newly_leaving(before, after)) == leaving
 
 
 async def test_links_are_read_whatever_their_names_and_targets(repo, repository):

@@ -205,7 +205,7 @@ async def test_a_full_disk_is_no_refusal(repository):
 async def test_a_command_that_hangs_is_ended_with_its_children(repository, tmp_path):
     os.mkfifo(fifo := tmp_path / "fifo")
     with pytest.raises(Unavailable, match="no answer"):
-        await repository.run("hang", config={"alias.hang": f"!cat '{fifo}'"}, timeout=0.5)
+        await repository.run("-c", f"alias.hang=!cat '{fifo}'", "hang", timeout=0.5)
     eventually(lambda: not any(str(fifo) in str(p.info) for p in psutil.process_iter(["cmdline"])))
 
 

@@ -9,6 +9,7 @@ from agentflowd.core.chat import rotation
 from agentflowd.core.chat.rotation import ClassProgress
 from agentflowd.core.common import Value
 from agentflowd.core.common.text import SECRET
+from agentflowd.core.flow import phases
 from agentflowd.core.model import Phase, Reason, Root
 from agentflowd.core.model.field_types import Identifier, TaskClass
 
@@ -73,7 +74,7 @@ class FreshChatSummary(Value):
 
 
 def packet(root: Root) -> FreshChatSummary:
-    terminal = rotation.is_terminal(root)
+    terminal = root.phase in phases.OVER
     tasks = [] if terminal else list(root.tasks.values())
     groups = (
         [task.id for task in tasks if root.index.is_ready(task)],

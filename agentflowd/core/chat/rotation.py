@@ -58,13 +58,9 @@ def thresholds(root: Root) -> tuple[int, int]:
     )
 
 
-def is_terminal(root: Root) -> bool:
-    return root.phase in phases.OVER
-
-
 def recommends_rotation(root: Root) -> bool:
     pairs = zip(since_rotation(root), thresholds(root), strict=True)
-    return not is_terminal(root) and any(done >= most for done, most in pairs)
+    return root.phase not in phases.OVER and any(done >= most for done, most in pairs)
 
 
 def rotate(root: Root, after_tasks: int | None = None, after_phases: int | None = None) -> Events:

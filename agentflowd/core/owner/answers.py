@@ -1,20 +1,61 @@
-"""What the owner's `answer`, `retry` and `recheck` do."""
+"""Which commands answer a request, and what `answer`, `retry` and `recheck` do."""
 
 from collections.abc import Sequence
 
 from agentflowd.core.common import Refusal
 from agentflowd.core.flow import attempts, phases, requests
+from agentflowd.core.launch import budget
 from agentflowd.core.model import Decision, Events, Reason, Root, Task
 from agentflowd.core.model.events.launches import InterruptionsForgiven
 from agentflowd.core.model.events.root import Answered, BaselineSettled, RequestClosed
 from agentflowd.core.model.events.tasks import Guided, TaskReleased, WorkSubmitted
-from agentflowd.core.model.reasons import RECHECK, Trait
+from agentflowd.core.model.reasons import (
+    APPROVE_BEADS,
+    ATTEST,
+    GUIDED_RETRY,
+    RECHECK,
+    RETRY,
+    SKIP,
+    Trait,
+)
 from agentflowd.core.model.records import Report, Request
 from agentflowd.core.model.stages import Done, Dropped, Waiting
-from agentflowd.core.proof import reopening, review
+from agentflowd.core.proof import reopening, review, rows
 from agentflowd.core.staging import merge_queue
 
 _ASSENT = ("approve", "approved", "accept", "proceed", "yes")
+
+
+def offered_commands(root: Root, request: Request) -> list[str]:
+    """Each one would be accepted."""
+    subject = (request.topic or "").partition(":")[2]
+    fields = {"id": request.id, "task": request.task, "subject": subject, "root": root.id}
+    attestable = False
+    if request.reason is Reason.LAUNCH_CAP:
+        fields["enough"] = str(budget.enough(root))
+    if request.reason is Reason.EVIDENCE_NEEDED:
+        owned = rows.of_task(root, root.tasks[request.task]) if request.task else rows.of_root(root)
+        placed = next(placed for placed in owned if placed.key == subject)
+        row, attestable = placed.row, placed.means == "outside"
+        fields["needs"] = f"--evidence-lane {row.needed_lane} --evidence-scope {row.scope}"
+    fields["plan"] = f"--beads {root.id}" if root.approval.source else "PLAN_FILE"
+    task = root.tasks.get(request.task or "")
+    fits = {
+        ATTEST: attestable,
+        APPROVE_BEADS: bool(root.approval.source),
+        SKIP: not (task and _cannot_be_skipped(task)),
+    }
+    needs_guidance = task and attempts.is_exhausted(root, task.approach)
+    return [
+        str(GUIDED_RETRY if offer == RETRY and needs_guidance else offer).format_map(fields)
+        for offer in request.reason.offers
+        if fits.get(offer, True) and (task or "{task}" not in offer.arguments)
+    ]
+
+
+def _cannot_be_skipped(task: Task) -> bool:
+    is_revert = task.chore and task.chore.kind == "revert"
+    return bool(is_revert or task.result == "passed" or task.decision)
 
 
 def answer(root: Root, request: Request, text: str, by: str) -> Events:

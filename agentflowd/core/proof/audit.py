@@ -41,7 +41,7 @@ def audit(
     root: Root, *, graph_answers: bool = True, listing: Sequence[Node] | None = None
 ) -> Audit:
     """From this listing, or else from the last one that the daemon took."""
-    survey = _last_survey(root) if listing is None else _survey(root, listing)
+    survey = _survey(root, listing)
     flaws = survey.flaws
     unproven = [row for row in rows.required(root) if not evidence.is_proven(root, row)]
     held_up = {row.task for row in unproven if not row.needs_final_run or not root.index.open}
@@ -85,14 +85,11 @@ def surveyed(root: Root, listing: Sequence[Node]) -> Events:
         yield from requests.close_topics(root, Reason.GRAPH_CHANGED)
 
 
-def _survey(root: Root, listing: Sequence[Node]) -> Surveyed:
-    if _inconsistency(root, listing):
-        return Surveyed(usable=False)
-    return Surveyed(usable=True, flaws=_flaws(root, listing))
-
-
-def _last_survey(root: Root) -> Surveyed:
-    return Surveyed(usable=root.listing_usable, flaws=root.flaws)
+def _survey(root: Root, listing: Sequence[Node] | None) -> Surveyed:
+    if listing is None:
+        return Surveyed(usable=root.listing_usable, flaws=root.flaws)
+    usable = not _inconsistency(root, listing)
+    return Surveyed(usable=usable, flaws=_flaws(root, listing) if usable else {})
 
 
 def _inconsistency(root: Root, listing: Sequence[Node]) -> str | None:

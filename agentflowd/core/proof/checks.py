@@ -78,7 +78,8 @@ def blame(root: Root, task: Task, trials: Sequence[Trial], *, merged: bool = Fal
 def doubts_about(
     task: Task, trials: Sequence[Trial], without: Mapping[str, Trial], lost: Collection[str]
 ) -> tuple[Doubt, ...]:
-    return doubts.found(task, [fails_without.of(t, without.get(t.command)) for t in trials], lost)
+    contrasts = [fails_without.of(trial, without.get(trial.command)) for trial in trials]
+    return tuple(doubts.found(task, contrasts, lost))
 
 
 def task_checked(

@@ -29,10 +29,6 @@ def names_its_files(spec: TaskSpec) -> bool:
     return not any(set(glob) <= {"*", "/"} for glob in spec.boundary)
 
 
-def found(task: Task, contrasts: Sequence[Contrast], lost: Collection[str]) -> tuple[Doubt, ...]:
-    return tuple(_found(task, contrasts, lost))
-
-
 def about_lost(tests: Collection[str]) -> Doubt:
     return Doubt(kind="tests-lost", subjects=tuple(sorted(tests)))
 
@@ -81,7 +77,7 @@ def told(root: Root, task: Task, doubt: Doubt) -> str:
             return "An agent finished what git could not, and may have dropped one side."
 
 
-def _found(task: Task, contrasts: Sequence[Contrast], lost: Collection[str]) -> Iterator[Doubt]:
+def found(task: Task, contrasts: Sequence[Contrast], lost: Collection[str]) -> Iterator[Doubt]:
     if task.chore or task.kept.resolves:
         yield Doubt(kind="resolution")
     if is_weighed(task):

@@ -1,10 +1,6 @@
 """Panes in which a person sees a launch's output. A pane owns nothing: it only follows the log."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
-
-from agentflowd.ports import Site
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class _GivenSlots(Slots):
         return slot
 
 
-@dataclass
+@dataclass(unsafe_hash=True)
 class NodeHome(Home):
     """One controller's folder inside the node's own home, whose logins it uses."""
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 import anyio
+import anyio.lowlevel
 import structlog
 
 from agentflowd.core.common import Refusal, some
@@ -80,8 +81,7 @@ class RayRunner:
             raise
 
     async def run(self, job: Job) -> Exit:
-        watching = anyio.CancelScope()
-        self._cluster.machine.soon(partial(self._watch, job.launch, watching))
+        watching = self._cluster.machine.soon(partial(self._watch, job.launch))
         try:
             return await self._run(job, stopping=False)
         finally:
@@ -215,17 +215,16 @@ class RayRunner:
         except NodeGone as error:
             return Exit(ending="gone", last_words=str(error))
 
-    async def _watch(self, launch: str, scope: anyio.CancelScope) -> None:
+    async def _watch(self, launch: str) -> None:
         pause = 0.5
-        with scope:
-            while True:
-                await anyio.sleep(pause)
-                pause = min(2 * pause, _LONGEST_STALENESS)
-                with suppress(Refusal, Unavailable):
-                    place, key = self._whereabouts(launch), self.site.key
-                    line = await self._call(place, RayNode.activity, key, launch)
-                    if not scope.cancel_called:
-                        self._activity[launch] = line
+        while True:
+            await anyio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_STALENESS)
+            with suppress(Refusal, Unavailable):
+                place, key = self._whereabouts(launch), self.site.key
+                line = await self._call(place, RayNode.activity, key, launch)
+                await anyio.lowlevel.checkpoint_if_cancelled()  # The run may just have ended.
+                self._activity[launch] = line
 
     async def _log(self, launch: str, *, follow: bool, raw: bool) -> AsyncIterator[str]:
         if launch in self._placements.places:
@@ -267,15 +266,13 @@ class RayRunner:
         """The answers by the nodes' names. A node that is lost meanwhile no longer counts."""
         answers: dict[str, T] = {}
 
-        async def ask(place: Place, name: str) -> None:
+        async def ask(place: Place) -> None:
             with suppress(NodeGone):
-                answers[name] = await call(place)
+                answers[nodes[place]] = await call(place)
 
         nodes = await self._cluster.nodes()
         try:
-            async with anyio.create_task_group() as tasks:
-                for place, name in nodes.items():
-                    tasks.start_soon(ask, place, name)
+            await anyio.amap(ask, nodes)
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         return answers

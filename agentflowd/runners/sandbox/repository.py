@@ -3,9 +3,9 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
+from agentflowd import durable
 from agentflowd.core.common.text import SECRET
 from agentflowd.ports import Site
 from agentflowd.runners.sandbox.access import Access
@@ -75,6 +75,5 @@ def _config(site: Site) -> str:
 def _alternates(site: Site) -> list[Path]:
     """A clone made with --reference or --shared borrows its objects."""
     objects = Path(site.git_dir, "objects")
-    with suppress(FileNotFoundError):
-        return [objects / line for line in (objects / "info/alternates").read_text().splitlines()]
-    return []
+    listed = durable.read(objects / "info/alternates").decode()
+    return [objects / line for line in listed.splitlines()]

@@ -12,8 +12,8 @@ from agentflowd.core.proof.check_runs import Trial
 from agentflowd.ports import Job, Placement
 from agentflowd.runners.local import ATTACHED, LocalRunner
 from agentflowd.runners.wrapper.order import WrapperOrder
-from agentflowd.supervisor.effects.inbox import examine
 from agentflowd.supervisor.effects.prepare import with_earlier_work
+from agentflowd.supervisor.effects.workers import examine
 from agentflowd.supervisor.root import Supervisor
 
 

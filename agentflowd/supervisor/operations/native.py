@@ -9,7 +9,7 @@ from agentflowd.core.model import Decision, Events, Root, Work, effects
 from agentflowd.core.model.chat_records import TOKEN_PREFIX
 from agentflowd.core.model.field_types import ProviderName
 from agentflowd.core.model.stages import Claiming
-from agentflowd.supervisor.effects.inbox import examine
+from agentflowd.supervisor.effects.workers import examine
 from agentflowd.supervisor.root import Supervisor
 
 

@@ -185,15 +185,8 @@ class BudgetRevised(Event):
     decision: Decision
 
     def apply(self, root: Root, at: float) -> None:
-        root.budget_revisions.append(
-            BudgetRevision(
-                earlier_cap=root.cap,
-                cap=self.cap,
-                launches=root.spent,
-                decision=self.decision,
-                at=at,
-            )
-        )
+        revision = BudgetRevision(**dict(self), earlier_cap=root.cap, launches=root.spent, at=at)
+        root.budget_revisions.append(revision)
         root.note(None, f"Launch cap revised from {root.cap} to {self.cap} by {self.decision}.")
         root.cap = self.cap
 
