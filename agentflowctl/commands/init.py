@@ -78,18 +78,19 @@ def _offer_logins(installed: list[str]) -> list[str]:
     """Gives what `doctor` still finds to mend."""
     faults = _faults()
     for name in installed:
-        needed = any(f"`agentflowctl login {name}`" in fault for fault in faults)
+        needed = name in faults.values()
         question = f"\nWorkers get a {name} login of their own, apart from yours. Sign in now?"
         if needed and sys.stdin and sys.stdin.isatty() and calls.agrees(question):
             with suppress(Finished):
                 login(name)
             faults = _faults()
-    return faults
+    return list(faults)
 
 
-def _faults() -> list[str]:
+def _faults() -> dict[str, str | None]:
+    """Each with the agent whose login would mend it."""
     findings = calls.fetch("doctor", {"caller": shell()})["findings"]
-    return list(dict.fromkeys(each["message"] for each in findings if each["status"] == "fault"))
+    return {each["message"]: each["login"] for each in findings if each["status"] == "fault"}
 
 
 @command("install", "--dry-run")

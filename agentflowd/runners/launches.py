@@ -115,7 +115,7 @@ class LaunchFolders:
         names = ("session", "served_model", "usage", "trouble")
         return ended.model_copy(update={name: getattr(seen, name) for name in names})
 
-    def delivery(self, commit: str) -> WorkerOutput:
+    def output(self, commit: str) -> WorkerOutput:
         brief = self._briefed()
         if brief is None:
             return WorkerOutput(commit=commit)

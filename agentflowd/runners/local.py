@@ -17,7 +17,7 @@ from agentflowd.core.model.facts import Exit, PreparedWorktree, WorkerOutput
 from agentflowd.places import Home, rescue_refs
 from agentflowd.ports import Check, DiskFull, Job, Placement, Site, Unavailable
 from agentflowd.providers import provider
-from agentflowd.runners import environment, logs, preflight, processes, programs, watching
+from agentflowd.runners import environment, file_changes, logs, preflight, processes, programs
 from agentflowd.runners.confined_worktree import ConfinedWorktree, Stations
 from agentflowd.runners.launches import LaunchFolders
 from agentflowd.runners.machine import Machine, Seat
@@ -138,12 +138,12 @@ class LocalRunner:
                 if self._seated.get(launch) is seated and (
                     commit := await _save(seated, ref, parents)
                 ):
-                    return await threaded(seated.launch.delivery)(commit)
+                    return await threaded(seated.launch.output)(commit)
         # No worker ran, or its worktree has been saved and freed.
         saved = await self._repository.resolve(ref)
         if saved is None:
             await self._repository.move(ref, parents[0], None)
-        return await threaded(self.launch(launch).delivery)(saved or parents[0])
+        return await threaded(self.launch(launch).output)(saved or parents[0])
 
     def retain(self, launches: Collection[str]) -> None:
         for name in [name for name in self._seated if name not in launches]:
@@ -169,12 +169,12 @@ class LocalRunner:
             return await station.amend(check.commit, paths) if run.passed else run
 
     async def await_login(self, route: Route, since: float) -> None:
-        await watching.changed_since(self._home.login(route.provider), since)
+        await file_changes.changed_since(self._home.login(route.provider), since)
 
     async def log(self, launch: str, *, follow: bool, raw: bool) -> AsyncIterator[str]:
         found = self.launch(launch)
         reader = logs.LogReader(found.state, logs.verbatim if raw else found.render)
-        async with aclosing(watching.changes(found.state)) as turns:
+        async with aclosing(file_changes.changes(found.state)) as turns:
             async for _ in turns:
                 last = not follow or launch not in self._seated or await reader.delivered()
                 async for text in reader.news():

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from agentflowd.core.common import Refusal
 from agentflowd.core.model import Route
 from agentflowd.places import Home
+from agentflowd.ports import Site
 from agentflowd.providers import provider
 from agentflowd.runners import environment, programs
 from agentflowd.runners.machine import Machine
@@ -67,7 +68,10 @@ def _on_disk(
         elif key == "writable" and not os.path.exists(path):
             yield f"`sandbox.writable` names {path}, which does not exist: create it."
     for name, route in routes.items():
-        passed = environment.passed_names(site, hosted=False, route=route.env)
-        env = environment.inherited(site, passed)
-        if fault := provider(route.provider).login_fault(route, home.login(route.provider), env):
+        if fault := login_fault(home, site, route):
             yield f"Route {name}: {fault}"
+
+
+def login_fault(home: Home, site: Site, route: Route) -> str | None:
+    env = environment.inherited(site, environment.passed_names(site, hosted=False, route=route.env))
+    return provider(route.provider).login_fault(route, home.login(route.provider), env)

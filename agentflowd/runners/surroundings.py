@@ -14,7 +14,7 @@ from agentflowd.ports import Site
 from agentflowd.runners import caches, environment, loans, programs, settings
 from agentflowd.runners.caches import Caches
 from agentflowd.runners.network import reach
-from agentflowd.runners.network.owner import without_proxy
+from agentflowd.runners.network.mirrors_and_proxy import without_proxy
 from agentflowd.runners.sandbox import repository, toolchains, view
 from agentflowd.runners.sandbox.access import TMP, Access, Level, StrPath, within
 from agentflowd.runners.sandbox.backends import Backend

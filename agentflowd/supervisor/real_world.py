@@ -47,7 +47,7 @@ class RealWorld:
         self.notify, self.keep_awake = notify, awake.need
         self.clock: Clock = WallClock()
         self._cluster = Cluster(machine)
-        self.hub = GitHubClients(self.clock.now)
+        self.github = GitHubClients(self.clock.now)
         self.controller = digest(bytes(home.path))[-16:]
 
     def unique(self) -> str:
@@ -88,6 +88,6 @@ async def real_world(home: Home) -> AsyncIterator[RealWorld]:
     async with Machine(home) as machine, anyio.create_task_group() as tasks:
         tasks.start_soon(awake.run)
         world = RealWorld(home, machine, awake)
-        async with aclosing(world.hub):
+        async with aclosing(world.github):
             yield world
         tasks.cancel_scope.cancel()

@@ -23,7 +23,7 @@ class World(Protocol):
     controller: str  # Names this daemon's home in a lease.
 
     @property
-    def hub(self) -> GitHubAccess: ...
+    def github(self) -> GitHubAccess: ...
 
     def unique(self) -> str:
         """A UUID that nobody can guess."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from agentflowd.core.common import counted, plain, some
 from agentflowd.core.staging import commit_messages, ready_to_land
 from agentflowd.supervisor.operations.land import Errand
-from agentflowd.supervisor.operations.resolutions import Resolution
+from agentflowd.supervisor.operations.resolution_diffs import Resolution
 from agentflowd.views.base import NOT_PROVEN, Spoken, View
 from agentflowd.views.status import Outcome, outcome
 

@@ -189,7 +189,7 @@ class World:
 
     def __init__(self, simulation, life):
         self._simulation, self._life, self.clock = simulation, life, simulation.clock
-        self.hub = Hub(simulation.github, life)
+        self.github = Hub(simulation.github, life)
 
     def unique(self):
         return str(uuid.UUID(int=self._life.fate.getrandbits(128)))

@@ -49,7 +49,7 @@ async def watch_commit(roots: AllRoots, body: WatchCommit, repo: Repo = None) ->
     expired = body.is_over(world.clock.now())
     return report(
         await ci.watch_commit(
-            world.hub, repo, body.repository, body.sha, workflows, expired=expired
+            world.github, repo, body.repository, body.sha, workflows, expired=expired
         )
     )
 

@@ -31,11 +31,11 @@ class Diff(Value):
     leaving_links: tuple[tuple[str, str], ...] = ()  # Each with its target.
 
 
-def consume(root: Root, launch: Launch, delivery: WorkerOutput, diff: Diff | None) -> Events:
+def consume(root: Root, launch: Launch, output: WorkerOutput, diff: Diff | None) -> Events:
     """`diff` is None for a review pass, whose worktree is read-only."""
     task, exit = root.tasks[launch.task], launch.exit
     assert exit
-    gone = delivery.gone or exit.ending == "gone"
+    gone = output.gone or exit.ending == "gone"
     # Where nothing was saved, the work of the attempt before stays the task's. The base itself
     # comes back when no worker ran.
     unsaved = gone or (task.work and diff and diff.work.commit == diff.work.base)
@@ -55,11 +55,11 @@ def consume(root: Root, launch: Launch, delivery: WorkerOutput, diff: Diff | Non
         if not exit.trouble:
             message = f"The worker could not start. {exit.last_words}"
             yield from requests.park(root, task, Reason.LAUNCH_BLOCKED, message.strip())
-    elif failure := _failure_to_answer(exit, delivery):
+    elif failure := _failure_to_answer(exit, output):
         yield LaunchEnded(launch=launch.id, outcome="failed")
         yield from _fail(root, launch, *failure)
     else:
-        yield from _consume_result(root, launch, delivery, diff)
+        yield from _consume_result(root, launch, output, diff)
 
 
 def submit(root: Root, task: Task, diff: Diff, report: Report) -> Events:
@@ -103,19 +103,17 @@ def is_empty(task: Task, diff: Diff) -> bool:
     return not diff.changes and task.spec.task_class == "coding" and not task.chore
 
 
-def _consume_result(
-    root: Root, launch: Launch, delivery: WorkerOutput, diff: Diff | None
-) -> Events:
+def _consume_result(root: Root, launch: Launch, output: WorkerOutput, diff: Diff | None) -> Events:
     task = root.tasks[launch.task]
     try:
-        result = result_validation.validate(root, launch, delivery)
+        result = result_validation.validate(root, launch, output)
     except Refusal as refusal:
         yield LaunchEnded(launch=launch.id, outcome="invalid", refusal=refusal.reason)
         message = f"The result of launch {launch.id} was refused ({refusal.reason}): {refusal}."
         yield from _ask(root, launch, Reason.INVALID_RESULT, message)
         return
     outcome = _outcome(root, launch, result, diff)
-    spent = digest(delivery.result or b"")
+    spent = digest(output.result or b"")
     yield LaunchEnded(launch=launch.id, outcome=outcome, result_digest=spent)
     if result.outcome == "blocked":
         yield from _ask(root, launch, Reason.QUESTION, abridged(result.question, MAX_ASKED_CHARS))
@@ -140,13 +138,13 @@ def _outcome(root: Root, launch: Launch, result: Result, diff: Diff | None) -> L
     return result.verdict if launch.role == "review" and result.verdict else "accepted"
 
 
-def _failure_to_answer(exit: Exit, delivery: WorkerOutput) -> tuple[Setback, str] | None:
+def _failure_to_answer(exit: Exit, output: WorkerOutput) -> tuple[Setback, str] | None:
     ending = abridged(exit.last_words, MAX_ASKED_CHARS)
     if exit.ending == "timed-out":
         return "timeout", quoting("The worker ran out of time.", ending)
     if exit.ending == "silent":
         return "timeout", quoting("The worker fell silent, and was ended.", ending)
-    if delivery.result is None and not (delivery.unreadable or delivery.holds_secret):
+    if output.result is None and not (output.unreadable or output.holds_secret):
         return "no-result", quoting(
             f"The worker exited with status {exit.status} and no result.", ending
         )

@@ -48,15 +48,15 @@ def parse(content: bytes) -> Result:
         raise _invalid("malformed", f"is not JSON: {error}") from None
 
 
-def validate(root: Root, launch: Launch, delivery: WorkerOutput) -> Result:
-    if delivery.unreadable:
-        raise _invalid(delivery.unreadable, _UNREADABLE[delivery.unreadable])
-    if delivery.holds_secret:
+def validate(root: Root, launch: Launch, output: WorkerOutput) -> Result:
+    if output.unreadable:
+        raise _invalid(output.unreadable, _UNREADABLE[output.unreadable])
+    if output.holds_secret:
         raise _invalid("secret", "holds the value of a variable that was passed to the worker")
-    result, task = parse(delivery.result or b""), root.tasks[launch.task]
+    result, task = parse(output.result or b""), root.tasks[launch.task]
     if result.task != task.id:
         raise _invalid("other-task", f"is for task {result.task!r}, not {task.id!r}")
-    if delivery.contract_changed or result.contract_digest != launch.contract_digest:
+    if output.contract_changed or result.contract_digest != launch.contract_digest:
         raise _stale(root, task, launch, result.contract_digest)
     assert launch.grant
     if launch.served_model and not served_matches(launch.grant.route, launch.served_model):

@@ -1,4 +1,4 @@
-"""The landing queue. Waiting tasks are proven together, and a failure is bisected."""
+"""The merge queue. Waiting tasks are proven together, and a failure is bisected."""
 
 from collections.abc import Collection, Sequence
 

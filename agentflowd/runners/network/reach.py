@@ -10,7 +10,7 @@ from agentflowd.core.model import Policy, Route
 from agentflowd.places import Home
 from agentflowd.ports import Site
 from agentflowd.providers import AGENTS
-from agentflowd.runners.network import learnt, owner
+from agentflowd.runners.network import learnt, mirrors_and_proxy
 from agentflowd.runners.sandbox.backends import Backend
 from agentflowd.runners.wrapper.network.rules import Rules
 
@@ -55,7 +55,10 @@ def rules(
 ) -> dict[str, Any]:
     """For `Order.network`. `passed` are the names of the variables that the run is given."""
     sandbox, provider = site.policy.sandbox, of_route(route, os.environ) if route else []
-    listed, settings = hostnames.parsed(sandbox.network), owner.read(site.git_dir, provider)
+    listed, settings = (
+        hostnames.parsed(sandbox.network),
+        mirrors_and_proxy.read(site.git_dir, provider),
+    )
     implied = [*REGISTRIES, *settings.mirrors, *provider]
     implied += hostnames.parsed(learnt.read(home, site))
     implied += (host for _, host in services(passed))

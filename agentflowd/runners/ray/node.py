@@ -18,7 +18,7 @@ from agentflowd.core.model import CommandRun, Route
 from agentflowd.core.model.facts import Exit, PreparedWorktree, WorkerOutput
 from agentflowd.places import Home
 from agentflowd.ports import Check, Job, Placement, Site, Unavailable
-from agentflowd.runners import preflight, programs, watching
+from agentflowd.runners import file_changes, preflight, programs
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine, Slots
 from agentflowd.runners.ray import bundles, uncommitted
@@ -159,8 +159,8 @@ class RayNode:
     async def collect(
         self, visit: Visit, launch: str, ref: str, parents: Sequence[str], transfer: str
     ) -> tuple[WorkerOutput, Chunk]:
-        delivery = await (await self._runner(visit)).collect(launch, ref, parents)
-        return delivery, await self._offer(visit, delivery.commit, parents, transfer)
+        output = await (await self._runner(visit)).collect(launch, ref, parents)
+        return output, await self._offer(visit, output.commit, parents, transfer)
 
     async def release(self, visit: Visit, launch: str) -> None:
         runner, held = await self._runner(visit), self._held[visit.site.key]
@@ -181,7 +181,7 @@ class RayNode:
         return made, await self._offer(visit, made, [check.commit], transfer)
 
     async def await_login(self, provider: str, since: float) -> None:
-        await watching.changed_since(self._home.login(provider), since)
+        await file_changes.changed_since(self._home.login(provider), since)
 
     async def log(self, visit: Visit, launch: str, follow: bool, raw: bool) -> AsyncIterator[str]:
         async for text in (await self._runner(visit)).log(launch, follow=follow, raw=raw):

@@ -97,18 +97,18 @@ class RayRunner:
             visit = self._visit(place)
             await self._commits.supply(place, visit, parents, with_kit=False)
             with self._commits.transfer(place) as transfer:
-                delivery, chunk = await self._call(
+                output, chunk = await self._call(
                     place, RayNode.collect, visit, launch, ref, list(parents), transfer
                 )
                 await self._commits.fetch(place, chunk)
         except NodeGone:
             # A daemon that was killed may have fetched the work already.
             commit = await self._repository.resolve(ref) or parents[0]
-            delivery = WorkerOutput(commit=commit, gone=True)
-        await threaded(objects.write_ref)(self._repository.git, ref, delivery.commit)
+            output = WorkerOutput(commit=commit, gone=True)
+        await threaded(objects.write_ref)(self._repository.git, ref, output.commit)
         if launch in self._placements.places:  # Its checks may be waiting for this very room.
             await self._cluster.unreserve(self._reservation(launch))
-        return delivery
+        return output
 
     def retain(self, launches: Collection[str]) -> None:
         for launch in self._placements.places.keys() - launches - self._leaving:

@@ -17,11 +17,13 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15
 
 
 async def forge_of(context: Context) -> Forge:
-    return await context.world.hub.forge(context.root.approval.git_dir, context.root.policy.remote)
+    return await context.world.github.forge(
+        context.root.approval.git_dir, context.root.policy.remote
+    )
 
 
 def upstream_of(context: Context) -> Upstream:
-    return context.world.hub.upstream(context.root.approval.git_dir, context.root.policy.remote)
+    return context.world.github.upstream(context.root.approval.git_dir, context.root.policy.remote)
 
 
 async def publish(context: Context, forge: Forge, commit: str) -> Pull | None:

@@ -54,11 +54,11 @@ async def collect(context: Context, effect: effects.Collect) -> Rule:
     assert grant
     ref = context.root.kept_ref(task.id, launch.id)
     parents = [grant.base, *task.other_parents]
-    delivery = await context.runner_of(launch).collect(launch.id, ref, parents)
+    output = await context.runner_of(launch).collect(launch.id, ref, parents)
     clash = await clash_with_owner(context, task, grant.base)
-    work = Work(commit=delivery.commit, base=grant.base, ref=ref, resolves=clash)
+    work = Work(commit=output.commit, base=grant.base, ref=ref, resolves=clash)
     diff = None if launch.axis else await examine(context.git, task, work)
-    return lambda root: finished_launch.consume(root, launch, delivery, diff)
+    return lambda root: finished_launch.consume(root, launch, output, diff)
 
 
 async def examine(git: Git, task: Task, work: Work) -> Diff:

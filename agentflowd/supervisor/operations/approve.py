@@ -113,7 +113,7 @@ async def propose(
                 blockers.append(f"The branch {branch} is in the way: rename it or the plan's id.")
     blockers += await _runner_blockers(roots, approval)
     if any(spec.ci for spec in plan.tasks):
-        blockers += await roots.world.hub.blockers(checkout.git_dir, policy.remote)
+        blockers += await roots.world.github.blockers(checkout.git_dir, policy.remote)
     if blockers:
         raise Refusal("preflight", "\n".join(blockers))
     return Proposal(

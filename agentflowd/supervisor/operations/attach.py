@@ -74,8 +74,8 @@ async def close_session(supervisor: Supervisor, session: str) -> Left:
     terms = runner.launch(session).terms()
     task, base, generation = root.task(terms["task"]), terms["base"], terms["generation"]
     ref = root.kept_ref(task.id, session)
-    delivery = await runner.collect(session, ref, [base, *task.other_parents])
-    diff = await examine(git, task, Work(commit=delivery.commit, base=base, ref=ref))
+    output = await runner.collect(session, ref, [base, *task.other_parents])
+    diff = await examine(git, task, Work(commit=output.commit, base=base, ref=ref))
     work = diff.work
     untouched = not runner.launch(session).has_begun() or (
         await git.tree(work.commit) == await git.tree(terms["start"])

@@ -16,7 +16,7 @@ from agentflowd.workspace.discovery import discover
 
 
 async def watch_commit(
-    hub: GitHubAccess,
+    github: GitHubAccess,
     folder: str | None,
     repository: str,
     commit: str,
@@ -28,7 +28,7 @@ async def watch_commit(
     if not (here or repository):
         raise Refusal("no-github", "This is no git repository: name one with --repo OWNER/NAME.")
     remote = (await to_thread.run_sync(read_policy, here.top)).remote if here else ""
-    forge = await hub.forge(here.common if here else None, remote, repository)
+    forge = await github.forge(here.common if here else None, remote, repository)
     try:
         return await observe(forge, commit, workflows, expired=expired)
     except Refusal as refusal:

@@ -18,6 +18,7 @@ from agentflowd.places import user_config
 from agentflowd.ports import Check, Site, Unavailable
 from agentflowd.runners.environment import named_by
 from agentflowd.runners.network import notes
+from agentflowd.runners.preflight import login_fault
 from agentflowd.runners.sandbox import trials
 from agentflowd.supervisor.operations import one_off, trial_calls
 from agentflowd.supervisor.operations.approve import read_policy
@@ -44,6 +45,7 @@ class Symptom:
     status: Literal["ok", "note", "fault"]
     subject: str
     message: str  # A fault's message includes its fix.
+    login: str | None = None  # The agent that `login` must sign in.
 
 
 async def examine(world: RealWorld, folder: str, caller: Caller, *, live: bool) -> list[Symptom]:
@@ -141,8 +143,9 @@ async def _routes(world: RealWorld, site: Site, live: bool) -> AsyncIterator[Sym
         subject = f"route {name}"
         described = " ".join(filter(None, (route.provider, route.model, route.effort)))
         if faults := [blocker for blocker in own[name] if blocker not in common]:
+            login = route.provider if login_fault(world.home, site, route) else None
             for fault in faults:
-                yield Symptom("fault", subject, fault.removeprefix(f"Route {name}: "))
+                yield Symptom("fault", subject, fault.removeprefix(f"Route {name}: "), login)
         elif call := calls.get(name):
             yield Symptom("ok" if call.passed else "fault", subject, f"{described}: {call.account}")
         else:

@@ -22,7 +22,7 @@ from agentflowd.core.staging.ready_to_land import Divergence
 from agentflowd.supervisor import replaying
 from agentflowd.supervisor.effects.syncs_and_reverts import regenerated
 from agentflowd.supervisor.operations import sync
-from agentflowd.supervisor.operations.resolutions import Resolution, resolution
+from agentflowd.supervisor.operations.resolution_diffs import Resolution, resolution
 from agentflowd.supervisor.root import Supervisor
 
 _MOST_ROUNDS = 5

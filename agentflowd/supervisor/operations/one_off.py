@@ -94,17 +94,17 @@ async def call(runner: Runner, job: Job) -> tuple[Exit, bytes]:
     """Runs a prepared job, and gives its answer. Refuses, with the fix, if there is none."""
     exit = await runner.run(job)
     ref = f"refs/agentflow/{runner.site.key}/{job.launch}"
-    delivery = await runner.collect(job.launch, ref, [job.base])
+    output = await runner.collect(job.launch, ref, [job.base])
     if trouble := exit.trouble:
         raise _failed(_TROUBLES[trouble.kind].format(job.route.provider) + quoted(trouble.detail))
     if exit.served_model and not served_matches(job.route, exit.served_model):
         fix = "name a model that your account has"
         raise _failed(f"{exit.served_model} answered in its place: {fix}.")
-    if delivery.result is None:
+    if output.result is None:
         ending = f"exit status {exit.status}" if exit.ending == "exited" else exit.ending
         fix = "check the route's program and `args`"
         raise _failed(f"it gave no result ({ending}): {fix}.{quoted(exit.last_words)}")
-    return exit, delivery.result
+    return exit, output.result
 
 
 def quoted(output: str) -> str:

@@ -9,7 +9,7 @@ from agentflowd.core.plans.toml_reading import Faults
 from agentflowd.places import Home
 from agentflowd.ports import Site
 from agentflowd.providers import NAMES
-from agentflowd.runners.network import owner, reach
+from agentflowd.runners.network import mirrors_and_proxy, reach
 from agentflowd.runners.sandbox.access import Access
 from agentflowd.runners.sandbox.backends import Seatbelt
 from agentflowd.runners.wrapper.network.gateway import Gateway
@@ -169,7 +169,7 @@ def test_a_proxy_in_a_tools_settings_serves_all_but_the_agent(rules, tmp_path, n
     assert found.proxy_for("https", Target("pypi.org", 443)) == "http://me:pw@localhost:3128"
     assert found.proxy_for("https", Target("api.anthropic.com", 443)) is None
     assert found.ports_in_use == []
-    assert "3128" not in owner.without_proxy(text)
+    assert "3128" not in mirrors_and_proxy.without_proxy(text)
 
 
 def test_no_proxy_is_heeded(rules):
@@ -188,7 +188,7 @@ def test_a_tools_proxy_spares_what_the_tool_exempts_and_other_tools_mirrors(rule
     found, names = rules(), ["x.a.test", "10.1.2.3", "b.test", "pypi.org"]
     assert [n for n in names if found.proxy_for("https", Target(n, 443))] == ["pypi.org"]
     assert not allowed(found, "c.test")
-    assert owner.without_proxy(f"{proxy}org.gradle.caching=true").split() == [
+    assert mirrors_and_proxy.without_proxy(f"{proxy}org.gradle.caching=true").split() == [
         "org.gradle.caching=true"
     ]
 
