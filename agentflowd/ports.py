@@ -53,6 +53,13 @@ class Clock(Protocol):
     async def sleep_until(self, moment: float) -> None: ...
 
 
+class Load(Protocol):
+    cores: float
+
+    def idle_cores(self) -> float:
+        """Since the last call. None are if that was long ago, or if memory is short."""
+
+
 class Git(Protocol):
     """One repository's objects and refs. Refs are full names, commits are full hashes."""
 
@@ -155,6 +162,7 @@ class Site(Value):
     path: str  # The approver's PATH.
     policy: Policy  # With the plan's own `setup` and `verify` already in place.
     hosts: tuple[str, ...] = ()  # Those that `setup` and `verify` reached on an approved commit.
+    withdrawals: int = 0  # Reverts so far. What was built before one may be rejected work's.
 
 
 class Placement(Value):
@@ -192,6 +200,7 @@ class Check(Value):
     base: str
     command: str
     hosted: bool = False
+    seals: bool = False  # A first run of `verify` on a tree that is or may become the staging tip.
 
 
 class Runner(Protocol):

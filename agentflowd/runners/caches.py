@@ -1,14 +1,16 @@
-"""One worktree's home and package caches. Each run finds there what `setup` left, and no more."""
+"""One worktree's home and package caches. Each run finds there its layer's, and no more."""
 
-import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from agentflowd import durable
 from agentflowd.runners.settings import Copy
 from agentflowd.workspace import files
-from agentflowd.workspace.prepared_files import PreparedFiles, Tracked
+from agentflowd.workspace.borrowing import Borrower
+from agentflowd.workspace.layers import Written
+from agentflowd.workspace.prepared_files import Tracked, signature
 
 HOME = "home"
 _PLACES = {
@@ -56,42 +58,25 @@ def downloads() -> Iterator[tuple[str, Path]]:
 class Caches:
     """Its calls block, and no process may be using the caches during them."""
 
-    def __init__(self, worktree: Path) -> None:
-        self._top = worktree.with_name(f"{worktree.name}.caches")
-        self.path = self._top / "live"
-        self._record = self._top / "record"
+    def __init__(self, worktree: Path, lent: Path) -> None:
+        self.path = worktree.with_name(f"{worktree.name}.caches") / "live"
+        self.lent = lent
+        self.borrower = Borrower(self.path)
         self.clean = False
+        self._furnished: dict[str, str] = {}
 
-    def empty(self) -> None:
-        self._record.unlink(missing_ok=True)
-        files.remove(self.path)
-        (self.path / HOME).mkdir(parents=True)
-        for variable, folder in downloads():
-            for path in folder.glob(DOWNLOADS[variable][1]):
-                link = self.path / _PLACES[variable] / path.relative_to(folder)
-                link.parent.mkdir(parents=True, exist_ok=True)
-                if not link.is_symlink():
-                    link.symlink_to(path)
-
-    def seal(self) -> None:
-        """After `setup`: from now on every run starts from this."""
-        kept = PreparedFiles(volatile=os.listdir(self.path))
-        kept.record(self.path, Tracked(()), self._top / "spare")
-        self._keep(kept)
-        self.clean = True
-
-    def restore(self) -> None:
-        if self.clean:
-            return
-        if self._record.exists():
-            kept = PreparedFiles(**json.loads(self._record.read_bytes()))
+    def sweep(self) -> None:
+        if not self.clean:
+            self.path.mkdir(parents=True, exist_ok=True)
             self.path.chmod(0o700)
             files.remove(self.path / ".git")  # The one name that a sweep leaves alone.
-            if kept.sweep(self.path, Tracked(()), self._top / "spare"):
-                self._keep(kept)
-        else:
-            self.empty()
-        self.clean = True
+            self.borrower.sweep(Tracked(()), {})
+            self._furnished, self.clean = {}, True
+
+    def written(
+        self, takes: Callable[[str], object], enters: Callable[[str], object]
+    ) -> list[Written]:
+        return self.borrower.written(Tracked(()), self._furnished, takes, enters)
 
     def use(self, seen_as: str) -> dict[str, str]:
         """The variables that send each tool here."""
@@ -101,24 +86,22 @@ class Caches:
         return variables | {"UV_LINK_MODE": "copy"}
 
     def furnish(self, links: Mapping[str, str], copies: Iterable[Copy]) -> None:
-        """Put in the home what it lacks: links to what is shown of the owner's, and settings."""
-        if not files.is_direct(self.path, f"{HOME}/any"):
-            return
-        home = self.path / HOME
+        """Add what they lack: links to what is shown of the owner's home, and settings."""
+        with suppress(FileExistsError):
+            (self.path / HOME).mkdir()
+        links = {f"{HOME}/{name}": target for name, target in links.items()}
+        for variable, folder in downloads():
+            for path in folder.glob(DOWNLOADS[variable][1]):
+                links[f"{_PLACES[variable]}/{path.relative_to(folder)}"] = str(path)
         for name, target in sorted(links.items()):
-            if self._is_free(name):
-                (home / name).symlink_to(target)
+            self._add(name, partial(os.symlink, target))
         for copy in copies:
-            if self._is_free(copy.name):
-                (home / copy.name).write_bytes(os.fsencode(copy.text))
+            self._add(f"{HOME}/{copy.name}", partial(Path.write_bytes, data=os.fsencode(copy.text)))
 
-    def _is_free(self, name: str) -> bool:
+    def _add(self, name: str, make: Callable[[Path], object]) -> None:
         """An earlier run may have left links here, and none is followed."""
-        path = self.path / HOME / name
-        if os.path.lexists(path) or not files.is_direct(self.path / HOME, name):
-            return False
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return True
-
-    def _keep(self, kept: PreparedFiles) -> None:
-        durable.write(self._record, json.dumps(vars(kept)).encode())
+        places = self.path, self.lent
+        if all(files.is_direct(top, name) and not os.path.lexists(top / name) for top in places):
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            make(self.path / name)
+            self._furnished[name] = signature((self.path / name).lstat())

@@ -16,6 +16,8 @@ from agentflowd.core.model.facts import MAX_OUTPUT_CHARS, Outcomes
 from agentflowd.ports import Check, Site
 from agentflowd.runners import environment, processes, surroundings, temporary
 from agentflowd.runners.caches import Caches
+from agentflowd.runners.layer_store import pin
+from agentflowd.runners.lender import Lender, Loan
 from agentflowd.runners.loans import Loans
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.network import hints, learnt, reach
@@ -25,16 +27,17 @@ from agentflowd.runners.surroundings import Program, Surroundings
 from agentflowd.runners.wrapper.order import WrapperOrder
 from agentflowd.workspace import files
 from agentflowd.workspace.command import threaded
-from agentflowd.workspace.git import Repository
 from agentflowd.workspace.pool import Pool, Recipe, Worktree
 
 
 class ConfinedWorktree:
-    def __init__(self, machine: Machine, tree: Worktree) -> None:
+    def __init__(self, machine: Machine, lender: Lender, tree: Worktree) -> None:
         self.tree = tree
         self.slot = 0  # Given to each holder in turn.
         self._machine = machine
-        self._caches = Caches(tree.path)
+        self._lender = lender
+        self._loan: Loan | None = None
+        self._caches = Caches(tree.path, tree.pin / "caches")
         self._loans = Loans(tree.path)
         self._litter = tree.path.with_name(f"{tree.name}.litter")
         self._tidying = anyio.Lock(fast_acquire=True)
@@ -47,19 +50,20 @@ class ConfinedWorktree:
     async def fit(self, site: Site, commit: str, base: str) -> CommandRun | None:
         """Make it exactly this commit, set up. A `setup` that failed comes back as its run."""
         async with self._tidying:
-            needs_setup = await self._check_out(site, commit)
-            if needs_setup or not self._caches.clean:
-                await threaded(self._caches.empty if needs_setup else self._caches.restore)()
-        if not needs_setup:
-            return None
-        passed = environment.passed_names(site, hosted=False)
+            await self._check_out(site, commit)
+            if not self._caches.clean:
+                await threaded(self._caches.sweep)()
+        mounts = (await self._machine.sandbox(site.policy.sandbox.mode)).overlays
+        seen_as, passed = await self.seen_as(site), environment.passed_names(site, hosted=False)
+        self._loan = Loan(site, commit, base, self.tree, self._caches, seen_as, mounts)
         learns = commit == site.base
         setup = Program(_shell(site.policy.setup or ""), base, passed, traced=True, learns=learns)
-        run = await self._run(site, setup)
-        if run.passed:
-            await threaded(self._caches.seal)()
-        await self.tree.setup_done(passed=run.passed)
-        return None if run.passed else run.model_copy(update={"ending": "setup-failed"})
+        return await self._lender.lend(self._loan, partial(self._run, site, setup))
+
+    @property
+    def setup_seconds(self) -> float:
+        """Of the last `fit`."""
+        return self._loan.setup_seconds if self._loan else 0
 
     async def tidy(self) -> None:
         """Do ahead of time the cleaning that `fit` starts with."""
@@ -83,11 +87,9 @@ class ConfinedWorktree:
         await self._take_back()
         return await self.tree.amend(commit, paths)
 
-    async def _check_out(self, site: Site, commit: str) -> bool:
+    async def _check_out(self, site: Site, commit: str) -> None:
         await self._take_back()
-        seen_as = str(await self.seen_as(site))
-        recipe = Recipe(site.checkout, site.policy.setup, site.policy.copy_ignored, seen_as)
-        return await self.tree.checkout(commit, recipe)
+        await self.tree.checkout(commit, Recipe(site.checkout, site.policy.copy_ignored))
 
     async def _take_back(self) -> None:
         if self._loans.may_be_out:
@@ -103,7 +105,11 @@ class ConfinedWorktree:
     @threaded
     def _sweep(self) -> None:
         temporary.remove(self._litter)
-        self._caches.restore()
+        self._caches.sweep()
+        # A worktree with copies keeps its layer, which may be the only one for its path.
+        if self._loan and self._loan.layer and self._loan.mounts:
+            pin(self.tree.pin, None)
+            self._machine.layers.trim()
 
     @threaded
     def remove_litter(self) -> None:
@@ -118,6 +124,8 @@ class ConfinedWorktree:
         learns = reach.is_owners_code(site, check.commit, check.command)
         run = await self._run(site, replace(program, learns=learns))
         tests = await threaded(_counted)(folder, self.tree.path, await self.seen_as(site))
+        if check.seals and run.passed and self._loan:
+            await self._lender.seal_caches(self._loan)
         reached = await threaded(learnt.read)(self._machine.home, site) if learns else ()
         return run.model_copy(update={"tests": tests, "reached": reached})
 
@@ -187,12 +195,12 @@ def _counted(folder: Path, worktree: Path, seen_as: Path) -> Outcomes | None:
         files.remove(folder)
 
 
-class Stations:
+class ConfinedPool:
     """Workers have one pool of these, and checks another."""
 
-    def __init__(self, machine: Machine, repository: Repository, folder: Path) -> None:
-        self._machine = machine
-        self._pool = Pool(repository, folder)
+    def __init__(self, machine: Machine, lender: Lender, pool: Pool) -> None:
+        self._machine, self._lender = machine, lender
+        self._pool = pool
         self._stations: dict[str, ConfinedWorktree] = {}
 
     async def take(self) -> ConfinedWorktree:
@@ -237,6 +245,6 @@ class Stations:
 
     def _station(self, tree: Worktree, slot: int) -> ConfinedWorktree:
         if tree.name not in self._stations:
-            self._stations[tree.name] = ConfinedWorktree(self._machine, tree)
+            self._stations[tree.name] = ConfinedWorktree(self._machine, self._lender, tree)
         self._stations[tree.name].slot = slot
         return self._stations[tree.name]

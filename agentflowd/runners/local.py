@@ -18,8 +18,9 @@ from agentflowd.places import Home, rescue_refs
 from agentflowd.ports import Check, DiskFull, Job, Placement, Site, Unavailable
 from agentflowd.providers import provider
 from agentflowd.runners import environment, file_changes, logs, preflight, processes, programs
-from agentflowd.runners.confined_worktree import ConfinedWorktree, Stations
+from agentflowd.runners.confined_worktree import ConfinedPool, ConfinedWorktree
 from agentflowd.runners.launches import LaunchFolders
+from agentflowd.runners.lender import Lender
 from agentflowd.runners.machine import Machine, Seat
 from agentflowd.runners.runs import RunFolder
 from agentflowd.runners.sandbox.backends import Backend, Off
@@ -29,6 +30,7 @@ from agentflowd.runners.wrapper.order import ExitRecord, WrapperOrder
 from agentflowd.workspace import files
 from agentflowd.workspace.command import threaded
 from agentflowd.workspace.git import Repository
+from agentflowd.workspace.pool import Pool
 
 # Begins the name of an owner's session, which holds a station as a launch does.
 ATTACHED = "attached-"
@@ -56,8 +58,11 @@ class LocalRunner:
         self._machine = machine
         self._work = home.root_work(site.key)
         self._repository = Repository(site.git_dir)
-        self._workers = Stations(machine, self._repository, self._work / "workers")
-        self._checkers = Stations(machine, self._repository, self._work / "checks")
+        lender = Lender(machine, self._repository.git)
+        self._workers, self._checkers = (
+            ConfinedPool(machine, lender, Pool(self._repository, self._work / name))
+            for name in ("workers", "checks")
+        )
         self._approval = programs.ApprovedFiles(self._repository, site, self._work / "approved")
         self._leaving: list[Seated] = []
         self._seated = {
@@ -113,6 +118,7 @@ class LocalRunner:
             slot=station.slot,
             head=seated.start,  # `fit` has just forced a clean checkout of it, or raised.
             foreign_processes=tuple(pids),
+            setup_seconds=station.setup_seconds,
             missing_tools=tuple(t for t in placement.tools if not self._has_tool(station, t)),
         )
 
@@ -161,7 +167,8 @@ class LocalRunner:
 
     async def check(self, check: Check) -> CommandRun:
         async with self._checker() as station:
-            return await self._check(station, check)
+            run = await self._check(station, check)
+            return run.model_copy(update={"setup_seconds": station.setup_seconds})
 
     async def regenerate(self, check: Check, paths: Sequence[str]) -> str | CommandRun:
         async with self._checker() as station:
@@ -210,8 +217,9 @@ class LocalRunner:
         return self._approval
 
     def _has_tool(self, station: ConfinedWorktree, tool: str) -> bool:
-        named = str(station.tree.path / tool) if "/" in tool else tool
-        return programs.find(self.site, named) is not None
+        places = (station.tree.path, station.tree.prepared.lent)
+        named = [str(top / tool) for top in places] if "/" in tool else [tool]
+        return any(programs.find(self.site, each) for each in named)
 
     def _run(self, name: str, number: int) -> RunFolder:
         seated = self._seated.get(name)

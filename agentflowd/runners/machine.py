@@ -2,10 +2,12 @@
 
 import itertools
 import json
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, dataclass
 from typing import Self
+from weakref import WeakValueDictionary
 
 import anyio
 import structlog
@@ -14,11 +16,14 @@ from agentflowd import durable
 from agentflowd.core.common import Refusal
 from agentflowd.places import Home
 from agentflowd.ports import Unavailable
+from agentflowd.runners.layer_store import LayerStore
 from agentflowd.runners.sandbox.backends import Backend, Off
 from agentflowd.runners.sandbox.probe import probe
 from agentflowd.runners.spawner import Spawner
 from agentflowd.runners.wrapper.order import ExitRecord, WrapperOrder
 from agentflowd.workspace.command import threaded
+
+_WRITTEN_BACK_SECONDS = 60  # By then the system has written the files, and a sync costs little.
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,9 @@ class Machine(anyio.AsyncContextManagerMixin):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.slots = Slots(home)
         self.spawner = Spawner()
+        self.layers = LayerStore(home.work / "layers")
+        self.setting_up: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()  # By recipe.
+        self._will_sync = False
         self._sandboxes: dict[str, Backend] = {"off": Off()}
         self._probing = anyio.Lock()
         self.opening_pane = anyio.Lock()  # Two at once would each make the root a session.
@@ -97,6 +105,22 @@ class Machine(anyio.AsyncContextManagerMixin):
                 structlog.get_logger().warning("chore-failed", error=repr(error))
 
         return self._tasks.start_soon(guarded)
+
+    def tend_layers(self) -> None:
+        """After one was sealed."""
+        self.soon(threaded(self.layers.trim))
+        if not self._will_sync:
+            self._will_sync = True
+            self.soon(self._sync_layers)
+
+    async def _sync_layers(self) -> None:
+        await anyio.sleep(_WRITTEN_BACK_SECONDS)
+        self._will_sync = False
+        marks = await threaded(self.layers.unsynced)()
+        await anyio.run_process(["sync"], env={"PATH": os.defpath})
+        for mark in marks:
+            with suppress(FileNotFoundError):
+                mark.touch()
 
     async def sandbox(self, mode: str = "auto") -> Backend:
         """The back end that `sandbox.mode` means here. Refuses when none works."""

@@ -64,6 +64,7 @@ class Surroundings:
     def prepare(self, lender: loans.Loans) -> tuple[list[str], dict[str, str], Access]:
         """The command line, the variables and the files."""
         access = self.access()
+        self._lay_under(access)
         self.caches.furnish(self._home_links(access), self._settings)
         if self._moves:
             self._show_git(access)
@@ -111,6 +112,18 @@ class Surroundings:
     @property
     def private_home(self) -> str:
         return f"{self._caches_seen_as}/{caches.HOME}"
+
+    def _lay_under(self, access: Access) -> None:
+        if not (self.sandbox.overlays and self.caches.lent.exists()):
+            return
+        layer, scratch = self.caches.lent.resolve().parent, self.caches.path.parent
+        # An overlay keeps no access times.
+        places = {"caches": self._caches_seen_as} | (
+            {} if self.program.traced else {"tree": self._seen_as}
+        )
+        for part, place in places.items():
+            (work := scratch / f"{part}-work").mkdir(exist_ok=True)
+            access.beneath[place] = f"{layer}/{part}", str(work)
 
     def _show_git(self, access: Access) -> None:
         repository.move(access, self.site, self.worktree.with_suffix(".gitconfig"))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from agentflowd.core.common import Refusal
 from agentflowd.workspace import case_renames, files, ignored, objects, submodules
 from agentflowd.workspace.command import GitCommand, fields
-from agentflowd.workspace.prepared_files import PreparedFiles, is_bytecode, signature
+from agentflowd.workspace.prepared_files import PreparedFiles, is_bytecode
 
 DRAFT_INDEX = "draft-index"
 _WORTH_A_PACK = 100  # As for a fetch: fewer objects are written one by one.
@@ -26,21 +26,21 @@ class Collected(NamedTuple):
     with_ignored: str | None  # The same with the ignored new files, if any is worth keeping.
 
 
-def snapshot(git: GitCommand, fittings: PreparedFiles, writes: Collection[str] = ()) -> Collected:
+def snapshot(git: GitCommand, prepared: PreparedFiles, writes: Collection[str] = ()) -> Collected:
     """A file that `writes` names exactly is taken even if git ignores it."""
     draft = _empty_draft(git)
     try:
         # With its time, by which git knows which entries are too recent to trust.
         shutil.copy2(git.index, draft.index)
-        return _stage(draft, fittings, writes)
+        return _stage(draft, prepared, writes)
     except (Refusal, FileNotFoundError, PermissionError):
-        _clear_obstacles(Path(git.work_tree), fittings)
+        _clear_obstacles(Path(git.work_tree), prepared)
         _empty_draft(git)("read-tree", "HEAD")
-        return _stage(draft, fittings, writes)
+        return _stage(draft, prepared, writes)
 
 
 def submodule_edits(
-    git: GitCommand, fittings: PreparedFiles, store: GitCommand, commit: str
+    git: GitCommand, prepared: PreparedFiles, store: GitCommand, commit: str
 ) -> tuple[str, str] | None:
     """Two trees that differ by what was done inside submodules, which no snapshot holds.
 
@@ -48,7 +48,7 @@ def submodule_edits(
     """
     top = Path(git.work_tree)
     # One that is gone altogether is a change like any other.
-    inside = [path for path in fittings.submodules if stat.S_ISDIR(_mode(top, path))]
+    inside = [path for path in prepared.submodules if stat.S_ISDIR(_mode(top, path))]
     if not inside:
         return None
     draft, prefixes = _empty_draft(git), tuple(f"{path}/" for path in inside)
@@ -57,9 +57,9 @@ def submodule_edits(
     written = [
         path
         for path in map(os.fsdecode, listed)
-        if not (path.endswith("/") or is_bytecode(path) or path in fittings.made)
+        if not (path.endswith("/") or is_bytecode(path) or path in prepared)
     ]
-    touched = [p for p in fittings.made if p.startswith(prefixes) and _is_touched(top, p, fittings)]
+    touched = [p for p in prepared.made if p.startswith(prefixes) and _is_touched(top, p, prepared)]
     originals = submodules.contents(store, commit) if touched else {}
     deleted = {path for path in touched if path in originals and not _is_file(top, path)}
     written += [path for path in touched if path in originals and path not in deleted]
@@ -81,23 +81,23 @@ def _empty_draft(git: GitCommand) -> GitCommand:
     return replace(git, index=str(index))
 
 
-def _stage(git: GitCommand, fittings: PreparedFiles, writes: Collection[str]) -> Collected:
+def _stage(git: GitCommand, prepared: PreparedFiles, writes: Collection[str]) -> Collected:
     top = Path(git.work_tree)
     gone, present, hidden = set[str](), set[str](), set[str]()
     for state, path in _status(git):
         if state == "D":
             gone.add(path)
-        elif state == "!" or (state == "?" and fittings.covers(path)):
+        elif state == "!" or (state == "?" and prepared.covers(path)):
             hidden.add(path)
         elif state != " ":
             if stat.S_ISDIR((top / path).lstat().st_mode):
                 raise Refusal("nested-repository", f"{top}/{path} is a repository")
             present.add(path)
     old, new = case_renames.respelled(git)
-    present = (present - old) | new.difference(fittings.made)
-    present |= {path for path in writes if _is_deliverable(top, path, fittings, hidden)}
+    present = (present - old) | {path for path in new if path not in prepared}
+    present |= {path for path in writes if _is_deliverable(top, path, prepared, hidden)}
     tree = _write_tree(git, gone | old, present)
-    aside = ignored.worth_keeping(top, hidden, fittings.made, writes) - present
+    aside = ignored.worth_keeping(top, hidden, prepared, writes) - present
     whole = _write_tree(git, (), aside) if aside else tree
     return Collected(tree, whole if whole != tree else None)
 
@@ -112,18 +112,18 @@ def _status(git: GitCommand) -> Iterator[tuple[str, str]]:
         yield entry[1], entry[3:].removesuffix("/")
 
 
-def _is_deliverable(top: Path, path: str, fittings: PreparedFiles, hidden: set[str]) -> bool:
+def _is_deliverable(top: Path, path: str, prepared: PreparedFiles, hidden: set[str]) -> bool:
     return (
         not hidden.isdisjoint((path, *map(str, Path(path).parents)))
-        and path not in fittings.copied
+        and path not in prepared.copied
         and _is_file(top, path)
-        and _is_touched(top, path, fittings)
+        and _is_touched(top, path, prepared)
     )
 
 
-def _is_touched(top: Path, path: str, fittings: PreparedFiles) -> bool:
+def _is_touched(top: Path, path: str, prepared: PreparedFiles) -> bool:
     with suppress(OSError):
-        return fittings.made.get(path) != signature((top / path).lstat())
+        return not prepared.is_intact(path, (top / path).lstat())
     return True
 
 
@@ -149,12 +149,12 @@ def _write_tree(git: GitCommand, gone: Collection[str], present: Collection[str]
     return git("write-tree").line
 
 
-def _clear_obstacles(top: Path, fittings: PreparedFiles) -> None:
+def _clear_obstacles(top: Path, prepared: PreparedFiles) -> None:
     """Deal with what git cannot commit: a nested `.git`, a FIFO, a mode that bars reading."""
 
     def visit(path: str, status: os.stat_result) -> bool:
         mode = status.st_mode
-        if path == ".git" or fittings.made.get(path) == signature(status):
+        if path == ".git" or prepared.is_intact(path, status):
             return True
         storable = stat.S_ISREG(mode) or stat.S_ISDIR(mode) or stat.S_ISLNK(mode)
         if path.endswith("/.git") or not storable:

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -30,7 +30,7 @@ _MANIFEST = re.compile(
 
 
 def worth_keeping(
-    top: Path, listed: Iterable[str], made: Collection[str], writes: Collection[str]
+    top: Path, listed: Iterable[str], made: Container[str], writes: Collection[str]
 ) -> set[str]:
     """`listed` are the files and whole folders that git ignores, and `made` what no worker made."""
 

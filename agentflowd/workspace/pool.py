@@ -1,9 +1,7 @@
 """Reused worktrees under one folder. Workers and checks each have a pool of their own.
 
     tree = pool.take()                       # or pool.claim(name), after a restart
-    if await tree.checkout(commit, recipe):
-        ...                                  # run `setup` in tree.path
-        await tree.setup_done(passed=...)
+    await tree.checkout(commit, recipe)
     ...                                      # run the worker in tree.path
     await tree.save(ref, parents)
     pool.release(tree)

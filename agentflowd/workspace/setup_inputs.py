@@ -8,42 +8,43 @@ import hashlib
 import os
 import re
 import stat
+import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple
 
-from agentflowd.workspace.objects import Difference
+Listing = dict[str, str]  # A commit's files, each with its mode and its hash.
 
 _LONG_AGO = 10**9  # Before any change time, so that `relatime` records the next access too.
 # Most tasks add one of these, and no tool looks for one by name: it lists their folder.
 _TEST_SOURCE = re.compile(r"(^|/)test_[^/]*\.py$|_test\.(py|go)$|\.(test|spec)\.[cm]?[jt]sx?$")
 
 
-class Inputs(TypedDict):
+class Inputs(NamedTuple):
     read: list[str]
     unlisted: list[str]  # The folders whose names `setup` never asked for.
 
 
-def are_changed(inputs: Inputs | None, changes: Collection[Difference]) -> bool:
-    if inputs is None:
-        return bool(changes)
-    read, unlisted = set(inputs["read"]), set(inputs["unlisted"])
+def are_changed(inputs: Inputs | None, old: Listing, new: Listing) -> bool:
+    changed = {path for path, _ in old.items() ^ new.items()}
+    if inputs is None or not changed.isdisjoint(inputs.read):
+        return bool(changed)
+    unlisted = set(inputs.unlisted)
 
-    def is_input(change: Difference) -> bool:
-        path = os.fsdecode(change.new.path)
-        is_edit = change.old_mode == change.new.mode
-        unseen = _TEST_SOURCE.search(path) and os.path.dirname(path) in unlisted
-        return path in read or not (is_edit or unseen)
+    def is_input(path: str) -> bool:
+        is_edit = old.get(path, "")[:6] == new.get(path, "")[:6]  # The mode is the same.
+        return not (is_edit or (_TEST_SOURCE.search(path) and os.path.dirname(path) in unlisted))
 
-    return any(map(is_input, changes))
+    return any(map(is_input, changed))
 
 
 def forget_accesses(top: Path, paths: Iterable[str]) -> None:
+    """Each also looks new, so that no cache lets a tool pass over it unread."""
+    now = time.time_ns()
     for path in (".git", "", *paths):
         with suppress(OSError):  # It then counts as read.
-            written = os.lstat(top / path).st_mtime_ns
-            os.utime(top / path, ns=(_LONG_AGO, written), follow_symlinks=False)
+            os.utime(top / path, ns=(_LONG_AGO, now), follow_symlinks=False)
 
 
 def used_git(top: Path) -> bool:
@@ -60,12 +61,12 @@ def accessed(top: Path, files: Collection[str], folders: Iterable[str]) -> Input
 
 def with_clones(inputs: Inputs, top: Path, files: Collection[str], made: Iterable[str]) -> Inputs:
     """Btrfs, XFS and APFS copy a file without reading it, so a copy counts as a reading."""
-    unread = dict(_sizes(top, set(files).difference(inputs["read"])))
+    unread = dict(_sizes(top, set(files).difference(inputs.read)))
     sizes = set(unread.values())
     alike = {path: size for path, size in _sizes(top, made) if size in sizes}
     sizes, contents = set(alike.values()), {_content(top / path) for path in alike}
     cloned = (p for p, size in unread.items() if size in sizes and _content(top / p) in contents)
-    return Inputs(read=[*inputs["read"], *cloned], unlisted=inputs["unlisted"])
+    return Inputs(read=[*inputs.read, *cloned], unlisted=inputs.unlisted)
 
 
 def _was_read(path: Path) -> bool:

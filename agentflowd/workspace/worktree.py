@@ -10,21 +10,15 @@ from pathlib import Path
 
 from agentflowd import durable
 from agentflowd.core.common import Refusal, digest
-from agentflowd.workspace import (
-    beside_gc,
-    collecting,
-    files,
-    lfs,
-    objects,
-    setup_inputs,
-    submodules,
-)
+from agentflowd.workspace import beside_gc, collecting, files, lfs, objects, submodules
+from agentflowd.workspace.borrowing import Borrower
 from agentflowd.workspace.branches import POOLED
 from agentflowd.workspace.command import WHOLE_TREE, GitCommand, fields, threaded
 from agentflowd.workspace.objects import Difference
 from agentflowd.workspace.prepared_files import PreparedFiles, Tracked, signature
 
 _RECORD = ("locked", "commondir", "HEAD", "gitdir")
+_KEPT = ("recipe", "made", "copied", "submodules")
 _IGNORED = "New files that git ignores\n\nThey are no part of the work, which is the parent."
 
 
@@ -33,9 +27,7 @@ class Recipe:
     """What a worktree needs beside a commit's files."""
 
     checkout: str = ""  # The owner's, where `copy_ignored` files are.
-    setup: str | None = None
     copy_ignored: Sequence[str] = ()
-    seen_as: str = ""  # Where runs see the worktree. An environment holds that path.
 
 
 class Worktree:
@@ -50,56 +42,60 @@ class Worktree:
         self._notes = path.with_name(f"{path.name}.notes")
         self._admin = Path(git.git_dir, "worktrees", POOLED + digest(bytes(path))[-12:])
         self._loaded: PreparedFiles | None = None
-        self._awaiting_setup = PreparedFiles()
+        self.borrower = Borrower(path)
+        self.pin = self._notes / "layer"  # A link to the layer that it borrows.
 
     @threaded
-    def checkout(self, commit: str, recipe: Recipe) -> bool:
-        """Make it exactly this commit. True: run `setup` in it now, then call `setup_done`."""
+    def checkout(self, commit: str, recipe: Recipe) -> None:
+        """Make it exactly this commit, with its submodules and the copied files."""
         copies = files_to_copy(recipe)
-        wanted = digest(json.dumps([recipe.setup, recipe.seen_as, copies]))
+        wanted = digest(json.dumps(copies))
         with beside_gc.sheltered(self._objects, commit), self._exclusive(commit) as git:
             changes = self._changes(git, commit)
             self._scrub(git)
-            fitted = self._fittings.recipe == wanted and not self._outdated_by(changes, recipe)
-            if not fitted:
-                self._keep(PreparedFiles(volatile=self._fittings.volatile))
-                self.scrubbed = False
+            is_current = self.prepared.recipe == wanted and not self._outdated_by(changes)
+            if not is_current:
+                self._keep(PreparedFiles(self.pin / "tree"))
+                self.borrower, self.scrubbed = Borrower(self.path), False
                 self._scrub(git)
             self.scrubbed = False
             _reset(git, commit)
-            if fitted:
-                return False
+            if any(change.old_mode != change.new.mode for change in changes):
+                self.borrower.reset()
+            if is_current:
+                return
             submodules.fill(self._objects, commit, self.path)
-            self._awaiting_setup = replace(self._fittings, recipe=wanted, copied=list(copies))
             for path in copies:
                 if files.is_direct(self.path, path) and not os.path.lexists(self.path / path):
                     (self.path / path).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(Path(recipe.checkout, path), self.path / path)
-            tracked = _tracked(git)
-            if recipe.setup:
-                setup_inputs.forget_accesses(self.path, (*tracked.files, *tracked.folders))
-            else:
-                self._seal(tracked, self._awaiting_setup)
-            return bool(recipe.setup)
+            self._record(git, replace(self.prepared, recipe=wanted, copied=list(copies)))
 
-    @threaded
-    def setup_done(self, *, passed: bool = True) -> None:
-        """Note what `setup` read and made, and undo what it did to tracked files."""
-        made = self._awaiting_setup if passed else replace(self._awaiting_setup, recipe="")
-        used_git = setup_inputs.used_git(
-            self.path
-        )  # Its trace is gone once our own git has been here.
+    def tracked(self) -> Tracked:
+        """This blocks."""
         with self._exclusive() as git:
-            tracked = _tracked(git)
-            read = (
-                None
-                if used_git
-                else setup_inputs.accessed(self.path, tracked.files, tracked.folders)
-            )
-            # Otherwise git would write every file anew, and builds would seem out of date.
+            return _tracked(git)
+
+    def refresh(self) -> None:
+        """After files' times were changed, or git would write each anew. This blocks."""
+        with self._exclusive() as git:
             git("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
+
+    def undo_setup(self, *, passed: bool) -> None:
+        """Put back the tracked files. What a failed `setup` made stays, as no worker's work."""
+        self.refresh()
+        with self._exclusive() as git:
             _reset(git, "HEAD")
-            self._seal(tracked, made, read)
+            if not passed:
+                self._record(git, replace(self.prepared, recipe=""))
+
+    def give_up(self, paths: Collection[str]) -> None:
+        """These of its own files make way for a layer's. This blocks."""
+        if own := self.prepared.made.keys() & paths:
+            for path in own:
+                files.remove(self.path / path)
+            made = {path: mark for path, mark in self.prepared.made.items() if path not in own}
+            self._keep(replace(self.prepared, recipe="", made=made))
 
     @threaded
     def scrub(self) -> None:
@@ -128,7 +124,7 @@ class Worktree:
         with self._exclusive(parents[0]) as git, beside_gc.quarantined(self._objects) as store:
             git = replace(git, quarantine=store.quarantine)
             tree, with_ignored = self._snapshot(git, parents[0], writes)
-            if edits := collecting.submodule_edits(git, self._fittings, store, parents[0]):
+            if edits := collecting.submodule_edits(git, self.prepared, store, parents[0]):
                 titles = ("Stand-ins for the deleted files", "Edits inside submodules")
                 layers = list(zip(edits, titles, strict=True))
                 objects.publish(store, f"{ref}.submodules", [], layers)
@@ -146,7 +142,7 @@ class Worktree:
         try:
             self._notes.mkdir(parents=True, exist_ok=True)
             with files.locked(self._notes / "lock"):
-                self._loaded, self.scrubbed = None, False
+                self._loaded, self.scrubbed, self.borrower = None, False, Borrower(self.path)
                 for path in (self.path, self._admin, self._notes):
                     files.remove(path)
         except OSError as error:
@@ -217,7 +213,7 @@ class Worktree:
                 return changes
         except Refusal:
             self._objects("cat-file", "-e", f"{commit}^{{commit}}")
-        self._keep(PreparedFiles(volatile=self._fittings.volatile))
+        self._keep(PreparedFiles(self.pin / "tree"))
         self._register(commit)
         return []
 
@@ -227,46 +223,39 @@ class Worktree:
         is_current = not (self._admin / "reftable").is_dir()
         return written if is_current and objects.recall(written) else "HEAD"
 
-    def _outdated_by(self, changes: list[Difference], recipe: Recipe) -> bool:
-        if recipe.setup and setup_inputs.are_changed(self._fittings.inputs, changes):
-            return True
+    def _outdated_by(self, changes: list[Difference]) -> bool:
         return any(
-            objects.GITLINK in (old_mode, new.mode) or os.fsdecode(new.path) in self._fittings.made
+            objects.GITLINK in (old_mode, new.mode) or os.fsdecode(new.path) in self.prepared.made
             for _, old_mode, new in changes
         )
 
     def _scrub(self, git: GitCommand) -> None:
         if not self.scrubbed:
-            if self._fittings.sweep(self.path, _tracked(git), self._notes / "spare"):
-                self._keep(self._fittings)
+            if self.borrower.sweep(_tracked(git), self.prepared.made):
+                self._keep(replace(self.prepared, recipe=""))
             self.scrubbed = True
 
-    def _seal(
-        self, tracked: Tracked, fittings: PreparedFiles, read: setup_inputs.Inputs | None = None
-    ) -> None:
-        fittings.record(self.path, tracked, self._notes / "spare")
-        fittings.inputs = read and setup_inputs.with_clones(
-            read, self.path, tracked.files, fittings.made
-        )
-        self._keep(fittings)
+    def _record(self, git: GitCommand, prepared: PreparedFiles) -> None:
+        prepared.record(self.path, _tracked(git))
+        self._keep(prepared)
 
     @property
-    def _fittings(self) -> PreparedFiles:
+    def prepared(self) -> PreparedFiles:
         if self._loaded is None:
             record = self._notes / "fittings"
-            self._loaded = PreparedFiles(
-                **json.loads(record.read_bytes()) if record.exists() else {}
-            )
+            known = json.loads(record.read_bytes()) if record.exists() else {}
+            self._loaded = PreparedFiles(self.pin / "tree", *(known[k] for k in _KEPT if known))
         return self._loaded
 
-    def _keep(self, fittings: PreparedFiles) -> None:
-        durable.write(self._notes / "fittings", json.dumps(vars(fittings)).encode())
-        self._loaded = fittings
+    def _keep(self, prepared: PreparedFiles) -> None:
+        known = {key: getattr(prepared, key) for key in _KEPT}
+        durable.write(self._notes / "fittings", json.dumps(known).encode())
+        self._loaded = prepared
 
     def _snapshot(
         self, git: GitCommand, start: str, writes: Collection[str] = ()
     ) -> collecting.Collected:
-        found = collecting.snapshot(git, self._fittings, writes)
+        found = collecting.snapshot(git, self.prepared, writes)
         store = replace(self._objects, quarantine=git.quarantine)
         lfs.sync(store, start, found.with_ignored or found.tree)
         return found

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from agentflowd.runners.machine import Machine
 from tests.runners.rig import Rig
+from tests.support.tools import missing
 
 
 @pytest.fixture
@@ -18,4 +21,16 @@ async def rig(tmp_path, monkeypatch):
 @pytest.fixture(params=["bubblewrap", "landlock"])
 async def confined(rig, request):
     await rig.confine(request.param)
+    return rig
+
+
+@pytest.fixture(params=["overlays", "copies", "landlock"])
+async def lending(rig, request):
+    """In each of the ways in which a layer reaches a run."""
+    await rig.confine("landlock" if request.param == "landlock" else "bubblewrap")
+    backend = await rig.machine.sandbox(rig.mode)
+    if request.param == "copies":
+        rig.machine._sandboxes[rig.mode] = replace(backend, overlays=False)
+    elif request.param == "overlays" and not backend.overlays:
+        missing("bubblewrap 0.10 or later, for overlays")
     return rig

@@ -49,7 +49,10 @@ class Rig:
 
     def commit(self, files):
         for name, content in files.items():
-            write(self.repo / name, content)
+            if content is None:
+                (self.repo / name).unlink()
+            else:
+                write(self.repo / name, content)
         self.git("add", "-A")
         self.git("commit", "-qm", "Change")
         return self.git("rev-parse", "HEAD")
@@ -82,11 +85,11 @@ class Rig:
         self.mode = mode
         self.approve(sandbox={"mode": mode})
 
-    async def job(self, script, env=(), **fields):
+    async def job(self, script, env=(), despite_setup=False, **fields):
         """A prepared launch of a shell script, or of a command line."""
         name = next(self._names)
         self.bench = await self.runner.prepare(
-            Placement(launch=name, start=self.base, base=self.base)
+            Placement(launch=name, start=self.base, base=self.base, despite_setup=despite_setup)
         )
         command = ("sh", "-c", script) if isinstance(script, str) else script
         defaults = {
@@ -119,9 +122,9 @@ class Rig:
         launch = (job or self.last).launch
         return await self.runner.collect(launch, f"refs/agentflow/root/{launch}", [self.base])
 
-    async def check(self, command, commit=None, **fields):
+    async def check(self, command, commit=None, base=None, **fields):
         return await self.runner.check(
-            Check(commit=commit or self.base, base=self.base, command=command, **fields)
+            Check(commit=commit or self.base, base=base or self.base, command=command, **fields)
         )
 
     async def log(self, job, follow=False):

@@ -10,7 +10,7 @@ from agentflowd.workspace import case_renames, ignored
 from agentflowd.workspace.pool import Recipe
 from agentflowd.workspace.prepared_files import Tracked
 from tests.support.repos import Repo, listing, write
-from tests.workspace.test_pool import KEPT, PLAIN, SETUP, changed, prepared, sh
+from tests.workspace.test_pool import KEPT, PLAIN, changed, installed, prepared, sh
 
 pytestmark = pytest.mark.anyio
 
@@ -46,7 +46,7 @@ async def test_a_named_file_is_never_a_copied_one_or_one_behind_a_link(repo, poo
 
 @pytest.mark.parametrize("edited", [True, False])
 async def test_a_named_file_of_setups_is_work_once_it_is_changed(repository, pool, base, edited):
-    tree = await prepared(pool, base, SETUP)
+    tree = await installed(pool, base)
     write(tree.path, {"build/out": "by the worker"} if edited else {})
 
     saved = await tree.save(KEPT, [base], ["build/out"])
@@ -169,9 +169,9 @@ async def test_what_is_done_inside_a_submodule_is_set_aside(
     head = library.git("rev-parse", "HEAD")
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{head},unfetched")
     base, tree = repo.commit({}), pool.take()
-    await tree.checkout(base, SETUP)
+    await tree.checkout(base, PLAIN)
     write(tree.path, {"lib/made.o": ""})
-    await tree.setup_done()
+    tree.undo_setup(passed=False)
     sh(tree, script)
 
     await tree.save(KEPT, [base])

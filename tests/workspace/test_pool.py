@@ -17,7 +17,6 @@ pytestmark = pytest.mark.anyio
 KEPT = "refs/agentflow/x/1"
 BASE_FILES = [".gitignore", "a.txt", "src", "src/b.txt"]
 PLAIN = Recipe()
-SETUP = Recipe(setup="install")
 INSTALLED = {".venv/pyvenv.cfg": "", ".venv/lib/dep.py": "safe", "build/out": "built"}
 
 
@@ -27,9 +26,14 @@ def sh(tree, script):
 
 async def prepared(pool, commit, recipe=PLAIN):
     tree = pool.take()
-    if await tree.checkout(commit, recipe):
-        write(tree.path, INSTALLED)
-        await tree.setup_done()
+    await tree.checkout(commit, recipe)
+    return tree
+
+
+async def installed(pool, commit):
+    tree = await prepared(pool, commit)
+    write(tree.path, INSTALLED)
+    tree.undo_setup(passed=False)
     return tree
 
 
@@ -173,12 +177,11 @@ async def test_one_commits_attributes_do_not_shape_the_next_ones_files(repo, poo
 
 
 async def test_a_new_daemon_claims_a_worktree_as_it_was(repository, pool, base, tmp_path):
-    first, second = await prepared(pool, base, SETUP), await prepared(pool, base, SETUP)
+    first, second = await installed(pool, base), await installed(pool, base)
     write(first.path, {"a.txt": "work"})
     restarted = Pool(repository, tmp_path / "pool")
     claimed, taken = restarted.claim(first.name), restarted.take()
     assert taken.path == second.path
-    assert not await taken.checkout(base, SETUP)
     work = await claimed.save(KEPT, [base])
     assert await changed(repository, base, work) == {"a.txt": "modified"}
 
@@ -207,61 +210,6 @@ async def test_many_worktrees_are_made_and_saved_at_once(repo, repository, pool,
     for number in range(8):
         saved = await changed(repository, base, f"refs/agentflow/x/{number}")
         assert saved == {f"file{number}": "added"}
-
-
-async def test_setup_is_kept_while_a_runs_leftovers_go(repo, pool, base):
-    tree = await prepared(pool, base, SETUP)
-    installed = listing(tree.path)
-    write(tree.path, {".venv/lib/__pycache__/dep.pyc": "", ".venv/lib/x.pth": "", "build/o": ""})
-    assert not await tree.checkout(repo.commit({"a.txt": "next"}), SETUP)
-    assert listing(tree.path) == installed
-
-
-@pytest.mark.parametrize("cause", ["command", "path", "edit", "deletion", "link"])
-async def test_setup_starts_afresh_when_it_may_be_out_of_date(repo, pool, base, cause):
-    tree = await prepared(pool, base, SETUP)
-    recipes = {"command": Recipe(setup="other"), "path": Recipe(setup="install", seen_as="/other")}
-    scripts = {
-        "edit": "cd .venv/lib; cp -p dep.py was; printf evil > dep.py; touch -r was dep.py",
-        "deletion": "rm .venv/lib/dep.py",
-        "link": "mv .venv/lib elsewhere; ln -s ../elsewhere .venv/lib",
-    }
-    repo.git("status")  # Lets the file system's clock tick.
-    sh(tree, scripts.get(cause, ":"))
-    assert await tree.checkout(base, recipes.get(cause, SETUP))
-    assert not (tree.path / ".venv").exists()
-
-
-async def test_runs_that_rebuild_what_setup_built_pay_for_setup_once_more_at_most(pool, base):
-    tree = await prepared(pool, base, SETUP)
-    write(tree.path, {"build/out": "rebuilt"})
-    pool.release(tree)
-    assert await prepared(pool, base, SETUP) is tree
-    for script in ("echo rebuilt > build/out", "rm -r build", "echo again > build/out"):
-        sh(tree, script)
-        assert not await tree.checkout(base, SETUP)
-        assert (tree.path / "build/out").read_text() == "built"
-
-
-@pytest.mark.parametrize("passed", [True, False])
-async def test_what_setup_did_is_never_a_workers_work(repository, pool, base, passed):
-    tree = pool.take()
-    assert await tree.checkout(base, SETUP)
-    write(tree.path, {**INSTALLED, "a.txt": "by setup", "src/gen/made": ""})
-    await tree.setup_done(passed=passed)
-    write(tree.path, {".venv/lib/dep.py": "edited", ".venv/lib/more.py": "", "src/gen/mine": ""})
-    work = await tree.save(KEPT, [base])
-    assert await changed(repository, base, work) == {"src/gen/mine": "added"}
-
-
-async def test_a_setup_that_failed_or_was_cut_short_runs_again(pool, base):
-    tree = pool.take()
-    await tree.checkout(base, SETUP)
-    write(tree.path, INSTALLED)
-    assert await tree.checkout(base, SETUP)
-    await tree.setup_done(passed=False)
-    assert await tree.checkout(base, SETUP)
-    assert listing(tree.path) == BASE_FILES
 
 
 async def test_copied_files_follow_the_owners_and_are_never_committed(repo, pool, base):
@@ -308,7 +256,7 @@ async def test_an_export_is_the_whole_commit_and_read_only(repo, repository, tmp
 
 
 async def test_removal_leaves_nothing_also_after_a_restart(repo, pool, base, tmp_path):
-    tree = await prepared(pool, base, SETUP)
+    tree = await installed(pool, base)
     sh(tree, "chmod 0 src .venv/lib")
     pool.release(tree)
     await Pool(Repository(repo.git_dir), tmp_path / "pool").remove()

@@ -1,12 +1,12 @@
 """`setup` runs again exactly when something that it may have depended on has changed."""
 
-import subprocess
-
 import pytest
 
 from agentflowd.workspace import setup_inputs
-from agentflowd.workspace.pool import Recipe
+from tests.runners.conftest import rig
 from tests.support.daemon import task
+
+__all__ = ["rig"]
 
 FILES = {
     "deps.any": "one\n",
@@ -17,12 +17,10 @@ FILES = {
 READS = "mkdir build; cat deps.any gen/* > build/out"
 
 
-async def runs_again(repo, pool, setup, change):
-    tree, recipe = pool.take(), Recipe(setup=setup)
-    assert await tree.checkout(repo.commit(FILES), recipe)
-    subprocess.run(["sh", "-ec", setup], cwd=tree.path, check=True)
-    await tree.setup_done()
-    return await tree.checkout(repo.commit(change), recipe)
+async def runs_again(rig, setup, change):
+    rig.approve(FILES, setup=f"{setup}; date +%N > id")
+    first = await rig.check("cat id")
+    return (await rig.check("cat id", rig.commit(change))).output != first.output
 
 
 @pytest.mark.anyio
@@ -43,14 +41,14 @@ async def runs_again(repo, pool, setup, change):
         ("sed -i s/n/m/ notes.txt", {"notes.txt": "edited\n"}, True),
     ],
 )
-async def test_setup_follows_what_it_read_listed_or_looked_for(repo, pool, setup, change, again):
-    assert await runs_again(repo, pool, setup, change) is again
+async def test_setup_follows_what_it_read_listed_or_looked_for(rig, setup, change, again):
+    assert await runs_again(rig, setup, change) is again
 
 
 @pytest.mark.anyio
-async def test_without_access_times_any_change_counts(repo, pool, monkeypatch):
+async def test_without_access_times_any_change_counts(rig, monkeypatch):
     monkeypatch.setattr(setup_inputs, "_was_read", lambda path: False)  # As on a `noatime` mount.
-    assert await runs_again(repo, pool, READS, {"notes.txt": "edited\n"})
+    assert await runs_again(rig, READS, {"notes.txt": "edited\n"})
 
 
 BUILDS = {"setup": "mkdir build && rev lib.txt > build/lib", "verify": "grep -q doog build/lib"}

@@ -32,7 +32,7 @@ def test_ignored_files_reach_setup_workers_and_checks_but_no_commit(project):
 
 
 def test_setup_is_paid_once_and_no_leftover_reaches_a_check(project):
-    project.repo.commit({".gitignore": "*.cache\n", **{f"{name}.txt": "" for name in "abc"}})
+    project.repo.commit({".gitignore": "*.cache\n", **{f"{name}.txt": name for name in "abc"}})
     setup = f"mkdir deps; echo good > deps/lib; echo x >> {project.signals}/setups"
     verify = "test -f deps/lib && ! ls -R | grep cache && touch x.cache deps/x.cache"
     project.policy(setup=setup, verify=verify, max_checks=1)
@@ -44,7 +44,7 @@ def test_setup_is_paid_once_and_no_leftover_reaches_a_check(project):
     status = project.run(*tasks)
 
     assert (status["state"], status["budget"]["launches"]) == ("GOAL_COMPLETE", 3)
-    assert project.signalled("setups").count("x") == 2  # The workers' worktree, and the checks'.
+    assert project.signalled("setups").count("x") == 1
     assert "deps/lib" not in project.staged()
 
 

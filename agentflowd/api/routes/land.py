@@ -1,5 +1,7 @@
 """Routes that sync, land and retire a root."""
 
+from anyio import to_thread
+
 from agentflowd.api.replies import AllRoots, Body, Chosen, Repo, RootId, router
 from agentflowd.core.model.field_types import Line
 from agentflowd.core.staging import syncs_and_reverts
@@ -58,6 +60,9 @@ async def clean(roots: AllRoots, body: Clean, repo: Repo = None, root: RootId = 
     async with roots.approving:
         found = await roots.matching(repo, root)
         retired, kept = await cleaning.clean(roots, found, body.drop, dry_run=body.dry_run)
+        if not body.dry_run:
+            in_use = [each.identity.git_dir for each in roots.all.values()]
+            await to_thread.run_sync(roots.world.machine.layers.trim, in_use)
     dropped = {name: commits for name, commits in retired.items() if commits}
     return Cleaned(dry_run=body.dry_run, retired=list(retired), dropped=dropped, kept=kept)
 

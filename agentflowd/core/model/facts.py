@@ -13,6 +13,8 @@ MAX_HANDED_ON_CHARS = 64_000
 
 TroubleKind = Literal["usage-limit", "outage", "login", "unknown-model"]
 NoticeKind = Literal["request", "halt", "completion"]
+# What a root's time goes to. The three after "checks" are waited for.
+Activity = Literal["agents", "setup", "checks", "owner", "provider", "ci", "daemon"]
 
 
 class Change(Value):
@@ -54,6 +56,7 @@ class CommandRun(Value):
     tests: Outcomes | None = None  # None: no known test runner was seen.
     reached: tuple[str, ...] = ()  # On the approved commit: the hosts of `setup` and `verify`.
     denied: tuple[str, ...] = ()  # Each as host:port.
+    setup_seconds: float = 0  # Of this call: in `setup`, or waiting for it.
 
     @property
     def passed(self) -> bool:
@@ -132,6 +135,7 @@ class PreparedWorktree(Value):
     foreign_processes: tuple[int, ...] = ()
     missing_tools: tuple[str, ...] = ()
     pane: str | None = None
+    setup_seconds: float = 0  # Of this call: in `setup`, or waiting for it.
 
 
 class SkillPin(Value):

@@ -59,7 +59,7 @@ def blockers(git: GitCommand, commit: str) -> Iterator[str]:
 
 
 def _copies(site: Site) -> dict[str, str]:
-    return files_to_copy(Recipe(site.checkout, copy_ignored=site.policy.copy_ignored))
+    return files_to_copy(Recipe(site.checkout, site.policy.copy_ignored))
 
 
 def _ignore_rules(git: GitCommand) -> bytes:

@@ -39,6 +39,7 @@ class Access:
         self.levels: dict[str, Level] = {"/": "hide", **(levels or {})}
         self.links: dict[str, str] = {}  # Those that lead to what is shown.
         self.sources: dict[str, str] = {}  # What appears at a path other than its own.
+        self.beneath: dict[str, tuple[str, str]] = {}  # An overlay's lower and its work folder.
 
     def grant(self, level: Level, *paths: StrPath) -> None:
         for path in paths:

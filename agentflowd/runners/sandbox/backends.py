@@ -20,6 +20,7 @@ DEVICES = tuple(
 class Off:
     name: ClassVar = "off"
     moves: ClassVar = False  # Whether it can show a folder at another path.
+    overlays: ClassVar = False
     limits_network: ClassVar = False
 
     def confine(self, order: WrapperOrder, access: Access) -> WrapperOrder:
@@ -33,6 +34,7 @@ class Bubblewrap:
     program: str
     landlock_abi: int = 0  # Mounts cannot hide an abstract socket, but Landlock's scope can.
     limits_network: bool = True  # A setuid bwrap cannot, nor can one in some containers.
+    overlays: bool = False  # They need version 0.10, and a file system that can hold one.
 
     def confine(self, order: WrapperOrder, access: Access) -> WrapperOrder:
         argv = [self.program, "--unshare-pid", "--unshare-ipc", "--new-session"]
@@ -42,7 +44,12 @@ class Bubblewrap:
         argv += ["--dev", "/dev", "--proc", "/proc"]
         masks = ["/"] if top == "hide" else []
         for path, level in access.changes():
-            if level != "hide":
+            if path in access.beneath:
+                (lower, work), upper = access.beneath[path], access.sources[path]
+                writing = ["--overlay", upper, work] if level == "write" else []
+                reading = ["--overlay-src", upper, "--ro-overlay"]
+                argv += ["--overlay-src", lower, *(writing or reading), path]
+            elif level != "hide":
                 kind = "dev-" if within(path, "/dev") else "" if level == "write" else "ro-"
                 argv += [f"--{kind}bind-try", access.sources.get(path, path), path]
             elif os.path.isdir(path):
@@ -65,6 +72,7 @@ class Bubblewrap:
 class Landlock:
     name: ClassVar = "landlock"
     moves: ClassVar = False
+    overlays: ClassVar = False
     limits_network: ClassVar = False
     abi: int
 
@@ -79,6 +87,7 @@ class Landlock:
 class Seatbelt:
     name: ClassVar = "seatbelt"
     moves: ClassVar = False
+    overlays: ClassVar = False
     limits_network: ClassVar = True
     program: str = "/usr/bin/sandbox-exec"
 

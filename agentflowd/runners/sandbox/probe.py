@@ -2,14 +2,18 @@
 
 import os
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from agentflowd.core.common import Refusal
 from agentflowd.runners.network import reach
 from agentflowd.runners.sandbox import system
+from agentflowd.runners.sandbox.access import Access
 from agentflowd.runners.sandbox.backends import Backend, Bubblewrap, Landlock, Seatbelt
 from agentflowd.runners.wrapper import landlock
 from agentflowd.runners.wrapper.order import ExitRecord, WrapperOrder
@@ -20,6 +24,7 @@ echo > written || exit
 (echo > ../outside) 2>/dev/null && { echo it allows a write outside; exit 1; }
 exit 0
 """
+_OVERLAY_TRIAL = "test ! -e gone && rm -r old && mkdir old && test ! -e old/file"
 
 
 async def probe(
@@ -43,6 +48,13 @@ async def probe(
                 continue
             network = reach.NOTHING if candidate.limits_network else None
             record = await run(candidate.confine(order._replace(network=network), access))
+            if record.status == 0 and isinstance(candidate, Bubblewrap):
+                trial = order._replace(argv=["/bin/sh", "-c", _OVERLAY_TRIAL], network=network)
+                has_overlays = (
+                    _lay_under(top, access)
+                    and (await run(candidate.confine(trial, access))).status == 0
+                )
+                return replace(candidate, overlays=has_overlays)
             if record.status == 0:
                 return candidate
             faults[kind] = record.output.strip() or record.ending
@@ -52,6 +64,17 @@ async def probe(
         f"No sandbox works here ({why or f'{mode} is for another system'}). Install bubblewrap or "
         'set `mode = "auto"` under [sandbox]; `mode = "off"` runs workers unconfined.',
     )
+
+
+def _lay_under(top: Path, access: Access) -> bool:
+    for folder in ("lower/old/file", "lower/gone", "work"):
+        (top / folder).mkdir(parents=True)
+    access.place("write", top / "open", f"{top}/open")
+    access.beneath[f"{top}/open"] = f"{top}/lower", f"{top}/work"
+    with suppress(OSError):
+        os.mknod(top / "open/gone", stat.S_IFCHR, 0)
+        return True
+    return False
 
 
 def _candidates() -> Iterator[tuple[str, Backend | str]]:

@@ -212,7 +212,9 @@ async def _try(
 
     async def work_through(runner: Runner) -> None:
         for command in pending:
-            runs[command] = await runner.check(Check(commit=commit, base=commit, command=command))
+            seals = command == site.policy.verify and commit == site.base
+            check = Check(commit=commit, base=commit, command=command, seals=seals)
+            runs[command] = await runner.check(check)
             if runs[command].ending == "setup-failed":
                 return
 

@@ -1,0 +1,150 @@
+"""A layer holds what `setup` and `verify` left: `tree/` from the worktree, and `caches/`.
+
+It never changes once it is sealed, so layers share their files by hard links, and no run is ever
+given one of those links. Everything here blocks.
+"""
+
+import filecmp
+import json
+import os
+import re
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from agentflowd.core.common import Value
+from agentflowd.workspace import files
+from agentflowd.workspace.setup_inputs import Inputs, Listing
+
+Part = Literal["tree", "caches"]
+
+# No build compares the times of these with those of its sources.
+_INSTALLED = re.compile(r"(^|/)(node_modules|site-packages)/[^.]")
+
+
+class Label(Value):
+    recipe: str  # All that `setup` depends on, but for the commit's files.
+    place: str  # All that a build depends on, likewise.
+    setup: str  # Layers with the same one hold the same run of `setup`.
+    tree: str  # Of the commit on which it was sealed.
+    is_owners: bool  # That was an approved commit.
+    writer: str = ""  # The last tree with workers' code on which `verify` wrote to it.
+    era: str = ""
+    is_warm: bool = False  # It has build caches.
+    built: tuple[str, ...] = ()  # Those of them that lie among the tracked files.
+    replaced: tuple[str, ...] = ()  # The copied files and submodules' files that `setup` changed.
+    hosts: tuple[str, ...] = ()  # Reached in making it, and not asked again by those who borrow it.
+    entries: int = 0
+    size: int = 0
+    sealed_ns: int = 0
+    boot: float = 0
+
+
+class Sources(Value):
+    """The tracked files that it was made from."""
+
+    files: Listing
+    dates: dict[str, int]  # As its caches know them. A file that a run changed has none.
+    inputs: Inputs | None
+
+
+@dataclass(eq=False)
+class Layer:
+    path: Path
+    label: Label
+
+    @property
+    def sources(self) -> Sources:
+        return _sources(self.path)
+
+
+@lru_cache(maxsize=8)
+def _sources(layer: Path) -> Sources:
+    return Sources(**json.loads((layer / "sources").read_bytes()))
+
+
+class Written(NamedTuple):
+    path: str
+    status: os.stat_result | None  # None: it was removed.
+
+
+class Draft:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.entries = self.size = 0
+        for part in ("tree", "caches"):
+            (path / part).mkdir(parents=True)
+
+    def link(self, layer: Layer, part: Part, top: str = "") -> None:
+        """Take that folder or file of another layer, if it has one, in the place of its own."""
+        source, target = layer.path / part / top, self.path / part / top
+        if not (os.path.lexists(source) and files.is_direct(layer.path / part, top)):
+            return
+
+        def visit(path: str, status: os.stat_result) -> bool:
+            if stat.S_ISDIR(status.st_mode):
+                os.mkdir(f"{target}{path}", status.st_mode)
+            else:
+                os.link(f"{source}{path}", f"{target}{path}", follow_symlinks=False)
+            self._count(status)
+            return True
+
+        self._make_way(part, os.path.dirname(top), set())
+        files.remove(target)
+        visit("", status := source.lstat())
+        if stat.S_ISDIR(status.st_mode):
+            files.walk(source, lambda path, status: visit(f"/{path}", status))
+
+    def absorb(
+        self, part: Part, live: Path, written: Iterable[Written], like: Layer | None = None
+    ) -> None:
+        """Move in what a run wrote. An installed file that `like` has too is kept only once."""
+        made = set[str]()
+        for path, status in written:
+            source, target = f"{live}/{path}", self.path / part / path
+            if status and stat.S_ISDIR(status.st_mode):
+                self._make_way(part, path, made)
+            elif status:
+                self._make_way(part, os.path.dirname(path), made)
+                files.remove(target)
+                if stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IRUSR:
+                    os.chmod(source, status.st_mode | stat.S_IRUSR)
+                if like and _is_twin(like.path / part, live, path, status):
+                    os.link(like.path / part / path, target)
+                else:
+                    os.rename(source, target)
+            elif files.is_direct(self.path / part, path):
+                files.remove(target)
+            if status:
+                self._count(status)
+
+    def _count(self, status: os.stat_result) -> None:
+        self.entries += 1
+        self.size += status.st_size
+
+    def _make_way(self, part: Part, folder: str, made: set[str]) -> None:
+        """Whatever is in the place of one of these folders goes, so no link is followed."""
+        if folder and folder not in made:
+            self._make_way(part, os.path.dirname(folder), made)
+            place = self.path / part / folder
+            if place.is_symlink() or not place.is_dir():
+                files.remove(place)
+                place.mkdir()
+            made.add(folder)
+
+
+def _is_twin(old: Path, new: Path, path: str, status: os.stat_result) -> bool:
+    if not (_INSTALLED.search(path) and stat.S_ISREG(status.st_mode)):
+        return False
+    with suppress(OSError):
+        twin = (old / path).lstat()
+        # Bytecode names its source's time.
+        is_dated = path.endswith(".py") and (new / path).with_name("__pycache__").exists()
+        is_alike = (twin.st_mode, twin.st_size) == (status.st_mode, status.st_size)
+        is_ours = is_alike and os.path.realpath(old / path) == str(old / path)
+        return is_ours and not is_dated and filecmp.cmp(old / path, new / path, shallow=False)
+    return False

@@ -1,0 +1,330 @@
+"""`setup` runs once, caches stay warm, and nothing reaches a run that should not."""
+
+import os
+import sys
+
+import anyio
+import pytest
+
+from agentflowd.runners import layer_store
+from agentflowd.runners.local import LocalRunner
+from agentflowd.runners.machine import Machine
+from tests.runners.rig import until
+from tests.support.daemon import task
+from tests.support.tools import system_tool
+
+pytestmark = pytest.mark.anyio
+
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup")
+INSTALL = (
+    "cat deps > /dev/null; mkdir -p .venv/lib build src/gen; : > .venv/pyvenv.cfg; "
+    "echo safe > .venv/lib/dep.py; echo built > build/out; : > src/gen/made; date +%N > .venv/id"
+)
+FILES = {"deps": "one\n", "src/a.txt": "one\n", ".gitignore": "build/\n"}
+LOOK = "cat .venv/id .venv/lib/dep.py build/out; find .venv build src | sort"
+CACHED = 'cat "$GOCACHE/entry" .mypy_cache/entry 2>/dev/null; :'
+
+
+def caching(word):
+    return (
+        f'mkdir -p "$GOCACHE" .mypy_cache; echo "*" > .mypy_cache/.gitignore; '
+        f'yes {word} | head -1 | tee "$GOCACHE/entry" > .mypy_cache/entry; '
+        'head -c 50000 /dev/zero > "$GOCACHE/$$-$(date +%N)"'
+    )
+
+
+async def cached(rig, commit=None, base=None):
+    return set((await rig.check(CACHED, commit, base)).output.split())
+
+
+def layers(rig):
+    return list(rig.home.work.glob("layers/*/*"))
+
+
+def next_root(rig, machine=None, **fields):
+    site = rig.site("next").model_copy(update=fields)
+    rig.runner = LocalRunner(rig.home, site, machine or rig.machine)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "cd .venv/lib; cp -p dep.py was; printf evil > dep.py; touch -r was dep.py",
+        "rm .venv/lib/dep.py; touch .venv/lib/x.pth build/o",
+        "mv .venv/lib elsewhere; ln -s ../elsewhere .venv/lib",
+        "rm -r build src; mkdir src build; chmod 0 .venv",
+    ],
+)
+async def test_what_a_run_does_to_setups_files_is_undone_without_another_setup(lending, damage):
+    lending.approve(FILES, setup=INSTALL)
+    first = await lending.check(LOOK)
+
+    assert (await lending.check(damage)).passed
+
+    assert (await lending.check(LOOK)).output == first.output
+    assert "safe\nbuilt" in first.output
+
+
+@pytest.mark.parametrize("lending", ["overlays", "copies"], indirect=True)
+async def test_one_setup_serves_workers_checks_later_roots_and_later_daemons(lending):
+    rig, seen = lending, set()
+    rig.approve(FILES, setup=INSTALL)
+
+    async def look():
+        seen.add((await rig.check("cat .venv/id")).output.strip())
+
+    async with anyio.create_task_group() as tasks:
+        for _ in range(3):
+            tasks.start_soon(look)
+    seen.add((await rig.work("cat .venv/id")).last_words)
+    seen.add((await rig.work("cat .venv/id; touch x 2>/dev/null", role="review")).last_words)
+    await rig.runner.clean()
+    rig.approve({"src/a.txt": "edited\n"})
+    async with Machine(rig.home) as machine:
+        next_root(rig, machine)
+        await look()
+        await rig.runner.clean()
+
+    assert len(seen) == 1 and seen.pop().isdigit()
+
+
+@pytest.mark.parametrize("cause", ["command", "variable", "copied", "opening"])
+async def test_setup_runs_anew_when_something_outside_the_commit_may_differ(
+    rig, monkeypatch, tmp_path, cause
+):
+    (rig.repo / "build").mkdir()
+    (rig.repo / "build/key").write_text("one")
+    opened = {"readable": [str(tmp_path / "owner")]} if cause == "opening" else {}
+    rig.approve(FILES, {"env": ["FLAVOUR"], **opened}, setup=INSTALL, copy_ignored=["build/key"])
+    first = await rig.check("cat .venv/id")
+
+    if cause == "command":
+        rig.approve(setup=f"{INSTALL}; :")
+    elif cause == "variable":
+        monkeypatch.setenv("FLAVOUR", "other")
+    elif cause == "copied":
+        (rig.repo / "build/key").write_text("two")
+    else:
+        await rig.runner.clean()
+        next_root(rig)
+
+    assert (await rig.check("cat .venv/id")).output != first.output
+
+
+async def test_another_setup_starts_from_the_downloads_and_from_nothing_else(lending):
+    fetch = (
+        'mkdir -p "$UV_CACHE_DIR"; for in in "$UV_CACHE_DIR" "$HOME" .; do touch $in/$(cat deps).x'
+    )
+    lending.approve(FILES, setup=f"{fetch}; done")
+    await lending.check(":")
+
+    run = await lending.check('ls "$UV_CACHE_DIR" "$HOME" .', lending.commit({"deps": "two\n"}))
+
+    assert [name for name in run.output.split() if name.endswith(".x")].count("one.x") == 1
+    assert run.output.count("two.x") == 3
+
+
+async def test_a_setup_that_a_worker_changed_seeds_no_other(lending):
+    lending.approve({"s": 'mkdir -p "$UV_CACHE_DIR"\n'}, setup=". ./s")
+    await lending.check(":")
+    await lending.check(":", lending.commit({"s": 'touch "$UV_CACHE_DIR/poison"\n'}))
+
+    run = await lending.check('ls "$UV_CACHE_DIR"', lending.commit({"s": ": other\n"}))
+
+    assert (run.passed, run.output) == (True, "")
+
+
+@pytest.mark.parametrize("passed", [True, False])
+async def test_what_setup_did_is_never_a_workers_work(lending, passed):
+    rig = lending
+    rig.approve(FILES, setup=f"{INSTALL}; echo by setup > src/a.txt; {str(passed).lower()}")
+    edits = "echo edited > .venv/lib/dep.py; touch .venv/lib/more.py src/gen/mine; rm -r build"
+
+    await rig.work(edits, despite_setup=True)
+
+    commit = (await rig.collect()).commit
+    assert rig.git("diff", "--name-only", rig.base, commit) == "src/gen/mine"
+
+
+async def test_a_worker_can_remove_and_replace_folders_that_have_lent_files(lending):
+    rig = lending
+    rig.approve(FILES | {"old/b.txt": "b"}, setup=f"{INSTALL}; touch old/made")
+
+    await rig.work("mv old new && rm -r src && mkdir src && echo two > src/a.txt")
+
+    changes = rig.git(
+        "diff", "--name-status", "--no-renames", rig.base, (await rig.collect()).commit
+    )
+    assert {"D\told/b.txt", "A\tnew/b.txt", "M\tsrc/a.txt"} <= set(changes.splitlines())
+    rig.runner.retain([])
+    assert (await rig.work("ls old/made src/gen/made")).status == 0
+
+
+async def test_what_setup_changed_of_a_copied_file_reaches_the_run(lending):
+    lending.approve({".gitignore": ".env\n"}, setup="echo more >> .env", copy_ignored=[".env"])
+    (lending.repo / ".env").write_text("mine\n")
+
+    for _ in range(2):
+        assert (await lending.check("cat .env")).output == "mine\nmore\n"
+
+
+@pytest.mark.parametrize("setup", [INSTALL, None])
+async def test_caches_serve_their_own_tree_at_once_and_others_once_it_has_landed(lending, setup):
+    rig = lending
+    rig.approve(FILES, setup=setup)
+    await rig.check(caching("base"), seals=True)
+    work, later = rig.commit({"src/a.txt": "two\n"}), rig.commit({"src/a.txt": "three\n"})
+
+    await rig.check(caching("work"), work, seals=True)
+
+    assert await cached(rig, work) == {"work"}
+    assert await cached(rig, later) == {"base"}
+    assert await cached(rig, later, base=work) == {"work"}
+
+
+async def test_a_poisoned_cache_reaches_no_other_run(lending):
+    rig = lending
+    rig.approve(FILES, setup=INSTALL)
+    await rig.check(caching("good"), seals=True)
+    work = rig.commit({"src/a.txt": "two\n"})
+
+    assert (await rig.work(caching("evil"))).status == 0
+    await rig.collect()
+    rig.runner.retain([])
+    await rig.check(caching("evil"), work)
+    await rig.check(f"{caching('evil')}; false", work, seals=True)
+
+    assert await cached(rig, work, base=work) == {"good"}
+    assert "evil" not in (await rig.work(CACHED)).last_words
+
+
+@pytest.mark.parametrize("end", ["rejected", "abandoned", "landed"])
+async def test_staged_works_caches_last_only_as_long_as_that_work(rig, end):
+    rig.approve(FILES, setup=INSTALL)
+    await rig.check(caching("base"), seals=True)
+    work = rig.commit({"src/a.txt": "two\n"})
+    await rig.check(caching("work"), work, seals=True)
+    later = rig.commit({"src/a.txt": "three\n"})
+    assert await cached(rig, later, base=work) == {"work"}
+
+    if end == "rejected":
+        rig.runner.site = rig.site().model_copy(update={"withdrawals": 1})
+    else:
+        await rig.runner.clean()
+        rig.base = later if end == "landed" else rig.base
+        next_root(rig)
+
+    seen = await cached(rig, later, base=later if end == "rejected" else None)
+    assert seen == {"work" if end == "landed" else "base"}
+
+
+async def test_only_caches_that_their_tools_validate_are_kept(lending):
+    lending.approve(FILES)
+    others = (
+        'mkdir dist; for in in dist "$HOME" "$XDG_CACHE_HOME"; do mkdir -p $in; touch $in/state'
+    )
+    await lending.check(f"{caching('x')}; {others}; done; touch a.tsbuildinfo", seals=True)
+
+    run = await lending.check('ls dist a.tsbuildinfo "$HOME/state" "$XDG_CACHE_HOME" 2>/dev/null')
+
+    assert run.output == ""
+    assert await cached(lending) == {"x"}
+
+
+async def test_build_caches_carry_over_to_another_setup(lending):
+    lending.approve(FILES, setup=INSTALL)
+    await lending.check(caching("base"), seals=True)
+
+    run = await lending.check(CACHED, lending.commit({"deps": "two\n"}))
+
+    assert run.output == "base\nbase\n"
+
+
+async def test_bytecode_is_reused_and_never_stands_in_for_other_source(lending):
+    rig, python = lending, os.path.realpath(sys.executable)
+    rig.approve({"m.py": "x = 1\n", "old/n.py": ""})
+    show = f"{python} -S -v -c 'import m, old.n; print(\"x\", m.x)' 2>&1 | grep -E '^x|/m\\.'"
+    assert "created" in (await rig.check(show, seals=True)).output
+
+    assert "created" not in (await rig.check(show)).output
+    assert "x 2" in (await rig.check(show, rig.commit({"m.py": "x = 2\n"}))).output
+    gone = await rig.check(f"{python} -S -c 'import old'", rig.commit({"old/n.py": None}))
+    assert "ModuleNotFoundError" in gone.output
+
+
+@pytest.mark.sample("overlays")
+async def test_cargo_rebuilds_what_differs_in_a_worktree_that_is_older_than_its_cache(
+    lending, monkeypatch
+):
+    rig, cargo = lending, system_tool("cargo")
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
+    rig.path = f"{os.path.dirname(cargo)}:{rig.path}"
+    manifest = '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n'
+    main = 'fn main() {{ println!("says {}") }}'.format
+    rig.approve(
+        {"Cargo.toml": manifest, "src/main.rs": main(1), ".gitignore": "target\nCargo.lock"}
+    )
+    work = rig.commit({"src/main.rs": main(2)})
+    await rig.check(":", work)
+    older = await rig.runner._checkers.take()  # So that the build is made in another worktree.
+    assert "Compiling" in (await rig.check("cargo run", seals=True)).output
+    assert "Compiling" not in (await rig.check("cargo run")).output
+    rig.runner._checkers.release(older)
+
+    async def both(command):
+        async def one():
+            outputs.append((await rig.check(command, work)).output)
+
+        outputs = []
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(one)
+            tasks.start_soon(one)
+        return outputs
+
+    assert all("says 2" in output for output in await both("cargo run"))
+    assert not any("says" in output for output in await both("target/debug/app"))
+
+
+async def test_layers_that_are_outdated_or_too_many_go_but_never_one_in_use(rig, monkeypatch):
+    rig.approve(FILES, setup=INSTALL)
+    running = await rig.job(
+        "echo ready; until [ -e $AGENTFLOW_INBOX/go ]; do sleep 0.02; done; cat .venv/lib/dep.py"
+    )
+    await rig.start(running)
+    base = rig.base
+    for number in range(4):
+        tip = rig.commit({"src/a.txt": f"{number}\n"})
+        await rig.check(caching(number), tip, base, seals=True)
+        await rig.check(":", tip, base := tip)
+    await until(lambda: len(layers(rig)) <= 3)
+
+    monkeypatch.setattr(layer_store, "_MOST_IDLE", 0)
+    rig.machine.layers.trim([])
+    (rig.inbox(running) / "go").touch()
+
+    assert (await rig.runner.run(running)).last_words.endswith("safe")
+
+
+async def test_a_layer_that_a_power_cut_may_have_torn_is_not_used(rig, monkeypatch):
+    rig.approve(FILES, setup=INSTALL)
+    first = await rig.check("cat .venv/id")
+    await rig.runner.clean()
+    monkeypatch.setattr(layer_store.psutil, "boot_time", lambda: 1)
+
+    async with Machine(rig.home) as machine:
+        next_root(rig, machine)
+        assert (await rig.check("cat .venv/id")).output != first.output
+        await rig.runner.clean()
+
+
+def test_clean_empties_the_store_once_the_repository_has_no_root(own_project):
+    project = own_project
+    project.policy(setup="mkdir -p .venv; touch .venv/pyvenv.cfg")
+    project.run(task("a"))
+    project.post("land")
+    store = project.daemon.home / "work/layers"
+    assert list(store.glob("*/*"))
+
+    project.post("clean")
+
+    assert not list(store.glob("*/*"))
