@@ -13,7 +13,7 @@ USER_POLICY = "~/.config/agentflow/policy.toml"
 
 # Each key's comment, and what is shown when nothing was found.
 _KEYS: dict[str, tuple[str, Any]] = {
-    "setup": ("Prepares each worktree, in the sandbox. What it downloads is kept.", "make deps"),
+    "setup": ("Prepares worktrees, in the sandbox. What it makes is kept.", "make deps"),
     "verify": ("Must pass on the base, and for everything that lands.", "make test"),
     "shared": ("Any task may change these; a change makes `setup` run again.", ["deps.lock"]),
     "regenerate": ("Rebuilds the shared files after a conflict, without an agent.", "make lock"),

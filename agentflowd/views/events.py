@@ -93,7 +93,7 @@ def _news(state: Root, record: Record) -> str | None:
         case root.BaselineSettled(passed=True) if state.policy.verify:
             return "the base passes `verify`"
         case root.Started() if state.policy.setup:
-            return "started; each new worktree first runs `setup`"
+            return "started; `setup` runs first, unless an earlier run of it fits"
         case root.Halted():
             return "halted: nothing can move until you answer"
         case root.Started() | root.Paused() | root.Cancelled() | root.Completed():
