@@ -115,7 +115,7 @@ async def test_a_toolchain_works_and_no_edit_of_a_dependency_reaches_a_check(
     confined, toolchain, monkeypatch
 ):
     rig, name, source = confined, toolchain.__name__, confined.top / "source"
-    program = scratch_tool(name) if name == "pnpm" else Path(system_tool(name))
+    program = scratch_tool(name) if name in ("pnpm", "uv") else Path(system_tool(name))
     if name == "pip":  # A version manager's shim would look in the scratch HOME.
         program = Path(shutil.which("pip", path=f"{sys.base_prefix}/bin:{PATH}") or program)
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
@@ -136,7 +136,7 @@ async def test_a_toolchain_works_and_no_edit_of_a_dependency_reaches_a_check(
 
 
 async def test_uv_finds_an_interpreter_that_it_installed_for_the_owner(rig):
-    uv = Path(system_tool("uv"))
+    uv = scratch_tool("uv")
     name = f"cpython-{platform.python_version()}-linux-{platform.machine()}-gnu"
     installed = rig.top / "owner/.local/share/uv/python" / name / "bin"
     installed.mkdir(parents=True)

@@ -150,7 +150,7 @@ def gradle(rig):
 @pytest.mark.sample("uv", "git")
 async def test_it_fetches_from_the_owners_mirror(limited, internet, service, tool, monkeypatch):
     name = tool.__name__
-    program = scratch_tool(name) if name in ("pnpm", "gradle") else Path(system_tool(name))
+    program = scratch_tool(name) if name in ("pnpm", "gradle", "uv") else Path(system_tool(name))
     if name == "pip":  # A version manager's shim would look in the scratch HOME.
         program = Path(shutil.which("pip", path=f"{sys.base_prefix}/bin:{PATH}") or program)
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
