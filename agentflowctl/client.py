@@ -181,13 +181,14 @@ def read_within(seconds: float, path: str, *, json: bool) -> Reply:
 
 
 def status(*, line: bool) -> NoReturn:
+    seconds = _SECONDS_FOR_A_LINE if line else _SECONDS_FOR_STATUS
     try:
         if line and not selection.json:
             _status_line()
-        read_within(_SECONDS_FOR_STATUS, "status", json=selection.json).finish()
+        read_within(seconds, "status", json=selection.json).finish()
     except NoAnswer:
         message = (
-            f"The daemon with the home {home()} gave no answer in {_SECONDS_FOR_STATUS} s. If it "
+            f"The daemon with the home {home()} gave no answer in {seconds} s. If it "
             "was stopped, as by Ctrl-Z, let it go on with `fg` or `kill -CONT`."
         )
         fail(message, NO_DAEMON, "no-answer")

@@ -16,7 +16,15 @@ def main() -> None:
     parser.add_argument(
         "--version", action="version", version=f"agentflowd {version('agentflowd')}"
     )
-    parser.parse_args()
+    try:
+        parser.parse_args()
+    except SystemExit:
+        try:
+            print(end="", flush=True)  # At exit, Python would report a failure with a traceback.
+        except OSError as error:
+            sys.stdout = None
+            raise SystemExit(f"agentflowd could not write: {error.strerror}") from None
+        raise
 
     gc.disable()
     _import_without_extras()

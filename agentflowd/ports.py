@@ -79,6 +79,8 @@ class Git(Protocol):
     async def refs(self, prefix: str) -> dict[str, str]:
         """The refs of that name, folder or glob, each with its commit."""
 
+    async def delete_refs(self, prefix: str) -> None: ...
+
     async def merge_base(self, one: str, other: str) -> str | None: ...
 
     async def fork_point(self, ref: str, commit: str) -> str | None:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from agentflowd.core.model import Task
-from agentflowd.core.model.records import Clash, Replay
+from agentflowd.core.model.records import Clash, Delivery, Replay
 from agentflowd.core.staging import commit_messages
 from agentflowd.core.staging.commit_messages import Logged
+from agentflowd.ports import Git
 from agentflowd.supervisor.context import Context
 
 _FORMER = "_former"  # No task can have this id.
@@ -16,18 +17,53 @@ async def unlanded(context: Context, tip: str, ref: str, onto: str) -> tuple[str
     """The staged commits that `ref`, now at `onto`, lacks, and the commit that they build on."""
     fork = await _fork(context, tip, ref, onto)
     commits = await context.git.log(tip, [fork, onto])
-    landed = len(list(takewhile(bool, await held_by(context, onto, tip, commits))))
+    held = await held_by(context, onto, tip, commits, context.root.deliveries)
+    landed = len(list(takewhile(lambda each: each.commit in held, commits)))
     return commits[landed - 1].commit if landed else fork, commits[landed:]
 
 
-async def held_by(context: Context, other: str, tip: str, commits: Sequence[Logged]) -> list[bool]:
-    """Which of these commits of `tip` the history of `other` has in another form."""
+async def held_by(
+    context: Context, other: str, tip: str, commits: Sequence[Logged], had: Sequence[Delivery]
+) -> set[str]:
+    """Those of these commits of `tip` that the history of `other` has in another form."""
     root, git = context.root, context.git
-    theirs = await git.log(other, [tip]) if commits else []
-    by_hand = theirs and not all(commit_messages.task_of(root, each) for each in commits)
-    return commit_messages.held(
-        root, commits, theirs, await git.same_patch(tip, other) if by_hand else ()
-    )
+    if not (commits and (theirs := await git.log(other, [tip]))):
+        return set()
+    held = commit_messages.copied(root, commits, theirs)
+    if not all(commit_messages.task_of(root, each) for each in commits):
+        held |= await git.same_patch(tip, other)
+    # Only what a branch once had is known by less: a date or a change may be the same by chance.
+    for delivery in had:
+        given = set(map(root.as_staged, delivery.commits))
+        ours = [each for each in commits if each.commit in given]
+        if not (wanted := [each for each in ours if each.commit not in held]):
+            continue
+        before = await git.resolve(delivery.onto) or ours[0].parent or root.base
+        since = await git.log(other, [tip, before])
+        found, heirs = commit_messages.rewritten(root, ours, since, delivery.squashed_at)
+        held |= found
+        touched = {change.path for change in await git.changes(before, other)} if since else set()
+        for each in wanted if touched else ():
+            if each.commit not in held and await _is_folded_in(git, each, other, heirs, touched):
+                held.add(each.commit)
+    return held
+
+
+async def _is_folded_in(
+    git: Git, logged: Logged, head: str, heirs: Sequence[Logged], touched: set[str]
+) -> bool:
+    """Whether a revert finds some of the commit to take out.
+
+    A conflict counts only in a rewritten commit. Elsewhere it may be the owner's own edit.
+    """
+    changes = await git.changes(logged.parent, logged.commit) if logged.parent else ()
+    if paths := touched.intersection(change.path for change in changes):
+        for commit, is_heir in ((head, False), *((each.commit, True) for each in heirs[-1:])):
+            undone = await git.revert(commit, logged.commit, "Trial")
+            taken = {change.path for change in await git.changes(commit, undone.commit)}
+            if paths & (taken if is_heir else taken.difference(undone.conflicts)):
+                return True
+    return False
 
 
 async def replayed(

@@ -88,6 +88,23 @@ def test_a_commit_that_is_removed_while_the_checks_run_stays_out(project):
     assert landing.result()["state"] == "LANDED" and subjects(project) == ["Make a"]
 
 
+def test_a_gc_during_the_checks_leaves_the_commits_on_trial(project):
+    pause = f"echo once >> {project.signals}/checking; until test -e {project.signals}/go"
+    project.policy(verify=f"test ! -e mine || {{ {pause}; do sleep 0.02; done; }}")
+    project.run(task("a"))
+    project.repo.commit({"mine": "x"}, "Mine")
+    with ThreadPoolExecutor() as threads:
+        landing = threads.submit(project.post, "land", squash=True)
+        project.signalled("checking")
+        held = project.repo.git("log", "--format=%s", "--glob=refs/agentflow").split("\n")
+        project.repo.git("gc", "-q", "--prune=now")
+        project.signal("go")
+
+    assert landing.result()["state"] == "LANDED" and "Reach it" in held
+    assert project.signalled("checking").split() == ["once"]
+    assert "_trial" not in project.repo.git("for-each-ref")
+
+
 def test_a_task_can_be_rejected_after_its_commit_was_replayed(project):
     project.run(*TWO)
     project.repo.git("commit", "--amend", "-m", "Reworded")
@@ -197,7 +214,7 @@ def test_an_amended_staging_branch_is_taken_in_and_a_rewound_one_is_not(project)
 
     project.repo.git("switch", "-q", "-C", BRANCH, tip)
     write(project.repo.path, {"b.txt": "better\n"})
-    project.repo.git("commit", "-qa", "--amend", "--no-edit")
+    project.repo.git("commit", "-qa", "--amend", "-m", "Reworded")
     project.post("land")
 
     assert project.repo.show("main", "b.txt") == "better"
@@ -354,14 +371,50 @@ def test_what_landed_in_part_and_was_amended_does_not_land_again(project, squash
     project.signalled("up")
     project.post("land", partial=True, squash=squash)
     write(project.repo.path, {"a.txt": "amended\n"})
-    project.repo.git("commit", "-qa", "--amend", "--no-edit")
+    project.repo.git("commit", "-qa", "--amend", "-m", "Reworded")
     project.signal("go")
     project.wait()
 
     project.post("land")
 
-    assert subjects(project) == ["Reach it" if squash else "Make a", "Make b"]
+    assert subjects(project) == ["Reworded", "Make b"]
     assert project.repo.show("main", "a.txt") == "amended"
+
+
+ONE_FILE = (
+    task("a", "seq 9 > a.txt"),
+    task("b", "printf 'b\\npassword\\n' >> a.txt; touch b.txt", needs=["a"], writes=["*.txt"]),
+)
+
+
+@pytest.mark.parametrize("branch", ["main", BRANCH])
+@pytest.mark.sample("main")
+def test_commits_that_the_owner_squashed_and_cut_are_still_there(project, branch):
+    project.run(*ONE_FILE)
+    if branch == "main":
+        project.post("land")
+    project.repo.git("switch", "-q", branch)
+    project.repo.git("reset", "--soft", "HEAD~")
+    write(project.repo.path, {"a.txt": project.repo.show(BRANCH, "a.txt").split("b")[0] + "b\n"})
+    project.repo.git("commit", "-qam", "Mine", "--amend")
+    project.repo.git("switch", "-q", "main")
+    project.repo.git("reflog", "expire", "--expire=now", "--all")
+
+    project.post("land")
+
+    assert subjects(project) == ["Mine"] and "password" not in project.repo.show("main", "a.txt")
+    assert project.post("clean")["retired"] == ["goal"]
+
+
+def test_a_reworded_commit_does_not_stand_for_one_that_was_reset_away(project):
+    project.run(*ONE_FILE)
+    project.post("land")
+    project.repo.git("reset", "--hard", "HEAD~")
+    project.repo.git("commit", "--amend", "-m", "Reworded")
+
+    project.post("land")
+
+    assert subjects(project) == ["Reworded", "Make b"]
 
 
 @pytest.mark.parametrize("asked_by", ["policy", "git", "git, afterwards"])

@@ -20,10 +20,12 @@ class Owner:
         self.project, self.git, self.dice = project, project.repo.git, random.Random(seed)
         self.branch, self.made = "main", 0
         self.kept, self.touched_up, self.removed, self.edit = set(), set(), set(), "A project\n"
+        self.struck = set()  # The tasks' spare files that the owner took out after they landed.
 
     def whim(self):
         moves = [self.commit, self.amend, self.reset, self.rebase, self.rename, self.gc]
         moves += [self.touch_staging, self.edit_a_file, self.spoil, self.sync, self.land_twice]
+        moves += [self.amend_landed, self.squash_landed]
         move = self.dice.choice([*moves, self.commit, self.land_twice])
         print(move.__name__)
         move()
@@ -42,6 +44,17 @@ class Owner:
             self.git("rm", "-q", last)
             self.commit("--amend")
             self._forget(last)
+
+    def amend_landed(self):
+        self.land_twice()
+        if self._ends_in_work(1):
+            self._reword()
+
+    def squash_landed(self):
+        self.land_twice()
+        if self._ends_in_work(2):
+            self.git("reset", "-q", "--soft", "HEAD~")
+            self._reword()
 
     def reset(self):
         if (last := self._log()[0][1]) in self.kept:
@@ -100,7 +113,8 @@ class Owner:
     def finds_everything(self):
         subjects = [subject for _, subject in self._log()]
         assert self.kept <= set(subjects) & set(self.project.repo.paths("HEAD"))
-        assert self.removed.isdisjoint(self.git("log", "--name-only", "--format=").split())
+        gone = self.removed | self.struck
+        assert gone.isdisjoint(self.git("log", "--name-only", "--format=").split())
         assert all(subjects.count(each) < 2 for each in (*TITLES, *self.touched_up))
         assert not self.git("rev-list", "--merges", "HEAD")
         assert (self.project.repo.path / "README.md").read_text() == self.edit
@@ -109,6 +123,17 @@ class Owner:
     def mend(self):
         for name in self._spoilt():
             self.rebase(name)
+
+    def _ends_in_work(self, commits):
+        subjects = [subject for _, subject in self._log()[:commits]]
+        return sum(each in {*TITLES, "Reach it", "Reworded"} for each in subjects) == commits
+
+    def _reword(self):
+        added = self.git("diff", "--cached", "--name-only", "HEAD~", "--", "*.spare").split()
+        for name in added:
+            self.git("rm", "-q", "-f", name)
+        self.git("commit", "-q", "--amend", "-m", "Reworded")
+        self.struck.update(added)
 
     def _spoilt(self):
         return sorted(name for name in self.kept if name.startswith("bad"))
@@ -144,9 +169,8 @@ def test_the_branch_gains_only_the_roots_checked_work(project, seed):
     owner.commit()
     owner.commit()
     chain = zip(TASKS, ([], ["a"], ["b"]), strict=True)
-    project.start(
-        *(task(n, f"signal {n}; await go-{n}; echo {n} > {n}.txt", needs=x) for n, x in chain)
-    )
+    script = "signal {0}; await go-{0}; echo {0} > {0}.txt; echo spare {0} > {0}.spare".format
+    project.start(*(task(n, script(n), needs=x, writes=[f"{n}.*"]) for n, x in chain))
 
     for name in TASKS:
         project.signalled(name)

@@ -176,6 +176,10 @@ class Git:
     async def refs(self, glob):
         return {r: c for r, c in self._repository.refs.items() if fnmatch(r, glob)}
 
+    async def delete_refs(self, glob):
+        for ref in await self.refs(glob):
+            del self._repository.refs[ref]
+
     async def diff(self, base, commit):
         for change in await self.changes(base, commit):
             yield f"{change.path}\n".encode()

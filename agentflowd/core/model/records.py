@@ -239,6 +239,14 @@ class Replay(Value):
     copies: Annotated[dict[str, str], *IN_BLOB] = Field(default_factory=dict)
 
 
+class Delivery(Value):
+    """Staged commits that were put on a branch, where their owner may rewrite them."""
+
+    commits: Annotated[tuple[str, ...], *IN_BLOB]
+    onto: str  # The branch before.
+    squashed_at: str | None = None  # The author date of the one commit that they became.
+
+
 class Landing(Value):
     """A checked commit that the staging branch is about to move to."""
 

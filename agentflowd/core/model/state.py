@@ -14,6 +14,7 @@ from agentflowd.core.model.records import (
     Approval,
     BudgetRevision,
     Contrast,
+    Delivery,
     Evidence,
     Flaw,
     Hold,
@@ -86,6 +87,7 @@ class Root:
     copies: dict[str, str] = field(default_factory=dict)  # What replays have made of each commit.
     retargeted: str | None = None
     accepted: list[str] = field(default_factory=list)  # The resolutions that the owner has landed.
+    deliveries: list[Delivery] = field(default_factory=list)
     staged: list[str] = field(default_factory=list)  # Every task's commit, oldest first.
 
     added_rows: list[Row] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from agentflowd.core.common import one_line
@@ -10,7 +10,7 @@ from agentflowd.core.model import Root, Task
 from agentflowd.core.proof import rows, words
 
 _LONGEST_SUBJECT = 1000
-_ROOT, _TASK, _SQUASHES = "Agentflow-Root", "Agentflow-Task", "Agentflow-Squashes"
+_ROOT, _TASK = "Agentflow-Root", "Agentflow-Task"
 
 
 class Author(NamedTuple):
@@ -50,27 +50,43 @@ def signed_off(message: str, line: str) -> str:
     return message if not line or line in message.split("\n") else f"{message.rstrip()}\n{line}\n"
 
 
-def squashed(root: Root, commits: Sequence[Logged], tip: str) -> str:
+def squashed(root: Root, commits: Sequence[Logged]) -> str:
     subjects = [each.message.partition("\n")[0] for each in commits]
     listed = "".join(f"- {each}\n" for each in subjects)
-    ending = f"{_ROOT}: {root.id}\n{_SQUASHES}: {tip}\n"
-    return "\n".join((f"{subject(root.approval.plan.goal)}\n", listed, ending))
+    return "\n".join((f"{subject(root.approval.plan.goal)}\n", listed, f"{_ROOT}: {root.id}\n"))
 
 
-def held(
-    root: Root, ours: Sequence[Logged], theirs: Sequence[Logged], same_patch: Collection[str]
-) -> list[bool]:
-    """For each of our commits, whether theirs hold it: copied, amended or squashed."""
-    squashes = {root.as_staged(tip) for each in theirs if (tip := _trailer(each, _SQUASHES))}
-    until = max((n for n, each in enumerate(ours) if each.commit in squashes), default=-1)
-    # Rebasing and amending keep a commit's author and date.
-    copies = Counter((task_of(root, each), each.author) for each in theirs)
-    found = []
-    for number, each in enumerate(ours):
-        task = task_of(root, each)
-        copied = bool(task and copies[task, each.author] > 0)
-        copies[task, each.author] -= 1
-        found.append(copied or number <= until or each.commit in same_patch)
+def copied(root: Root, ours: Sequence[Logged], theirs: Sequence[Logged]) -> set[str]:
+    """The tasks' commits of which theirs have a copy that says so."""
+    tasks = [each for each in ours if task_of(root, each)]
+    return _paired(tasks, theirs, lambda each: (task_of(root, each), each.author))
+
+
+def rewritten(
+    root: Root, ours: Sequence[Logged], since: Sequence[Logged], squashed_at: str | None
+) -> tuple[set[str], list[Logged]]:
+    """Those of ours that a branch which had them has made anew `since`, and what they became.
+
+    Amending, rewording and rebasing keep a commit's author and date. A squash keeps the first's.
+    """
+    since = [each for each in since if _trailer(each, _ROOT) in (None, root.id)]
+    if squashed_at:
+        heirs = [each for each in since if each.author.date == squashed_at]
+        return {each.commit for each in ours if heirs}, heirs
+    authors = {each.author for each in ours}
+    heirs = [each for each in since if each.author in authors]
+    return _paired(ours, heirs, lambda each: each.author), heirs
+
+
+def _paired(
+    ours: Sequence[Logged], theirs: Sequence[Logged], key: Callable[[Logged], Hashable]
+) -> set[str]:
+    """One of theirs stands for only one of ours: commits can share their second."""
+    left, found = Counter(map(key, theirs)), set()
+    for each in ours:
+        left[key(each)] -= 1
+        if left[key(each)] >= 0:
+            found.add(each.commit)
     return found
 
 

@@ -1,6 +1,6 @@
 """When the staging branch may go to the owner's branch, and what is then still unproven."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from agentflowd.core.flow.phases import FINISHED
 from agentflowd.core.model import Events, Phase, Root, Task
 from agentflowd.core.model.events.root import Delivered, Retargeted, TakenIn
 from agentflowd.core.model.events.tasks import LandingIntended, TipMoved
-from agentflowd.core.model.records import Landing
+from agentflowd.core.model.records import Delivery, Landing
 from agentflowd.core.proof import checks, evidence, rows
 from agentflowd.core.proof.check_runs import Trial
 from agentflowd.core.proof.rows import PlacedRow
@@ -148,13 +148,12 @@ def follow(root: Root, landing: Landing, seen: Iterable[tuple[PlacedRow, Trial]]
 
 
 def deliver(
-    root: Root, tip: str, target: str, commit: str | None = None, accepted: Sequence[str] = ()
+    root: Root, tip: str, target: str, commit: str, accept: Collection[str], how: Delivery | None
 ) -> Events:
-    """The target has the work that was staged at `tip`: as `commit`, if not as it is."""
+    """The target has, as `commit`, the work that was staged at `tip`."""
     whole = root.phase in FINISHED and tip == root.tip
-    yield Delivered(
-        commit=commit or tip, target=target, partial=not whole, accepted=tuple(accepted)
-    )
+    seen = tuple(task.kept.commit for task in resolutions(root) if task.kept.commit in accept)
+    yield Delivered(commit=commit, target=target, partial=not whole, accepted=seen, delivery=how)
 
 
 def unlanded(root: Root) -> list[str]:

@@ -4,6 +4,7 @@ from agentflowd.core.common import Refusal
 from agentflowd.core.model import effects
 from agentflowd.core.model.events.root import BranchOpened
 from agentflowd.core.model.events.tasks import TipMoved
+from agentflowd.core.model.records import Delivery
 from agentflowd.core.staging import commit_messages, merge_queue
 from agentflowd.core.traversal import Rule, just
 from agentflowd.ports import Pruned
@@ -48,7 +49,8 @@ async def current_tip(context: Context, known: str) -> str:
         tasks = [
             c for c in await git.log(known, [tip, root.base]) if commit_messages.task_of(root, c)
         ]
-        if not all(await replaying.held_by(context, tip, known, tasks)):
+        had = Delivery(commits=tuple(each.commit for each in tasks), onto=root.base)
+        if not set(had.commits) <= await replaying.held_by(context, tip, known, tasks, [had]):
             raise Refusal(
                 "rewound",
                 f"{branch} was moved to {tip[:12]}, which lacks landed work. Rename it or put it "

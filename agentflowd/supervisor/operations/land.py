@@ -13,19 +13,21 @@ from agentflowd.core.common import Refusal
 from agentflowd.core.flow import phases
 from agentflowd.core.model import Events, Phase, Root
 from agentflowd.core.model.facts import Merge
-from agentflowd.core.model.records import Landing
+from agentflowd.core.model.records import Delivery, Landing
 from agentflowd.core.proof import checks
 from agentflowd.core.proof.check_runs import Trial
 from agentflowd.core.proof.rows import PlacedRow
 from agentflowd.core.staging import commit_messages, ready_to_land, syncs_and_reverts
 from agentflowd.core.staging.ready_to_land import Divergence
 from agentflowd.supervisor import replaying
+from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.syncs_and_reverts import regenerated
 from agentflowd.supervisor.operations import sync
 from agentflowd.supervisor.operations.resolution_diffs import Resolution, resolution
 from agentflowd.supervisor.root import Supervisor
 
 _MOST_ROUNDS = 5
+_TRIAL = "_trial"  # No task can have this id.
 
 
 @dataclass
@@ -66,24 +68,31 @@ class Errand:
         self.unseen = [await resolution(self.supervisor.context.git, task) for task in unseen]
         return bool(self.unseen)
 
-    def deliver(self, root: Root, tip: str, commit: str, target: str) -> Events:
-        seen = [
-            t.kept.commit for t in ready_to_land.resolutions(root) if t.kept.commit in self.accept
-        ]
-        return ready_to_land.deliver(root, tip, target, commit, seen)
+    def deliver(
+        self, root: Root, tip: str, commit: str, target: str, how: Delivery | None = None
+    ) -> Events:
+        return ready_to_land.deliver(root, tip, target, commit, self.accept, how)
 
 
 async def land(errand: Errand) -> None:
     async with errand.turn():
+        context = errand.supervisor.context
         for _ in range(_MOST_ROUNDS):
-            began = errand.supervisor.world.clock.now()
+            began = context.world.clock.now()
             try:
                 if await _attempt(errand):
                     return
             except Refusal as refusal:
                 if not await _was_disturbed(errand.supervisor, refusal, began):
                     raise
-        raise Refusal("not-proven", "The branches keep moving while they are checked: land again.")
+            finally:
+                await context.git.delete_refs(context.root.kept_ref(_TRIAL, "*"))
+        raise Refusal("not-proven", "A branch keeps moving, or `git gc` keeps pruning: land again.")
+
+
+async def _hold(context: Context, commit: str) -> None:
+    """Or a gc would prune it during the checks, or just as the owner's branch moves to it."""
+    await context.git.move(context.root.kept_ref(_TRIAL, commit), commit, None)
 
 
 async def proven(
@@ -142,7 +151,9 @@ async def _merged(supervisor: Supervisor, found: Divergence) -> Merge:
     if not found.has_moved:
         return Merge(commit=staged, tree=await context.git.tree(staged))
     merge = await context.git.combine(staged, found.onto, "Trial", [found.onto], found.fork)
-    return await regenerated(context, merge, found.onto)
+    merge = await regenerated(context, merge, found.onto)
+    await _hold(context, merge.commit)
+    return merge
 
 
 async def _move(
@@ -161,10 +172,16 @@ async def _move(
     head, replay = await replaying.replayed(
         context, found.staged, found.commits, found.onto, result, rest
     )
-    commit = head
+    await _hold(context, head)
+    commit, date = head, None
     if errand.squash:
-        message = commit_messages.squashed(root, found.commits, found.staged)
+        message = commit_messages.squashed(root, found.commits)
         commit, _ = await replaying.replayed(context, found.staged, [], found.onto, head, message)
+        await _hold(context, commit)
+        date = next((each.author.date for each in await git.log(commit, [found.onto])), None)
+    how = Delivery(
+        commits=tuple(c.commit for c in found.commits), onto=found.onto, squashed_at=date
+    )
     seen = await proven(supervisor, commit, found.onto, is_new=is_new)
     if standing.finished_at and (await sync.staged_tip(supervisor))[1] != found.staged:
         raise Refusal("target-moved", f"{root.branch} has moved meanwhile.")
@@ -179,7 +196,7 @@ async def _move(
             yield from ready_to_land.follow(
                 root, Landing(head=head, commits={}, replay=replay), seen
             )
-        yield from errand.deliver(root, found.known, commit, found.target)
+        yield from errand.deliver(root, found.known, commit, found.target, how)
 
     await supervisor.command(record)
     await supervisor.until(lambda: not root.landing or supervisor.at_rest or supervisor.problem)

@@ -7,7 +7,15 @@ from pydantic import Field
 from agentflowd.core.common.base import IN_BLOB, Prose
 from agentflowd.core.model.events import Event
 from agentflowd.core.model.reasons import Reason
-from agentflowd.core.model.records import Approval, BudgetRevision, Decision, Flaw, Replay, Request
+from agentflowd.core.model.records import (
+    Approval,
+    BudgetRevision,
+    Decision,
+    Delivery,
+    Flaw,
+    Replay,
+    Request,
+)
 from agentflowd.core.model.stages import Closing, Done, Dropped
 from agentflowd.core.model.state import Phase, Root
 from agentflowd.core.model.task_state import Task
@@ -119,9 +127,11 @@ class Delivered(Event):
     target: Prose
     partial: bool = False
     accepted: tuple[str, ...] = ()  # The resolutions by agents, by their commits.
+    delivery: Delivery | None = None
 
     def apply(self, root: Root, at: float) -> None:
         root.accepted += self.accepted
+        root.deliveries += [self.delivery] if self.delivery else []
         if not self.partial:
             root.phase = Phase.LANDED
         root.note(None, f"Landed {self.commit} on {self.target}.")
