@@ -57,12 +57,14 @@ def sheltered(git: GitCommand, commit: str) -> Iterator[None]:
         return
     packs = Path(git.git_dir, "objects/pack")
     with tempfile.TemporaryDirectory(prefix="agentflow-", dir=git.git_dir) as folder:
-        name = "pack-" + git("pack-objects", "-q", f"{folder}/pack", stdin=unheld).line
+        made = "pack-" + git("pack-objects", "-q", f"{folder}/pack", stdin=unheld).line
+        # Under git's name it may be here already, and a gc have chosen that one to delete.
+        name = f"pack-{os.urandom(20).hex()}"
         mark = packs / f"{name}.keep"
         mark.write_text("agentflowd\n")
         try:
             for suffix in (".pack", ".idx"):
-                Path(folder, name + suffix).rename(packs / (name + suffix))
+                Path(folder, made + suffix).rename(packs / (name + suffix))
             durable.sync_path(packs)
             yield
         finally:
