@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agentflowd.core.staging.commit_messages import Author, Logged
-from agentflowd.workspace import objects
+from agentflowd.workspace import beside_gc, objects
 from agentflowd.workspace.command import GitCommand, failure, fields, text
 from agentflowd.workspace.objects import Commit
 
@@ -45,6 +45,15 @@ def merged(git: GitCommand, ours: str, theirs: str, base: str | None = None) -> 
 
 
 def replay(
+    git: GitCommand, commits: Sequence[Logged], onto: str, result: str, rest: str
+) -> list[str]:
+    with beside_gc.quarantined(git) as apart:
+        heads = _replay(apart, commits, onto, result, rest)
+        with beside_gc.sheltered(apart, heads[-1]):  # Which brings them into the repository.
+            return heads
+
+
+def _replay(
     git: GitCommand, commits: Sequence[Logged], onto: str, result: str, rest: str
 ) -> list[str]:
     head, tree, heads = onto, objects.resolve(git, onto, "tree"), []

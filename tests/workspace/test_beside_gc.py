@@ -39,6 +39,19 @@ def test_a_commit_outlives_a_gc_that_runs_just_before_it_gets_its_ref(repo, repo
     repo.git("fsck")
 
 
+def test_a_commit_is_sheltered_in_no_pack_that_a_gc_may_have_listed(repo, repository, base):
+    repo.git(*GC)
+    commit, _ = loose_commit(repository, base)
+    with beside_gc.sheltered(repository.git, commit):
+        pass
+    listed = list(Path(repo.git_dir).glob("objects/pack/*"))
+
+    objects.write_ref(repository.git, "refs/kept", commit)
+
+    assert len(list(Path(repo.git_dir).glob("objects/pack/*"))) == len(listed) + 2
+    repo.git("fsck")
+
+
 @pytest.mark.parametrize("part", [0, 1])
 def test_no_ref_is_put_on_a_commit_that_is_not_whole(repo, repository, base, part):
     repo.git(*GC)
