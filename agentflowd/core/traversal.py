@@ -9,7 +9,7 @@ from agentflowd.core.launch import outages, schedule
 from agentflowd.core.model import Event, Events, Launch, Phase, Reason, Root, effects
 from agentflowd.core.model.effects import Effect, Effects
 from agentflowd.core.model.stages import Checking, Claiming, Drafting, Reviewing
-from agentflowd.core.proof import review
+from agentflowd.core.proof import checks, foresight, review
 from agentflowd.core.staging import merge_queue
 
 Rule = Callable[[Root], Events]
@@ -62,6 +62,8 @@ def due(root: Root) -> Effects:
     if root.phase in (Phase.APPROVED, *_MOVING):
         yield from _of_preparation(root)
     if root.phase in _MOVING:
+        if root.baseline_proven and root.preflighted and _branch_works(root):
+            yield from foresight.due(root)
         yield from _of_tasks(root)
         if root.preflighted:
             yield from gates.due(root)
@@ -90,7 +92,7 @@ def refused(root: Root, effect: Effect, message: str) -> Events:
             yield from requests.ask(root, Reason.GRAPH_CHANGED, message, "graph")
         case gates.PushGate(task=name) | gates.WatchGate(task=name):
             yield from gates.hold(root, root.tasks[name], message)
-        case effects.Baseline():
+        case effects.SetUpBase() | effects.Baseline():
             yield from requests.ask(root, Reason.BASELINE, message)
         case _:
             yield from requests.ask(root, Reason.PREFLIGHT, message)
@@ -128,7 +130,8 @@ def _of_preparation(root: Root) -> Effects:
         if Reason.PREFLIGHT not in root.topics:
             yield effects.SeekHosts(root.revision)
     elif not root.baseline_proven and Reason.BASELINE not in root.topics:
-        yield effects.Baseline(root.revision)
+        sets_up = root.head_start == "awaited" and root.policy.verify
+        yield (effects.SetUpBase if sets_up else effects.Baseline)(root.revision)
 
 
 def _of_tasks(root: Root) -> Effects:
@@ -138,7 +141,7 @@ def _of_tasks(root: Root) -> Effects:
                 yield effects.Claim(task.id, task.actor)
             case Drafting():
                 yield effects.Draft(task.id)
-            case Checking():
+            case Checking() if not checks.waits_for_baseline(root, task):
                 yield effects.CheckWork(task.id, task.kept.commit)
             case Reviewing() if review.is_complete(root, task):
                 yield effects.WeighReview(task.id, task.kept.commit)

@@ -2,21 +2,28 @@
 
 from collections.abc import Collection
 
+import anyio
+
 from agentflowd.core.model import Launch, Root
 from agentflowd.core.model.records import Approval
 from agentflowd.places import root_key
 from agentflowd.ports import PANES, Graph, Runner, Site
 from agentflowd.supervisor.checker import Checker
+from agentflowd.supervisor.stopwatch import Stopwatch
 from agentflowd.supervisor.world import World
 
 
 class Context:
-    def __init__(self, world: World, root: Root, key: str) -> None:
+    def __init__(
+        self, world: World, root: Root, key: str, stopwatch: Stopwatch | None = None
+    ) -> None:
         self._key = key
         self.world, self.clock, self.root = world, world.clock, root
         self.git = world.git(root.approval.git_dir)
         self.next_heartbeat = 0.0
-        self.checker = Checker(root, self.git, self.runner)
+        self.stopwatch = stopwatch or Stopwatch(root, world.clock)
+        self.checker = Checker(world, root, self.git, self.runner, self.stopwatch)
+        self.rehearsing = anyio.Lock(fast_acquire=True)
         self._runners: dict[str, tuple[Runner, Approval]] = {}
         self._graph: tuple[Graph, Approval] | None = None
 
@@ -38,8 +45,9 @@ class Context:
         if sited is not approval:
             runner.site = site_of(approval, self._key)
             self._runners[name] = runner, approval
-        if runner.site.hosts != self.root.hosts:
-            runner.site = runner.site.model_copy(update={"hosts": self.root.hosts})
+        current = {"hosts": self.root.hosts, "withdrawals": self.root.index.reverts}
+        if any(getattr(runner.site, name) != value for name, value in current.items()):
+            runner.site = runner.site.model_copy(update=current)
         return runner
 
     def runner_of(self, launch: Launch) -> Runner:

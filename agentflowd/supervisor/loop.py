@@ -11,8 +11,10 @@ from agentflowd.core import traversal
 from agentflowd.core.ci.gates import PushGate
 from agentflowd.core.common import Refusal
 from agentflowd.core.model.effects import Effect
+from agentflowd.core.proof import foresight
 from agentflowd.core.traversal import Rule
 from agentflowd.ports import Unavailable, is_disk_full
+from agentflowd.supervisor.checker import RANK
 from agentflowd.supervisor.concurrently import Signal
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects import PERFORMERS
@@ -67,6 +69,7 @@ class Loop:
 
     async def _carry_out(self, effect: Effect, scope: anyio.CancelScope) -> None:
         failures = 0
+        RANK.set(foresight.rank(self._writer.root, effect))
         with scope:
             while self._is_due(effect) and not await self._attempt(effect):
                 clock = self._context.clock

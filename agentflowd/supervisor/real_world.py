@@ -14,6 +14,7 @@ from agentflowd.core.proof import audit
 from agentflowd.graphs.beads.graph import BeadsGraph
 from agentflowd.graphs.plan_file import PlanFileGraph
 from agentflowd.host.keep_awake import KeepAwake
+from agentflowd.host.load import MachineLoad
 from agentflowd.host.notify import notify
 from agentflowd.places import Home, rescue_refs
 from agentflowd.ports import PANES, Clock, Graph, Runner, Site
@@ -25,6 +26,7 @@ from agentflowd.runners.ray.runner import RayRunner
 from agentflowd.store.ledger import DiskLedger
 from agentflowd.store.locks import RootLock
 from agentflowd.store.root_folders import Identity
+from agentflowd.supervisor.check_slots import CheckSlots
 from agentflowd.supervisor.github_clients import GitHubClients
 from agentflowd.workspace.git import Repository
 
@@ -46,6 +48,7 @@ class RealWorld:
         self.home, self.machine = home, machine
         self.notify, self.keep_awake = notify, awake.need
         self.clock: Clock = WallClock()
+        self.check_slots = CheckSlots(MachineLoad())
         self._cluster = Cluster(machine)
         self.github = GitHubClients(self.clock.now)
         self.controller = digest(bytes(home.path))[-16:]

@@ -13,7 +13,7 @@ from agentflowd.core.flow.lease import Resume
 from agentflowd.core.model import Event, Events, Phase, Root
 from agentflowd.core.model.effects import Effect
 from agentflowd.core.model.events.root import Approved, Relocated
-from agentflowd.core.model.facts import Node
+from agentflowd.core.model.facts import Activity, Node
 from agentflowd.core.traversal import Rule
 from agentflowd.graphs.beads.bead import moved_source
 from agentflowd.ports import Unavailable, is_disk_full
@@ -60,6 +60,10 @@ class Supervisor:
     @property
     def faults(self) -> dict[Effect, Fault]:
         return self._serving[2].faults if self._serving else {}
+
+    @property
+    def time_spent(self) -> dict[Activity, float]:
+        return self._serving[0].stopwatch.read() if self._serving else self.root.time_spent
 
     @property
     def phase(self) -> Phase:
@@ -184,7 +188,7 @@ class Supervisor:
         take_over, self._take_over, self.opening = self._take_over, False, True
         self._openings += 1
         writer = await self._open(take_over)
-        context = Context(self.world, writer.root, self.identity.key)
+        context = Context(self.world, writer.root, self.identity.key, writer.stopwatch)
         self._serving = writer, context, Loop(context, writer, self.changed)
         self.problem, self.opening = None, False
         self._wake()

@@ -36,11 +36,27 @@ async def beside(
     return await both(with_the_work, without_the_work) if orders else (await real(), {})
 
 
+async def passes_without(context: Context, base: str, commit: str, order: Order) -> Trial | None:
+    """Its pass on the base, if the work changes no test."""
+    changes = await context.git.changes(base, commit)
+    if await _with_tests(context.git, base, commit, changes, [order]) != base:
+        return None
+    trial = await _try_without(context, base, base, order)
+    return trial if trial.passed else None
+
+
 async def lost_tests(
-    context: Context, base: str, orders: Sequence[Order], trials: Sequence[Trial]
+    context: Context,
+    base: str,
+    orders: Sequence[Order],
+    trials: Sequence[Trial],
+    instead: str | None = None,
 ) -> set[str]:
-    """A second run on the base rules out tests whose names, or skips, differ from run to run."""
-    tests_on = partial(context.checker.tests_on, base)
+    """A second run on the base rules out tests whose names, or skips, differ from run to run.
+
+    `instead` is a commit on top of the base, to compare with in its place.
+    """
+    tests_on = partial(context.checker.tests_on, instead or base, base)
     known = await each(tests_on, orders)
     if not (lost := fails_without.lost_tests(known, trials)):
         return lost
@@ -56,7 +72,8 @@ async def unseen_losses(
     """A base whose tests fail or do not load hides some, so its tests are run on the work."""
     git, checker = context.git, context.checker
     counted = [order for order, trial in zip(orders, trials, strict=True) if trial.tests]
-    known = dict(zip(counted, await each(partial(checker.tests_on, base), counted), strict=True))
+    on_base = await each(partial(checker.tests_on, base, base), counted)
+    known = dict(zip(counted, on_base, strict=True))
     lost = fails_without.never_run(known.values(), trials)
     if not (partly := [o for o, t in known.items() if t.failed or t.broken or not t.passed]):
         return lost
@@ -64,8 +81,8 @@ async def unseen_losses(
     if (as_given := await _with_tests(git, commit, base, edits, orders)) == commit:
         return lost
     for order in partly:
-        lost |= known[order].broken & (await checker.tests_on(as_given, order)).broken
-    return lost | await lost_tests(context, as_given, partly, trials)
+        lost |= known[order].broken & (await checker.tests_on(as_given, base, order)).broken
+    return lost | await lost_tests(context, base, partly, trials, as_given)
 
 
 async def rewired(git: Git, base: str, commit: str, changes: Sequence[Change]) -> list[str]:

@@ -8,6 +8,7 @@ from agentflowd.core.model.facts import Notice
 from agentflowd.ports import Clock, Git, GitHubAccess, Graph, Runner, Site
 from agentflowd.store.ledger import DiskLedger
 from agentflowd.store.root_folders import Identity
+from agentflowd.supervisor.check_slots import CheckSlots
 
 
 class Lock(Protocol):
@@ -20,6 +21,7 @@ class Lock(Protocol):
 
 class World(Protocol):
     clock: Clock
+    check_slots: CheckSlots
     controller: str  # Names this daemon's home in a lease.
 
     @property

@@ -12,6 +12,7 @@ from agentflowd.core.traversal import Rule
 from agentflowd.ports import Clock, Unavailable
 from agentflowd.store.ledger import DiskLedger
 from agentflowd.store.records import Record
+from agentflowd.supervisor.stopwatch import Stopwatch
 from agentflowd.supervisor.world import Lock
 
 
@@ -34,6 +35,7 @@ class Writer:
         self.root, self.seq, self.durable = root, seq, seq
         self.failure: Exception | None = None
         self._ledger, self._lock, self._clock, self._wake = ledger, lock, clock, wake
+        self.stopwatch = Stopwatch(root, clock)
         self._unwritten: list[list[Record]] = []
         self._writing = anyio.Lock(fast_acquire=True)
         self._due: dict[Effect, None] | None = None
@@ -48,7 +50,8 @@ class Writer:
         self._refuse_if_broken()
         lease.fence(self.root, epoch)
         events: list[Event] = []
-        now = at or self._clock.now()
+        now, was_finished = at or self._clock.now(), bool(self.root.finished_at)
+        self.stopwatch.advance(now)
         try:
             traversal.decide(self.root, rule, now, events)
         except Exception as error:
@@ -56,9 +59,13 @@ class Writer:
                 self.abandon(error)
             raise
         if events:
-            numbered = enumerate(events, self.seq + 1)
+            written = events
+            if spent := self.stopwatch.record(now, was_finished=was_finished):
+                spent.apply(self.root, now)
+                written = [spent, *events]
+            numbered = enumerate(written, self.seq + 1)
             self._unwritten.append([Record(n, now, self.root.epoch, e) for n, e in numbered])
-            self.seq, self._due = self.seq + len(events), None
+            self.seq, self._due = self.seq + len(written), None
             self._wake()
         await self.flushed()
         return events

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import accumulate
+from typing import Literal
 
 from pydantic import BaseModel
 
 from agentflowd.core.common import counted, some
 from agentflowd.core.model import Phase, Root, Task
+from agentflowd.core.model.facts import Activity
 from agentflowd.core.proof import doubts, ignored_files, words
 from agentflowd.supervisor.root import Supervisor
 from agentflowd.views import acceptance, network, pages, status, tasks, usage
@@ -35,6 +38,16 @@ _TONES: dict[Tone, str] = {
     "warn": "USER_ACTION_REQUIRED PAUSED blocked waived flaky sent changes-requested reviewed not",
     "busy": "RUNNING running checking reviewing landing watching",
 }
+_ACTIVITIES: dict[Activity | Literal["unrecorded"], str] = {
+    "agents": "Agents",
+    "setup": "Setup",
+    "checks": "Checks",
+    "owner": "Waiting for you",
+    "provider": "Waiting for a provider",
+    "ci": "Waiting for CI",
+    "daemon": "The daemon",
+    "unrecorded": "Not recorded",
+}
 _MOST_LINES = 15
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 
@@ -57,6 +70,12 @@ class TaskAccount(BaseModel):
     risks: tuple[str, ...]
 
 
+class TimeShare(BaseModel):
+    spent_on: Activity | Literal["unrecorded"]
+    seconds: float
+    share: float
+
+
 class RootReport(View):
     root: str
     goal: str
@@ -71,6 +90,7 @@ class RootReport(View):
     reviews: list[Review]
     setbacks: list[Setback]
     launches: list[LaunchLine]
+    time: list[TimeShare]  # From the start to completion, or until now.
     usage: usage.RootUsage
     requests: list[RequestView]
     waits: list[str]
@@ -106,6 +126,7 @@ class RootReport(View):
             ("Network", self.network.parts()),
             ("Reviews", self._reviews()),
             ("Sent back", self._setbacks()),
+            ("Where the time went", self._time()),
             ("Launches", self._timeline()),
             ("Usage", self._usage()),
         ):
@@ -249,6 +270,26 @@ class RootReport(View):
                 ["Launch", "Task", "Why"], [[s.launch or "", s.task, s.why] for s in self.setbacks]
             )
 
+    def _time(self) -> Iterator[Part]:
+        if not (spent := [each for each in self.time if each.seconds]):
+            return
+        ends = list(accumulate(each.share for each in spent))
+        yield Paragraph(
+            "Each moment is shared equally among the agents and commands that ran in it."
+        )
+        yield Table(
+            ["Spent on", "Time", "Share", f"Of {duration(sum(x.seconds for x in spent))}"],
+            [
+                [
+                    _ACTIVITIES[each.spent_on],
+                    duration(each.seconds),
+                    f"{round(100 * end) - round(100 * start)}%",  # So that they add up to 100.
+                    Bar(start, end, "busy"),
+                ]
+                for each, start, end in zip(spent, [0, *ends], ends, strict=False)
+            ],
+        )
+
     def _timeline(self) -> Iterator[Part]:
         if not self.launches:
             return
@@ -299,6 +340,7 @@ async def report(supervisor: Supervisor, *, name_root: bool) -> RootReport:
         for task in root.tasks.values()
         for axis, verdict in task.verdicts.items()
     }
+    elapsed = (root.finished_at or now) - (root.started_at or root.finished_at or now)
     found = RootReport(
         root=root.id,
         goal=root.approval.plan.goal,
@@ -313,6 +355,7 @@ async def report(supervisor: Supervisor, *, name_root: bool) -> RootReport:
         reviews=list((history.reviews | standing).values()),
         setbacks=history.setbacks,
         launches=[launch_line(supervisor, x, now) for x in root.launches.values() if x.started],
+        time=_shares(supervisor.time_spent, elapsed),
         usage=usage.root_usage(root, now),
         requests=open_requests(supervisor, name_root=name_root),
         waits=list(status.waits(root)),
@@ -320,6 +363,16 @@ async def report(supervisor: Supervisor, *, name_root: bool) -> RootReport:
     )
     await supervisor.flushed()
     return found
+
+
+def _shares(spent: dict[Activity, float], elapsed: float) -> list[TimeShare]:
+    """Version 0.1 recorded none, and a root that cannot be opened records no more."""
+    known = sum(spent.values())
+    seconds = {str(name): max(0, each) for name, each in spent.items()}
+    seconds["unrecorded"] = elapsed - known if elapsed - known > 0.01 else 0
+    whole = sum(seconds.values()) or 1
+    shares = {name: seconds.get(name, 0) / whole for name in _ACTIVITIES}
+    return [TimeShare(spent_on=name, seconds=x * elapsed, share=x) for name, x in shares.items()]
 
 
 def _account(root: Root, task: Task, now: float) -> TaskAccount:

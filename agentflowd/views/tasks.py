@@ -6,7 +6,7 @@ from agentflowd.core.launch import outages, schedule
 from agentflowd.core.model import Launch, Phase, Reason, Root, Task
 from agentflowd.core.model.records import Request
 from agentflowd.core.model.stages import Dropped, Waiting
-from agentflowd.core.proof import review, words
+from agentflowd.core.proof import checks, review, words
 from agentflowd.views import ci
 from agentflowd.views.base import clock_time, duration
 
@@ -50,6 +50,9 @@ def why(root: Root, task: Task, now: float) -> str:
         return "the root is cancelled"
     if task.stage.name in ("running", "reviewing"):
         return _launches(root, task, now)
+    if task.stage.name == "checking" and checks.waits_for_baseline(root, task):
+        request = requests.holding(root)
+        return _awaiting(request) if request else "waits for the base to be verified"
     if task.stage.name == "queued":
         return "being merged and verified" if task.id in root.batch else "in the landing queue"
     return _SENTENCES.get(task.stage.name) or _why_waiting(root, task)
@@ -104,7 +107,7 @@ def _obstacle(root: Root, route: str) -> str:
     if request := requests.holding(root):
         return _awaiting(request)
     if not schedule.may_launch(root):
-        return "waits for preflight, and for the base to be verified"
+        return "waits for preflight, and for the base to be ready"
     route = outages.route_in_use(root, route)
     return (route in root.policy.routes and _held(root, route, None)) or "waits for a free worker"
 

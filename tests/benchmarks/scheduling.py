@@ -36,7 +36,7 @@ def graph(bench):
         "s",
         Against("critical path, or work / slots", bound, most=1.1),
     )
-    # Every row is checked once more on the final commit, which cannot begin before it exists.
+    # Every row must pass on the final tree, and cannot be tried before that exists.
     yield Figure(
         "The same, until GOAL_COMPLETE",
         completed - began,

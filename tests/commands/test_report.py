@@ -31,12 +31,25 @@ def rendered(markdown):
     return Page(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown))
 
 
+def test_it_says_where_the_time_went_also_after_a_restart(own_project):
+    project = own_project
+    project.run(task("a"))
+    shares = json.loads(project.ctl("report", "--json"))["time"]
+    project.daemon.restart()
+
+    again = json.loads(project.ctl("report", "--json"))["time"]
+    assert {x["spent_on"] for x in shares if x["seconds"]} == {"agents", "checks", "daemon"}
+    assert again == shares and round(sum(x["share"] for x in shares), 6) == 1
+    assert sum(map(int, re.findall(r"\| (\d+)% \|", project.ctl("report")))) == 100
+
+
 def test_it_gives_the_whole_account_and_workers_text_stays_text(project, tmp_path):
     def says(**result):
         return f"answer '{json.dumps(result)}'"
 
     objection = says(verdict="changes-requested", findings=[{"text": f"Rude {HOSTILE}"}])
-    flaky = f"test -e {project.signals}/ran || ! touch {project.signals}/ran"
+    once = f"test -e {project.signals}/ran || ! touch {project.signals}/ran"
+    flaky = f"test -e b.txt || exit 0; {once}"
     project.policy(reviewer=True, limits={"launch_multiplier": 4})
     project.run(
         task(

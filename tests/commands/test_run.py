@@ -155,12 +155,14 @@ def test_a_check_whose_program_is_missing_charges_nothing_and_only_it_reruns(pro
     assert (status["state"], status["budget"]["launches"]) == ("GOAL_COMPLETE", 1)
 
 
-def test_a_broken_baseline_is_one_request_and_no_launch(project):
+def test_a_broken_baseline_is_one_request_and_the_first_work_waits_for_it(project):
     status = project.run(task("a"), verify="test -f a.txt")
 
-    assert (project.reasons(), status["budget"]["launches"]) == (["baseline"], 0)
+    assert (project.reasons(), status["budget"]["launches"]) == (["baseline"], 1)
+    assert "R1" in status["tasks"][0]["why"]
     project.ctl("answer", "R1", "proceed")
-    assert project.wait()["state"] == "GOAL_COMPLETE"
+    status = project.wait()
+    assert (status["state"], status["budget"]["launches"]) == ("GOAL_COMPLETE", 1)
 
 
 def test_a_review_round_trip_sends_reproduced_findings_to_the_writer(project):

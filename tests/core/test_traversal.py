@@ -129,7 +129,7 @@ def check_completion_is_true(run):
         assert not (each.chore and each.chore.kind == "revert" and each.result != "passed")
     for placed in rows.required(root):
         if placed.means == "check" and placed.key not in root.waivers:
-            assert (root.tip, placed.command) in run.final_passes
+            assert (run.repository.tree(root.tip), placed.command) in run.passes
 
 
 @pytest.mark.parametrize("seeds", [range(n, n + 10) for n in range(0, 60, 10)], ids=str)

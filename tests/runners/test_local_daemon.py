@@ -59,7 +59,8 @@ def test_nothing_remains_after_success_cancellation_or_timeout(own_project, mode
 @pytest.mark.thorough
 def test_workers_outlive_the_daemon_and_a_check_does_not(own_project, how):
     project = own_project
-    slow_check = f"cd {project.signals}; test -e go || {{ touch checking; setsid sleep 601; }}"
+    slow = f"cd {project.signals}; test -e go || {{ touch checking; setsid sleep 601; }}"
+    slow_check = f"test -f checked.txt || exit 0; {slow}"
     project.start(
         task("stays", COUNTED),
         task("ends", "signal ends; await outage; echo said meanwhile; echo > ends.txt"),

@@ -62,7 +62,7 @@ class ByHand:
         self.now, self.failing, self.ran = 1000.0, set(failing), []
         self.runs = {}  # How a command ends, where that is neither a pass nor a plain failure.
         self.runs_without = {}  # How it ends without the work, where that is no plain failure.
-        self.final_passes = set()  # Each is a commit and a command.
+        self.passes = set()  # Each is a tree and a command.
         self.listing = audit.own_listing
         self.journal, self.notices, self._numbers = [], [], count(1)
 
@@ -70,7 +70,7 @@ class ByHand:
         self.repository.refs[MAIN] = self.repository.commit({}, (), name="base")
         self.machine = scripted.Machine(fate, self)
         self.github = scripted.GitHub(fate, self.clock, self.repository)
-        self._world, self._effect = scripted.World(self, scripted.Instant(fate, None)), None
+        self._world = scripted.World(self, scripted.Instant(fate, None))
 
         founding = approval.first(approval_of(tasks, **keys))
         self.root = founding.found(self.now)
@@ -188,8 +188,8 @@ class ByHand:
 
     def saw(self, check, run):
         self.ran.append(check.command)
-        if run.passed and isinstance(self._effect, effects.FinalCheck):
-            self.final_passes.add((check.commit, check.command))
+        if run.passed:
+            self.passes.add((self.repository.tree(check.commit), check.command))
 
     def _edit(self, commit, paths):
         edits = dict.fromkeys(paths, f"edit {next(self._numbers)}\n")
@@ -204,6 +204,8 @@ class ByHand:
         waiting = set()
         while effect := next((e for e in traversal.due(self.root) if e not in waiting), None):
             try:
+                if isinstance(effect, effects.TryBase | effects.VerifyAhead):
+                    raise scripted.Waits  # They never end, and change no outcome.
                 outcome = await self._outcome(context, effect)
             except scripted.Waits:
                 waiting.add(effect)
@@ -211,7 +213,7 @@ class ByHand:
                 assert self.commit(outcome), f"{effect} changed nothing"
 
     async def _outcome(self, context, effect):
-        self._effect, self.machine.with_work = effect, _compared(effect)
+        self.machine.with_work = _compared(effect)
         try:
             return await PERFORMERS[type(effect)](context, effect)
         except Refusal as refusal:  # A test would take it for the refusal of its own rule.

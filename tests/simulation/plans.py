@@ -111,6 +111,8 @@ def _random_task(fate, name, earlier):
             found["acceptance"].append({"id": "A2", "text": "It looks right", "lane": "manual-ui"})
         case 5:
             found["acceptance"][0]["final"] = False
+        case 9 | 10 | 11:
+            found["acceptance"][0]["check"] = "verify"
         case 8:
             found["acceptance"][0]["check"] = "true"
         case 6 | 7:
@@ -125,7 +127,7 @@ def _random_policy(fate):
         "routes": ROUTES | {"coding": ROUTES["coding"] | fallback},
         "max_workers": fate.choice((1, 2, 4, 4)),
         "permissions": {"push": True, "hosted_tests": True},
-        "max_checks": fate.choice((1, 2)),
+        "max_checks": fate.choice((1, 2, None, None)),
         "verify": fate.choice(("verify", "verify", "verify", None)),
         "regenerate": fate.choice(("regenerate", None)),
         "limits": {

@@ -18,6 +18,7 @@ from agentflowd.graphs.plan_file import PlanFileGraph
 from agentflowd.ports import Unavailable
 from agentflowd.store import journal, ledger
 from agentflowd.store.root_folders import Identity
+from agentflowd.supervisor.check_slots import CheckSlots
 from agentflowd.supervisor.concurrently import first_of
 from agentflowd.supervisor.effects import gates, graph
 from agentflowd.supervisor.root import Supervisor
@@ -190,6 +191,7 @@ class World:
     def __init__(self, simulation, life):
         self._simulation, self._life, self.clock = simulation, life, simulation.clock
         self.github = Hub(simulation.github, life)
+        self.check_slots = CheckSlots(Load(life.fate))
 
     def unique(self):
         return str(uuid.UUID(int=self._life.fate.getrandbits(128)))
@@ -219,6 +221,16 @@ class World:
 
     def keep_awake(self, key, busy):
         pass
+
+
+class Load:
+    cores = 2
+
+    def __init__(self, fate):
+        self._fate = fate
+
+    def idle_cores(self):
+        return self._fate.choice((0, 0, 0, 1, 2))
 
 
 class Lock:

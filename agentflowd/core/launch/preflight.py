@@ -20,7 +20,7 @@ from agentflowd.core.model import (
     task_graph,
 )
 from agentflowd.core.model.events.launches import LaunchAuthorised
-from agentflowd.core.model.events.root import BaselineSettled, Preflighted
+from agentflowd.core.model.events.root import BaselineSettled, BaseSetUp, Preflighted
 from agentflowd.core.model.facts import PreparedWorktree, SentFile, SkillPin
 from agentflowd.core.model.field_types import Permission, Role
 from agentflowd.core.model.records import Grant
@@ -101,8 +101,12 @@ def root_preflighted(root: Root, blockers: Sequence[str]) -> Events:
         return
     yield from outages.reroute(root)
     yield Preflighted()
-    if not (root.baseline_proven or root.policy.setup or root.policy.verify):
+    if root.baseline_proven or root.policy.setup:
+        return
+    if not root.policy.verify:
         yield BaselineSettled(passed=True)
+    elif root.head_start == "awaited":
+        yield BaseSetUp()
 
 
 def rehearsal(root: Root, task: Task) -> Launch:

@@ -20,8 +20,8 @@ _LOOKAHEAD = 64
 
 
 def may_launch(root: Root) -> bool:
-    vetted = root.branch_open and root.preflighted and root.baseline_proven
-    vetted = vetted and not root.seeks_hosts
+    vetted = root.branch_open and root.preflighted and not root.seeks_hosts
+    vetted = vetted and (root.baseline_proven or root.head_start == "given")
     return root.phase is Phase.RUNNING and vetted and Reason.LANDING_FAILED not in root.topics
 
 

@@ -39,6 +39,10 @@ class SeekHosts(Effect):
     revision: int
 
 
+class SetUpBase(Effect):
+    revision: int
+
+
 class Baseline(Effect):
     revision: int
 
@@ -70,6 +74,24 @@ class Draft(Effect):
 class CheckWork(Effect):
     task: str
     commit: str
+
+
+class TryBase(Effect):
+    """Runs a task's checks on its base, with which its work will be compared. It never ends."""
+
+    is_work = False
+    task: str
+    base: str
+    revision: int
+
+
+class VerifyAhead(Effect):
+    """Runs the `verify` that the merge queue will ask for. It never ends."""
+
+    is_work = False
+    task: str
+    commit: str
+    revision: int
 
 
 class WeighReview(Effect):

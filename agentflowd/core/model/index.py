@@ -28,12 +28,13 @@ class Index:
         }
         # The longest remaining path starts first: it bounds when the plan can finish.
         order = sorted(tasks, key=lambda name: (-specs[name].priority, -self.path_length[name]))
-        self._order, self._rank = order, {name: rank for rank, name in enumerate(order)}
+        self._order, self.rank = order, {name: rank for rank, name in enumerate(order)}
         self._ready_for_agents: SortedSet[int] = SortedSet()
         self._ready_for_daemon: SortedSet[int] = SortedSet()
         self.active: dict[str, Task] = {}  # Under way and not parked.
         self.counts: Counter[str] = Counter()
         self.open = 0
+        self.reverts = sum(bool(t.chore and t.chore.kind == "revert") for t in tasks.values())
         self.live = {name: launch for name, launch in launches.items() if launch.stage != "ended"}
         for task in tasks.values():
             self._count(task, 1)
@@ -74,7 +75,7 @@ class Index:
             self.open += step
 
     def _file(self, task: Task) -> None:
-        rank = self._rank[task.id]
+        rank = self.rank[task.id]
         self._ready_for_agents.discard(rank)
         self._ready_for_daemon.discard(rank)
         if self.is_ready(task):

@@ -92,7 +92,9 @@ class Limits(Value):
 
 class Policy(Value):
     max_workers: Count = 4
-    max_checks: Count = 2
+    max_checks: Count | None = Field(
+        None, description="Check runs at once. Unset, it follows the machine's load."
+    )
     setup: Text | None = None
     verify: Text | None = None
     shared: tuple[Glob, ...] = ()

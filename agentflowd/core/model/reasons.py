@@ -99,7 +99,7 @@ class Reason(StrEnum):
     # These concern the root, a route or a row.
     PREFLIGHT = ("preflight", "A route, a tool or a skill is not ready",
         (RECHECK, _APPROVE), Trait.MOVED | Trait.HOLDS)
-    BASELINE = ("baseline", "`setup` or `verify` fails before any agent has worked",
+    BASELINE = ("baseline", "`setup` or `verify` fails on the approved commit",
         (RECHECK, _answer("proceed"), _APPROVE), Trait.HOLDS)
     LANDING_FAILED = ("landing-failed", "The staging branch cannot be moved",
         (RECHECK,), Trait.MOVED | Trait.HOLDS)

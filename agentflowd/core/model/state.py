@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Literal
 
 from agentflowd.core.common import Refusal
 from agentflowd.core.model.chat_records import Rotation, UsageRecord
-from agentflowd.core.model.facts import Entry, Notice, NoticeKind, Usage
+from agentflowd.core.model.facts import Activity, Entry, Notice, NoticeKind, Usage
 from agentflowd.core.model.gate_state import Watch
 from agentflowd.core.model.index import Index
 from agentflowd.core.model.plan import Row
@@ -62,6 +63,8 @@ class Root:
     branch_open: bool = False
     preflighted: bool = False
     baseline_proven: bool = False
+    # Workers start once `setup` has passed on the base, unless the baseline has ever failed.
+    head_start: Literal["awaited", "given", "forfeited"] = "awaited"
     hosts: tuple[str, ...] = ()  # Reached by `setup` and `verify` on an approved commit.
     seeks_hosts: bool = False  # A revision's may be others, and no baseline will show them.
     denied_hosts: dict[str, str | None] = field(default_factory=dict)  # With the task.
@@ -101,6 +104,10 @@ class Root:
     topics: dict[str, str] = field(default_factory=dict)
     # Counts the owner's interventions: what was observed before one may no longer hold.
     interventions: int = 0
+    # Counts those after which even a pass is not believed: a recheck, a new policy, a revert.
+    mendings: int = 0
+    time_spent: dict[Activity, float] = field(default_factory=dict)
+    timed_at: float | None = None
 
     outbox: list[Entry] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)

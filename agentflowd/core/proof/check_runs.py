@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from agentflowd.core.common.text import quoting
-from agentflowd.core.model import CommandRun
+from agentflowd.core.model import CommandRun, Root
 from agentflowd.core.model.facts import Outcomes
 
 
@@ -60,3 +60,29 @@ class Trial:
         if run.passed and run.tests:
             how = "skipped every test" if run.tests.skipped else "ran no test that passed"
         return quoting(f"`{self.command}` {how}.", run.output)
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """A trial, with the root's counts from when it began."""
+
+    trial: Trial
+    mendings: int
+    interventions: int
+
+    @property
+    def tests(self) -> int:
+        return sum(len(run.tests.passed) for run in self.trial.runs if run.tests)
+
+    def recalled(self, root: Root, order: Order, *, failure: bool) -> Trial:
+        """The runs that still count. A settled failure does only where `failure` asks for it.
+
+        Whatever the owner does may have ended a failure, and one without the work is proof.
+        """
+        judged = replace(self.trial, needs_tests=order.needs_tests)
+        holds = self.mendings == root.mendings
+        if not judged.passed:
+            has_run = self.trial.runs[-1].ending in ("exited", "timed-out")
+            holds &= self.interventions == root.interventions
+            holds &= (failure and has_run) or not (self.trial.settled or failure)
+        return self.trial if holds else Trial(order.command)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from agentflowd.core.flow import attempts, requests
 from agentflowd.core.model import Events, Reason, Root, Task
 from agentflowd.core.model.events.proof import Contrasted, EvidenceRecorded
-from agentflowd.core.model.events.root import BaselineSettled
+from agentflowd.core.model.events.root import BaselineSettled, BaseSetUp
 from agentflowd.core.model.events.tasks import Doubted, Flaked
 from agentflowd.core.model.records import Counts, Doubt
 from agentflowd.core.proof import doubts, evidence, fails_without, ignored_files, review, rows
@@ -20,6 +20,10 @@ def order_for(root: Root, row: PlacedRow) -> Order:
     stands_in = row.command == root.approval.policy.verify and not root.policy.verify
     is_verify = row.is_verify or stands_in
     return Order(row.command, root.runner_of(row.task), row.hosted, needs_tests=not is_verify)
+
+
+def own_orders(root: Root, task: Task) -> list[Order]:
+    return [order_for(root, row) for row in rows.task_checks(root, task)]
 
 
 def verifying(root: Root) -> list[Order]:
@@ -103,12 +107,17 @@ def task_checked(
     yield from review.open_if_needed(root, task)
 
 
-def baseline_checked(root: Root, trial: Trial) -> Events:
+def waits_for_baseline(root: Root, task: Task) -> bool:
+    """A failure of the base must not be blamed on work. A sync may be what mends it."""
+    return not (root.baseline_proven or task.chore)
+
+
+def baseline_checked(root: Root, trial: Trial, *, only_setup: bool = False) -> Events:
     if trial.passed:
-        yield BaselineSettled(passed=True)
+        yield BaseSetUp() if only_setup else BaselineSettled(passed=True)
     else:
         message = (
-            "The base commit fails before any agent has touched it. Mend the machine or the "
+            "The base commit fails without any agent's work. Mend the machine or the "
             f"policy, or proceed if the plan's first task mends this. {trial.account()}"
         )
         yield from requests.ask(root, Reason.BASELINE, message)

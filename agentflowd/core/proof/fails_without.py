@@ -50,6 +50,12 @@ def lost_tests(on_base: Iterable[Outcomes], trials: Iterable[Trial]) -> set[str]
     return {*gone, *(f"{name} (it fails, yet the command passes)" for name in unheeded)}
 
 
+def keeps_every_test(before: Outcomes, trial: Trial) -> bool:
+    """None is lost, and none is newly skipped. The trial has passed."""
+    skipped = trial.tests.skipped if trial.tests else frozenset()
+    return skipped <= before.skipped and not lost_tests([before], [trial])
+
+
 def never_run(on_base: Iterable[Outcomes], trials: Iterable[Trial]) -> set[str]:
     """New tests, if all are skipped. Their imports alone make a check fail without the work."""
     before, now = _joined(on_base), _joined(trial.tests for trial in trials)

@@ -33,7 +33,7 @@ def form_batch(root: Root) -> Events:
 
 
 def orders(root: Root, tasks: Sequence[Task], *, changed: bool) -> list[Order]:
-    own = (checks.order_for(root, row) for task in tasks for row in rows.task_checks(root, task))
+    own = (order for task in tasks for order in checks.own_orders(root, task))
     return [*(checks.verifying(root) if changed else ()), *own]
 
 

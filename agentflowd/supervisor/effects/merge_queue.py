@@ -43,13 +43,13 @@ async def integrate(context: Context, effect: effects.Integrate) -> Rule:
         head, tree = commits[task.id] or head, merge.tree
     tasks = [root.tasks[name] for name in commits]
     orders = merge_queue.orders(root, tasks, changed=head != effect.tip)
-    trials = await context.checker.prove(head, effect.tip, orders, repeat=len(tasks) == 1)
+    trials = await context.checker.prove(
+        head, effect.tip, orders, repeat=len(tasks) == 1, may_land=True
+    )
     failing = [order for order, trial in zip(orders, trials, strict=True) if not trial.passed]
     merged = False
     if failing and len(tasks) == 1 and (work := tasks[0].kept).base != effect.tip:
-        alone = await context.checker.prove(
-            work.commit, work.base, failing, afresh=True, repeat=False
-        )
+        alone = await context.checker.prove(work.commit, work.base, failing, repeat=False)
         merged = all(trial.passed for trial in alone)
     compared = checks.verifying(root) if head != effect.tip and not failing else []
     lost = await lost_tests(context, effect.tip, compared, trials)

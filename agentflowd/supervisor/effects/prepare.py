@@ -1,6 +1,7 @@
 """Gathers what preflight judges: of the whole root, and of one launch."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from agentflowd.core.common import Refusal
 from agentflowd.core.launch import preflight
@@ -49,7 +50,8 @@ async def prepare_launch(context: Context, effect: effects.Prepare) -> Rule:
         tools=context.root.tasks[launch.task].spec.tools,
         despite_setup=seen.start != seen.base,
     )
-    bench = await context.runner_of(launch).prepare(placement)
+    prepare = partial(context.runner_of(launch).prepare, placement)
+    bench = await context.stopwatch.timed("daemon", prepare)
     if isinstance(bench, CommandRun):
         trial = Trial(context.root.policy.setup or "setup").then(bench)
         seen = seen.model_copy(update={"faults": (*seen.faults, trial.account())})

@@ -108,7 +108,7 @@ async def proven(
     rows = ready_to_land.to_recheck(root)
     orders = [checks.order_for(root, row) for row in rows]
     orders += checks.verifying(root) if is_new else ()
-    trials = await supervisor.context.checker.prove(commit, base, orders, afresh=True)
+    trials = await supervisor.context.checker.prove(commit, base, orders)
     ready_to_land.check_passed(root, rows, trials, is_new=is_new)
     return list(zip(rows, trials, strict=False))
 

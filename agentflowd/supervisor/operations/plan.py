@@ -18,6 +18,7 @@ from agentflowd.core.plans.drafting import Assignment, DraftedPlan
 from agentflowd.core.plans.plan_check import Caution, Shape
 from agentflowd.core.plans.toml_reading import Faults
 from agentflowd.ports import Check, Job, Runner, Site, Unavailable
+from agentflowd.supervisor import check_slots
 from agentflowd.supervisor.concurrently import each, first_of
 from agentflowd.supervisor.effects.prepare import find_skills
 from agentflowd.supervisor.operations import approve, one_off
@@ -220,5 +221,6 @@ async def _try(
 
     with anyio.move_on_after(seconds):
         async with one_off.runner_for(roots.world, site) as runner:
-            await each(work_through, [runner] * min(len(commands), site.policy.max_checks))
+            at_once = site.policy.max_checks or check_slots.ALWAYS
+            await each(work_through, [runner] * min(len(commands), at_once))
     return {command: runs[command] for command in commands if command in runs}

@@ -83,7 +83,7 @@ async def broken_rows(supervisor: Supervisor) -> list[str]:
         return failed
     checked = ready_to_land.to_recheck(root)
     orders = [checks.order_for(root, row) for row in checked]
-    trials = await supervisor.context.checker.prove(root.tip, root.base, orders, afresh=True)
+    trials = await supervisor.context.checker.prove(root.tip, root.base, orders)
     return ready_to_land.failures(root, checked, trials)
 
 

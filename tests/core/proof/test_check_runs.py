@@ -14,7 +14,7 @@ def test_a_check_that_fails_once_then_passes_twice_is_flaky_and_goes_on(project)
 
     assert (status["state"], status["budget"]["launches"]) == ("GOAL_COMPLETE", 1)
     assert "flaky" in status["tasks"][0]["why"]
-    assert project.signalled("runs").count("\n") == 4  # Three, and the final re-check.
+    assert project.signalled("runs").count("\n") == 3
 
 
 def test_a_check_that_fails_passes_and_fails_again_has_failed(project):

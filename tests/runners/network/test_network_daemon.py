@@ -54,12 +54,13 @@ def test_workers_reach_what_verify_did_and_a_revision_is_learnt_too(
     project = own_project
     with Internet(service, authority) as proxy:
         project.daemon.env["http_proxy"] = proxy.url
-        first = task("a", f"{GET} a.example.test > a.txt")
-        assert project.run(first, verify=f"{GET} a.example.test")["state"] == "GOAL_COMPLETE"
+        # The very first worker starts before `verify` has ended.
+        first = task("early"), task("a", f"{GET} a.example.test > a.txt", needs=["early"])
+        assert project.run(*first, verify=f"{GET} a.example.test")["state"] == "GOAL_COMPLETE"
         project.daemon.restart()
         second = task("b", f"{GET} a.example.test b.example.test > b.txt")
         assert (
-            project.run(first, second, verify=f"{GET} b.example.test")["state"] == "GOAL_COMPLETE"
+            project.run(*first, second, verify=f"{GET} b.example.test")["state"] == "GOAL_COMPLETE"
         )
     assert project.staged("b.txt") == "hello\nhello"
     learnt = project.get("report").json()["network"]["learnt"]

@@ -62,7 +62,8 @@ def test_a_worker_and_a_check_reach_nothing_of_the_owner_s(project, mode, user):
     )
     keep_first = f"cd {project.signals}; test -e by-check || mv draft$AGENTFLOW_SLOT by-check"
     work = f"await neighbour; {intrude}by-worker; echo > a.txt"
-    project.start(neighbour, task("a", work, check=f"{intrude}draft$AGENTFLOW_SLOT; {keep_first}"))
+    check = f"test -f a.txt || exit 0; {intrude}draft$AGENTFLOW_SLOT; {keep_first}"
+    project.start(neighbour, task("a", work, check=check))
 
     by_check, by_worker = (json.loads(project.signalled(f"by-{n}")) for n in ("check", "worker"))
     assert len(by_worker) == len(by_check) == (len(attempts) + 4 if mode == "off" else 1), by_worker

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from agentflowd.core.common.base import IN_BLOB, Prose
 from agentflowd.core.model.events import Event
-from agentflowd.core.model.reasons import Reason
+from agentflowd.core.model.facts import Activity
+from agentflowd.core.model.reasons import RECHECK, Reason
 from agentflowd.core.model.records import (
     Approval,
     BudgetRevision,
@@ -33,6 +34,13 @@ class Approved(Event):
     def apply(self, root: Root, at: float) -> None:
         if self.approval.effective_policy.verify != root.policy.verify:
             root.unverified |= root.tip != root.base or bool(root.landing)
+        if (self.approval.effective_policy, self.approval.path) != (
+            root.policy,
+            root.approval.path,
+        ):
+            root.mendings += 1
+        if root.head_start == "given":
+            root.head_start = "awaited"
         root.seeks_hosts = self._needs_hosts(root)
         root.approval = self.approval
         root.revision += 1
@@ -183,6 +191,20 @@ class Preflighted(Event):
         root.preflighted = True
 
 
+class BaseSetUp(Event):
+    def apply(self, root: Root, at: float) -> None:
+        root.head_start = "given"
+
+
+class TimeSpent(Event):
+    """All of it, since the start."""
+
+    seconds: dict[Activity, float]
+
+    def apply(self, root: Root, at: float) -> None:
+        root.time_spent, root.timed_at = self.seconds, at
+
+
 class BaselineSettled(Event):
     passed: bool
 
@@ -210,6 +232,8 @@ class RequestRaised(Event):
 
     def apply(self, root: Root, at: float) -> None:
         root.requests_raised += 1
+        if self.reason is Reason.BASELINE:
+            root.head_start = "forfeited"
         root.requests[self.id] = Request(**dict(self), at=at)
         if self.topic:
             root.topics[self.topic] = self.id
@@ -230,6 +254,8 @@ class RequestClosed(Event):
             root.park(root.tasks[request.task], None)
         if request.reason is Reason.LANDING_FAILED:
             root.branch_open = False
+        if RECHECK in request.reason.offers:
+            root.mendings += 1
         root.stir()
 
 

@@ -48,6 +48,8 @@ class TaskAdded(Event):
         root.tasks[self.task] = Task(self.spec, planned=False, chore=self.chore)
         for name in self.before:
             root.tasks[name].after.append(self.task)
+        if self.chore and self.chore.kind == "revert":
+            root.mendings += 1
         root.reindex()
         root.stir()
 
