@@ -86,7 +86,7 @@ async def replayed(
         worded[same:], start, result, commit_messages.signed_off(rest, line)
     )
     # What the branch already had in another form is in `onto`.
-    landed = {root.as_staged(commit) for task in root.tasks.values() for commit in task.landed}
+    landed = set(map(root.as_staged, root.staged))  # Also those that were reverted since.
     landed -= {each.commit for each in commits}
     copies = {each.commit: onto for each in await git.log(tip, [onto]) if each.commit in landed}
     copies |= {tip: head} | {e.commit: new for e, new in zip(commits[same:], heads, strict=True)}
