@@ -42,7 +42,10 @@ class Figure:
     def _compared(self, other):
         if other.value is None:
             return f"    {other.name}: not installed"
-        line = f"{self._line('    ' + other.name, other.value)}{self.value / other.value:7.2f}x"
+        line = self._line("    " + other.name, other.value)
+        if not other.value:
+            return f"{line}{'' if other.is_met(self.value) else '  MISSED'}"
+        line += f"{self.value / other.value:7.2f}x"
         if (met := other.is_met(self.value)) is None:
             return line
         target = f"at most {other.most:g}x" if other.most else f"at least {other.least:g}x"

@@ -52,6 +52,7 @@ class Bench:
     programs: Path
     peers: Path
     quick: bool = False
+    keep: bool = False
 
     def size(self, full, quick=1):
         return quick if self.quick else full
@@ -60,10 +61,16 @@ class Bench:
         return path if (path := self.peers / "bin" / name).exists() else None
 
     @contextmanager
-    def daemon(self):
-        with tempfile.TemporaryDirectory(prefix="af", dir="/tmp") as folder, ExitStack() as stack:
+    def daemon(self, adapt_variables=None):
+        with ExitStack() as stack:
+            if self.keep:
+                print(f"Kept: {(folder := tempfile.mkdtemp(prefix='af', dir='/tmp'))}", flush=True)
+            else:
+                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="af", dir="/tmp"))
             daemon = TimedDaemon(Path(folder).resolve(), self.programs)
             stack.callback(daemon.close)
+            if adapt_variables:
+                adapt_variables(daemon.env)
             daemon.start()
             yield daemon
 
