@@ -11,11 +11,15 @@ from agentflowctl.ecosystems.siblings import siblings
 _NODE = {
     "pnpm-lock.yaml": ("pnpm", "install --frozen-lockfile", "install --lockfile-only"),
     "yarn.lock": ("yarn", "install --frozen-lockfile", "install"),
-    "npm-shrinkwrap.json": ("npm", "ci", "install --package-lock-only"),
-    "package-lock.json": ("npm", "ci", "install --package-lock-only"),
+    "npm-shrinkwrap.json": ("npm", "ci --no-audit", "install --package-lock-only"),
+    "package-lock.json": ("npm", "ci --no-audit", "install --package-lock-only"),
 }
 _YARN_2 = ("yarn", "install --immutable", "install --mode=update-lockfile")
-_WITHOUT_LOCK = {"npm": "install --no-package-lock", "pnpm": "install", "yarn": "install"}
+_WITHOUT_LOCK = {
+    "npm": "install --no-package-lock --no-audit",
+    "pnpm": "install",
+    "yarn": "install",
+}
 
 
 def detect(checkout: OwnersCheckout) -> Commands:

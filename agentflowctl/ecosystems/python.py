@@ -1,9 +1,13 @@
 """Python projects: uv, Poetry, pip, or the standard library alone."""
 
+import os
 import posixpath
 import re
 import shlex
+import shutil
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from agentflowctl.checkout import OwnersCheckout
@@ -19,6 +23,13 @@ _REQUIREMENTS = re.compile(
     r"|(dev|tests?)[-_]requirements\.txt|tests?/requirements\.txt"
 )
 _NAMES_PYTEST = re.compile(r"(?<![\w.])pytest")
+_PIP_SETTINGS = (
+    *("/etc/pip.conf", "~/.pip/pip.conf", "~/.config/pip/pip.conf"),
+    "~/Library/Application Support/pip/pip.conf",
+)
+_UV_SETTINGS = ("/etc/uv/uv.toml", "~/.config/uv/uv.toml")
+# Without the option, uv would install into the environment that the owner's shell has activated.
+_UV_INSTALL = "uv pip install -q -p .venv"
 
 
 def python(checkout: OwnersCheckout) -> Commands | None:
@@ -56,8 +67,8 @@ def _uv(checkout: OwnersCheckout, pyproject: dict[str, Any], tests: list[str]) -
     runner = _runner(checkout, tests, installed)
     setup = " ".join(["uv sync", *options])
     if _lacks_pytest(runner, installed):
-        setup += " && uv pip install -q pytest"
-    return _locked(checkout, "uv", setup, runner)
+        setup += f" && {_UV_INSTALL} pytest"
+    return _locked(checkout, "uv", setup, runner and f"uv run --no-sync python {runner}")
 
 
 def _poetry(checkout: OwnersCheckout, pyproject: dict[str, Any], tests: list[str]) -> Commands:
@@ -73,11 +84,10 @@ def _poetry(checkout: OwnersCheckout, pyproject: dict[str, Any], tests: list[str
     setup = " ".join(["POETRY_VIRTUALENVS_IN_PROJECT=true poetry install", *options])
     if _lacks_pytest(runner, installed):
         setup += " && poetry run pip install -q pytest"
-    return _locked(checkout, "poetry", setup, runner)
+    return _locked(checkout, "poetry", setup, runner and f"poetry run python {runner}")
 
 
-def _locked(checkout: OwnersCheckout, tool: str, setup: str, runner: str) -> Commands:
-    verify = f"{tool} run python {runner}" if runner else ""
+def _locked(checkout: OwnersCheckout, tool: str, setup: str, verify: str) -> Commands:
     if f"{tool}.lock" not in checkout.tracked:
         return Commands(tool, setup, verify, ("pyproject.toml",))
     return Commands(tool, setup, verify, (f"{tool}.lock",), f"{tool} lock")
@@ -98,19 +108,38 @@ def _pip(
         extras = _extras(pyproject) or _setuptools_extras(checkout)
         wanted += ["-e", "." + "".join(f"[{name}]" for name in _for_tests(extras))]
         installed += [extras[name] for name in _for_tests(extras)]
-    steps = ["python3 -m venv .venv"]
     groups = pyproject.get("dependency-groups", {})
     for name in _for_tests(groups):
-        steps.append(".venv/bin/pip install -q 'pip>=25.1'")  # The first with --group.
         wanted += ["--group", name]
         installed.append(groups[name])
     runner = _runner(checkout, tests, installed)
     if _lacks_pytest(runner, installed):
         wanted.append("pytest")
+    if _uv_can_replace_pip():
+        tool, steps, install = "uv", ["uv venv -q --allow-existing"], _UV_INSTALL
+    else:
+        tool, steps, install = "pip", ["python3 -m venv .venv"], ".venv/bin/pip install -q"
+        if "--group" in wanted:
+            steps.append(f"{install} 'pip>=25.1'")  # The first with that option.
     if wanted:
-        steps.append(f".venv/bin/pip install -q {shlex.join(wanted)}")
+        steps.append(f"{install} {shlex.join(wanted)}")
     verify = f".venv/bin/python {runner}" if runner else ""
-    return Commands("pip", " && ".join(steps), verify, (*manifests, *requirements))
+    return Commands(tool, " && ".join(steps), verify, (*manifests, *requirements))
+
+
+def _uv_can_replace_pip() -> bool:
+    """uv reads none of pip's settings, and would look for private packages on the public index."""
+    return bool(shutil.which("uv")) and (
+        _has_own_index("UV", _UV_SETTINGS) or not _has_own_index("PIP", _PIP_SETTINGS)
+    )
+
+
+def _has_own_index(prefix: str, files: Iterable[str]) -> bool:
+    settings = [name for name, value in os.environ.items() if value and name.startswith(prefix)]
+    for name in (*files, os.environ.get(f"{prefix}_CONFIG_FILE", os.devnull)):
+        with suppress(OSError):
+            settings += Path(name).expanduser().read_text("utf-8", "replace").splitlines()
+    return any(re.match(r"[\w\s\[-]*index", line, re.IGNORECASE) for line in settings)
 
 
 def _unittest(checkout: OwnersCheckout, tests: list[str]) -> Commands | None:

@@ -1,4 +1,8 @@
+import importlib
+import os
+import shutil
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +19,21 @@ PROJECT = '[project]\nname = "a"\n'
 EXTRAS = PROJECT + '[project.optional-dependencies]\ndev = ["ruff"]\ntests = ["pytest"]\n'
 PACKAGE = {"package.json": '{"scripts": {"test": "jest"}}'}
 PIP = "python3 -m venv .venv && .venv/bin/pip install -q "
+UV_RUN = "uv run --no-sync python -m pytest -q"
+
+
+@pytest.fixture(autouse=True)
+def programs(tmp_path, monkeypatch):
+    """A machine with git alone, and no settings for pip or uv but those in the home."""
+    write(tmp_path, {"bin/git": Path(shutil.which("git"))})
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
+        monkeypatch.delenv(name)
+    python = importlib.import_module("agentflowctl.ecosystems.python")
+    for files in ("_PIP_SETTINGS", "_UV_SETTINGS"):
+        monkeypatch.setattr(python, files, [f for f in getattr(python, files) if f[0] == "~"])
+    return tmp_path / "bin"
 
 
 def commands_for(tmp_path, files):
@@ -29,12 +48,11 @@ def commands_for(tmp_path, files):
     [
         (
             TEST | {"pyproject.toml": EXTRAS, "uv.lock": ""},
-            "uv sync --extra tests", "uv run python -m pytest -q", "uv.lock", "uv lock",
+            "uv sync --extra tests", UV_RUN, "uv.lock", "uv lock",
         ),
         (
             TEST | {"pyproject.toml": PROJECT, "uv.lock": ""},
-            "uv sync && uv pip install -q pytest", "uv run python -m pytest -q", "uv.lock",
-            "uv lock",
+            "uv sync && uv pip install -q -p .venv pytest", UV_RUN, "uv.lock", "uv lock",
         ),
         (
             TEST | {"poetry.lock": "", "pyproject.toml": (
@@ -68,11 +86,12 @@ def commands_for(tmp_path, files):
         (TEST, PIP + "pytest", ".venv/bin/python -m pytest -q", "", ""),
         (
             PACKAGE | {"package-lock.json": "{}"},
-            "npm ci", "CI=true npm test", "package-lock.json", "npm install --package-lock-only",
+            "npm ci --no-audit", "CI=true npm test", "package-lock.json",
+            "npm install --package-lock-only",
         ),
         (
             {"package.json": '{"scripts": {"test": "echo Error: no test specified && exit 1"}}'},
-            "npm install --no-package-lock", "", "package.json", "",
+            "npm install --no-package-lock --no-audit", "", "package.json", "",
         ),
         (
             PACKAGE | {"pnpm-lock.yaml": ""},
@@ -108,6 +127,34 @@ def test_commands_are_found_and_make_a_valid_policy(
     assert (" ".join(policy.shared), policy.regenerate or "") == (shared, regenerate)
 
 
+@pytest.mark.parametrize(
+    ("settings", "variables", "tool"),
+    [
+        ({}, {}, "uv"),
+        ({".pip/pip.conf": "[global]\n# index-url = https://a.test\ncert = /index"}, {}, "uv"),
+        ({".pip/pip.conf": "[global]\nextra-index-url = https://a.test"}, {}, "pip"),
+        ({}, {"PIP_INDEX_URL": "https://a.test"}, "pip"),
+        ({".config/uv/uv.toml": "[[index]]"}, {"PIP_INDEX_URL": "https://a.test"}, "uv"),
+    ],
+)
+def test_uv_takes_the_place_of_pip_unless_only_pip_knows_the_owners_index(
+    tmp_path, programs, monkeypatch, settings, variables, tool
+):
+    write(tmp_path, settings | {"bin/uv": programs / "git"})
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    pyproject = PROJECT + '[dependency-groups]\ntest = ["pytest"]\n'
+
+    found = commands_for(tmp_path, TEST | {"pyproject.toml": pyproject, "requirements.txt": "six"})
+
+    install = {
+        "uv": "uv venv -q --allow-existing && uv pip install -q -p .venv",
+        "pip": PIP + "'pip>=25.1' && .venv/bin/pip install -q",
+    }
+    assert found.setup == f"{install[tool]} -r requirements.txt -e . --group test"
+    assert found.verify == ".venv/bin/python -m pytest -q"
+
+
 def test_a_shared_manifest_is_never_regenerated_since_that_would_drop_a_tasks_change(tmp_path):
     found = commands_for(tmp_path, PACKAGE | {"package-lock.json": "{}", "requirements.txt": "six"})
 
@@ -118,7 +165,7 @@ def test_a_shared_manifest_is_never_regenerated_since_that_would_drop_a_tasks_ch
 def test_a_file_that_worktrees_will_lack_does_not_count(tmp_path):
     found = commands_for(tmp_path, PACKAGE | {"package-lock.json": "", ".gitignore": "*-lock.json"})
 
-    assert found.setup == "npm install --no-package-lock"
+    assert found.setup == "npm install --no-package-lock --no-audit"
 
 
 def test_maven_is_run_through_its_wrapper(tmp_path):
