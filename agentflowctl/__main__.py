@@ -21,6 +21,8 @@ def main() -> None:
             _complain(error)
         for stream in (sys.stdout, sys.stderr):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    if "agentflowctl.cli" not in sys.modules:
+        os._exit(status)  # Python's own tidying up would take longer than `status --line` did.
     sys.exit(status)
 
 
