@@ -14,7 +14,8 @@ def settle() -> None:
     """Call once the modules are loaded, and before any thread starts."""
     # What is loaded stays for good, and a large plan is many objects of which few are garbage.
     gc.freeze()
-    gc.set_threshold(20_000, 2, 2)
+    # A full collection walks every root, so it is mostly left to `give_back`.
+    gc.set_threshold(20_000, 2, 50)
     gc.enable()
     if _IS_GLIBC:
         # Left alone, it keeps a heap for each thread, and large buffers in them once freed.
