@@ -3,12 +3,12 @@
 import json
 import os
 import re
-import subprocess
 import time
 import tomllib
 from collections import Counter
 from pathlib import Path
 
+from tests.benchmarks.disk import megabytes, sampled
 from tests.benchmarks.figures import Against, Figure, limit
 from tests.benchmarks.history import PlainCheckout, changed, check_for, tests_among
 from tests.benchmarks.rig import TimedProject
@@ -53,27 +53,31 @@ def replay(bench, options):
     with bench.daemon(_use_this_machines_tools) as daemon:
         project = Replayed(daemon, options)
         plain, plain_home = project.plain_checkout()
-        tracked = _megabytes(*plain.contents())
+        tracked = megabytes(*plain.contents())
         cold = plain.prepare()
-        prepared = _megabytes(*plain.contents(), plain_home)
+        prepared = megabytes(*plain.contents(), plain_home)
         steps = list(plain.steps(project.commits))
         if len(steps) < 2:
             raise SystemExit("Fewer than two of these commits pass `verify`: take more commits.")
         *planned, last = steps
 
-        def disk(when):
-            worktrees = _worktrees(daemon.home)
-            least = prepared + worktrees * tracked
-            floor = Against(f"a prepared checkout and {worktrees} worktrees' files", least, 1.5)
-            return Figure(f"Disk {when}", _megabytes(daemon.home, daemon.env["HOME"]), "MB", floor)
+        def disk():
+            worktrees = len(list(project.repo.path.glob(".git/worktrees/*")))
+            return megabytes(daemon.home, daemon.env["HOME"]), worktrees
 
         yield Figure("A cold `setup` and `verify`", cold, "s")
         yield Figure("A warm `verify`", sum(s.verify_seconds for s in steps) / len(steps), "s")
-        if (yield from _plan(project, planned, cold)):
-            yield disk("after the plan")
-            yield Figure("land", project.timed("land", "--yes"), "s")
-            yield from _second_do(project, plain, last)
-            yield disk("after `do`")
+        with sampled(disk) as samples:
+            if (yield from _plan(project, planned, cold)):
+                yield Figure("land", project.timed("land", "--yes"), "s")
+                yield from _second_do(project, plain, last)
+        for when, (used, worktrees) in (
+            ("at its fullest", max(samples)),
+            ("at the end", samples[-1]),
+        ):
+            least = prepared + worktrees * tracked
+            floor = Against(f"a prepared checkout and {worktrees} worktrees' files", least, 1.5)
+            yield Figure(f"Disk {when}", used, "MB", floor)
 
 
 def _plan(project, steps, cold):
@@ -216,14 +220,3 @@ def _use_this_machines_tools(env):
 def _link_settings(home):
     home.mkdir(exist_ok=True)
     write(home, {name: path for name in _SETTINGS if (path := Path.home() / name).is_file()})
-
-
-def _megabytes(*folders):
-    """`du` counts a file with several links once."""
-    found = subprocess.run(["du", "-sck", *folders], capture_output=True)
-    return int(found.stdout.split()[-2]) * 1024 / 1e6
-
-
-def _worktrees(home):
-    markers = (Path(top, ".git") for top, _, files in os.walk(home) if ".git" in files)
-    return sum(marker.read_bytes().startswith(b"gitdir:") for marker in markers)

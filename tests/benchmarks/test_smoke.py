@@ -39,7 +39,7 @@ def test_replay_joins_a_red_commit_to_the_next_and_keeps_the_last_for_do(tmp_pat
     printed = subprocess.check_output(argv, cwd=CHECKOUT, text=True)
 
     assert re.findall(r"tasks proven +(\d)", printed) == ["2", "1"], printed
-    for words in ("A plan of 2 tasks", "the floor", "the loop", "worker starts", "Disk after `do`"):
+    for words in ("A plan of 2 tasks", "the floor", "the loop", "worker starts", "its fullest"):
         assert words in printed
 
 
