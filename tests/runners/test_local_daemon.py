@@ -22,6 +22,13 @@ def running(project):
     return [p for p in processes_under(project.daemon.home) if p.is_running()]
 
 
+def environment(process):
+    try:
+        return process.environ()
+    except psutil.Error:
+        return {}
+
+
 def runs(project):
     return sorted(project.daemon.home.glob("state/roots/*/launches/*/[0-9]*"))
 
@@ -68,11 +75,11 @@ def test_workers_outlive_the_daemon_and_a_check_does_not(own_project, how):
     )
     for name in ("stays", "ends", "checking"):
         project.signalled(name)
-    workers = [p for p in running(project) if "AGENTFLOW_INBOX" in p.info["environ"]]
-    lasting = [p for p in workers if p.info["environ"].get("TASK") == "stays" and p.name() == "sh"]
+    workers = [p for p in running(project) if "AGENTFLOW_INBOX" in environment(p)]
+    lasting = [p for p in workers if environment(p).get("TASK") == "stays" and p.name() == "sh"]
 
     project.daemon.kill(how)
-    eventually(lambda: all("AGENTFLOW_INBOX" in p.info["environ"] for p in running(project)))
+    eventually(lambda: all("AGENTFLOW_INBOX" in environment(p) for p in running(project)))
     project.signal("outage")
     eventually(lambda: sum((run / "exit.json").exists() for run in runs(project)) == 2)
     project.daemon.start()

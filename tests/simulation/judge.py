@@ -22,7 +22,7 @@ class Judge:
         self.records, self._unconfirmed = [], []
         self._consumed, self._let_through, self._unwanted = set(), set(), set()
         self._landed, self._finished, self._owed_by_landing = [], {}, []
-        self._most_workers, self._tips = 0, set()
+        self._most_workers, self._reviews, self._tips = 0, 0, set()
         self.accepted, self.removed = set(), set()  # By the owner: resolutions, and commits.
 
     def writing(self, commits):
@@ -114,8 +114,10 @@ class Judge:
         self._most_workers = max(self._most_workers, root.policy.max_workers)
         begun = [launch for launch in root.launches.values() if launch.outcome != "unstarted"]
         spent = sum(not launch.on_allowance for launch in begun)
-        reviews = len(begun) - spent
-        self._require(reviews <= root.review_allowance, "more reviews are spent than allowed")
+        # The owner may lower the cap, and the allowance with it, below what reviews have spent.
+        reviews, before = len(begun) - spent, self._reviews
+        allowed, self._reviews = reviews <= max(root.review_allowance, before), reviews
+        self._require(allowed, "more reviews are spent than allowed")
         self._require(spent <= root.cap, f"{spent} launches are spent, and the cap is {root.cap}")
         if root.phase in phases.FINISHED:
             self._require_proof()

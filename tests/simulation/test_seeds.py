@@ -8,6 +8,7 @@ from agentflowd.core.model.records import Contrast
 from agentflowd.core.proof import checks, evidence, fails_without
 from agentflowd.supervisor.writer import Writer
 from tests.simulation import plans, story
+from tests.simulation.agents import Agent
 from tests.simulation.disk import MemoryDisk
 from tests.simulation.fate import Violation
 from tests.simulation.owner import Owner
@@ -69,6 +70,17 @@ def believe_a_check_that_cannot_fail(monkeypatch):
 
 def overlook_lost_tests(monkeypatch):
     monkeypatch.setattr(fails_without, "lost_tests", lambda on_base, trials: set())
+    monkeypatch.setattr(Agent, "edit", skipping(Agent.edit))
+
+
+def skipping(edit):
+    """Chance alone seldom has a test skipped by work that is not reviewed anyway."""
+
+    def edit_and_skip(agent):
+        agent._fate.rates["test-skip"] = 1
+        edit(agent)
+
+    return edit_and_skip
 
 
 def ignore_the_cap(monkeypatch):
