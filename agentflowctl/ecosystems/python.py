@@ -30,6 +30,7 @@ _PIP_SETTINGS = (
 _UV_SETTINGS = ("/etc/uv/uv.toml", "~/.config/uv/uv.toml")
 # Without the option, uv would install into the environment that the owner's shell has activated.
 _UV_INSTALL = "uv pip install -q -p .venv"
+_PIP_INSTALL = ".venv/bin/pip install -q --no-compile"  # What is imported is compiled, and kept.
 
 
 def python(checkout: OwnersCheckout) -> Commands | None:
@@ -118,7 +119,7 @@ def _pip(
     if _uv_can_replace_pip():
         tool, steps, install = "uv", ["uv venv -q --allow-existing"], _UV_INSTALL
     else:
-        tool, steps, install = "pip", ["python3 -m venv .venv"], ".venv/bin/pip install -q"
+        tool, steps, install = "pip", ["python3 -m venv .venv"], _PIP_INSTALL
         if "--group" in wanted:
             steps.append(f"{install} 'pip>=25.1'")  # The first with that option.
     if wanted:

@@ -103,7 +103,7 @@ class Draft:
         self, part: Part, live: Path, written: Iterable[Written], like: Layer | None = None
     ) -> None:
         """Move in what a run wrote. An installed file that `like` has too is kept only once."""
-        made = set[str]()
+        made, twins = set[str](), set[str]()
         for path, status in written:
             source, target = f"{live}/{path}", self.path / part / path
             if status and stat.S_ISDIR(status.st_mode):
@@ -115,12 +115,28 @@ class Draft:
                     os.chmod(source, status.st_mode | stat.S_IRUSR)
                 if like and _is_twin(like.path / part, live, path, status):
                     os.link(like.path / part / path, target)
+                    twins.add(path)
                 else:
                     os.rename(source, target)
             elif files.is_direct(self.path / part, path):
                 files.remove(target)
             if status:
                 self._count(status)
+        for folder in {os.path.dirname(path) for path in twins if path.endswith(".py")}:
+            assert like
+            self._take_bytecode(like, part, folder, twins, made)
+
+    def _take_bytecode(
+        self, like: Layer, part: Part, folder: str, twins: set[str], made: set[str]
+    ) -> None:
+        """It names its source's time, which is now that of the older copy."""
+        old, new = (top / part / folder / "__pycache__" for top in (like.path, self.path))
+        for name in os.listdir(old) if old.is_dir() and not old.is_symlink() else ():
+            if f"{folder}/{name.partition('.')[0]}.py" in twins and name.endswith(".pyc"):
+                self._make_way(part, f"{folder}/__pycache__", made)
+                files.remove(new / name)
+                with suppress(OSError):
+                    os.link(old / name, new / name, follow_symlinks=False)
 
     def _count(self, status: os.stat_result) -> None:
         self.entries += 1
@@ -142,9 +158,7 @@ def _is_twin(old: Path, new: Path, path: str, status: os.stat_result) -> bool:
         return False
     with suppress(OSError):
         twin = (old / path).lstat()
-        # Bytecode names its source's time.
-        is_dated = path.endswith(".py") and (new / path).with_name("__pycache__").exists()
         is_alike = (twin.st_mode, twin.st_size) == (status.st_mode, status.st_size)
         is_ours = is_alike and os.path.realpath(old / path) == str(old / path)
-        return is_ours and not is_dated and filecmp.cmp(old / path, new / path, shallow=False)
+        return is_ours and filecmp.cmp(old / path, new / path, shallow=False)
     return False

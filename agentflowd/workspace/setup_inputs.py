@@ -11,14 +11,19 @@ import stat
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+
+from agentflowd.workspace.prepared_files import Tracked
 
 Listing = dict[str, str]  # A commit's files, each with its mode and its hash.
 
 _LONG_AGO = 10**9  # Before any change time, so that `relatime` records the next access too.
 # Most tasks add one of these, and no tool looks for one by name: it lists their folder.
-_TEST_SOURCE = re.compile(r"(^|/)test_[^/]*\.py$|_test\.(py|go)$|\.(test|spec)\.[cm]?[jt]sx?$")
+_TEST_SOURCE = re.compile(
+    r"(^|/)test_[^/]*\.py$|_test\.(py|go)$|\.(test|spec)\.[cm]?[jt]sx?$"
+    r"|(^|/)(tests?|__tests__)/.*\.(py|rs|java|kt|[cm]?[jt]sx?)$"
+)
 
 
 class Inputs(NamedTuple):
@@ -30,11 +35,13 @@ def are_changed(inputs: Inputs | None, old: Listing, new: Listing) -> bool:
     changed = {path for path, _ in old.items() ^ new.items()}
     if inputs is None or not changed.isdisjoint(inputs.read):
         return bool(changed)
-    unlisted = set(inputs.unlisted)
+    unlisted, folders = set(inputs.unlisted), Tracked(old).folders if changed else set()
 
     def is_input(path: str) -> bool:
-        is_edit = old.get(path, "")[:6] == new.get(path, "")[:6]  # The mode is the same.
-        return not (is_edit or (_TEST_SOURCE.search(path) and os.path.dirname(path) in unlisted))
+        if old.get(path, "")[:6] == new.get(path, "")[:6]:  # With the same mode, it is an edit.
+            return False
+        nearest = next((f for f in map(str, PurePosixPath(path).parents) if f in folders), "")
+        return not (_TEST_SOURCE.search(path) and nearest in unlisted)
 
     return any(map(is_input, changed))
 
@@ -53,16 +60,19 @@ def used_git(top: Path) -> bool:
 
 def accessed(top: Path, files: Collection[str], folders: Iterable[str]) -> Inputs | None:
     """Since `forget_accesses`. None: it cannot be known."""
-    unlisted = [folder for folder in ("", *folders) if not _was_read(top / folder)]
+    unlisted = {folder for folder in ("", *folders) if not _was_read(top / folder)}
     if not _keeps_access_times(top):
         return None
-    return Inputs(read=[path for path in files if _was_read(top / path)], unlisted=unlisted)
+    # Archivers do not open an empty file.
+    in_listed = (path for path in files if os.path.dirname(path) not in unlisted)
+    empty = {path for path, size in _sizes(top, in_listed) if not size}
+    return Inputs([path for path in files if path in empty or _was_read(top / path)], [*unlisted])
 
 
 def with_clones(inputs: Inputs, top: Path, files: Collection[str], made: Iterable[str]) -> Inputs:
     """Btrfs, XFS and APFS copy a file without reading it, so a copy counts as a reading."""
     unread = dict(_sizes(top, set(files).difference(inputs.read)))
-    sizes = set(unread.values())
+    sizes = set(unread.values()) - {0}
     alike = {path: size for path, size in _sizes(top, made) if size in sizes}
     sizes, contents = set(alike.values()), {_content(top / path) for path in alike}
     cloned = (p for p, size in unread.items() if size in sizes and _content(top / p) in contents)
@@ -70,12 +80,9 @@ def with_clones(inputs: Inputs, top: Path, files: Collection[str], made: Iterabl
 
 
 def _was_read(path: Path) -> bool:
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return True
-    # Archivers do not open an empty file.
-    return status.st_atime_ns != _LONG_AGO or (stat.S_ISREG(status.st_mode) and not status.st_size)
+    with suppress(OSError):
+        return os.lstat(path).st_atime_ns != _LONG_AGO
+    return True
 
 
 def _keeps_access_times(top: Path) -> bool:

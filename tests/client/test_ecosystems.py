@@ -18,7 +18,7 @@ CASE = "import unittest\nclass A(unittest.TestCase): pass\n"
 PROJECT = '[project]\nname = "a"\n'
 EXTRAS = PROJECT + '[project.optional-dependencies]\ndev = ["ruff"]\ntests = ["pytest"]\n'
 PACKAGE = {"package.json": '{"scripts": {"test": "jest"}}'}
-PIP = "python3 -m venv .venv && .venv/bin/pip install -q "
+PIP = "python3 -m venv .venv && .venv/bin/pip install -q --no-compile "
 UV_RUN = "uv run --no-sync python -m pytest -q"
 
 
@@ -149,7 +149,7 @@ def test_uv_takes_the_place_of_pip_unless_only_pip_knows_the_owners_index(
 
     install = {
         "uv": "uv venv -q --allow-existing && uv pip install -q -p .venv",
-        "pip": PIP + "'pip>=25.1' && .venv/bin/pip install -q",
+        "pip": PIP + "'pip>=25.1' && .venv/bin/pip install -q --no-compile",
     }
     assert found.setup == f"{install[tool]} -r requirements.txt -e . --group test"
     assert found.verify == ".venv/bin/python -m pytest -q"

@@ -16,6 +16,7 @@ from tests.support.tools import system_tool
 pytestmark = pytest.mark.anyio
 
 RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup")
+PYTHON = os.path.realpath(sys.executable)
 INSTALL = (
     "cat deps > /dev/null; mkdir -p .venv/lib build src/gen; : > .venv/pyvenv.cfg; "
     "echo safe > .venv/lib/dep.py; echo built > build/out; : > src/gen/made; date +%N > .venv/id"
@@ -122,6 +123,29 @@ async def test_another_setup_starts_from_the_downloads_and_from_nothing_else(len
 
     assert [name for name in run.output.split() if name.endswith(".x")].count("one.x") == 1
     assert run.output.count("two.x") == 3
+
+
+async def test_two_setups_share_the_packages_that_are_alike_with_their_bytecode(rig):
+    packages = "env/site-packages"
+    install = (
+        f"cat deps; mkdir -p {packages}; echo 'x = 1' > {packages}/same.py; cp deps {packages}"
+    )
+    rig.approve(FILES, setup=install)
+    load = f"cd {packages}; cat deps; {PYTHON} -S -v -c 'import same' 2>&1 | grep same"
+    assert "created" in (await rig.check(load, seals=True)).output
+
+    run = await rig.check(load, rig.commit({"deps": "two\n"}))
+
+    assert run.output.startswith("two") and "matches" in run.output and "created" not in run.output
+    assert (
+        len(
+            {
+                path.stat().st_ino
+                for path in rig.home.work.glob(f"layers/*/*/tree/{packages}/same.py")
+            }
+        )
+        == 1
+    )
 
 
 async def test_a_setup_that_a_worker_changed_seeds_no_other(lending):
@@ -241,7 +265,7 @@ async def test_build_caches_carry_over_to_another_setup(lending):
 
 
 async def test_bytecode_is_reused_and_never_stands_in_for_other_source(lending):
-    rig, python = lending, os.path.realpath(sys.executable)
+    rig, python = lending, PYTHON
     rig.approve({"m.py": "x = 1\n", "old/n.py": ""})
     show = f"{python} -S -v -c 'import m, old.n; print(\"x\", m.x)' 2>&1 | grep -E '^x|/m\\.'"
     assert "created" in (await rig.check(show, seals=True)).output

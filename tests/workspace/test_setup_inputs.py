@@ -32,6 +32,8 @@ async def runs_again(rig, setup, change):
         (READS, {"gen/b.proto": "b\n"}, True),
         (READS, {"notes.txt": "edited\n"}, False),
         (READS, {"tests/test_a.py": "a = 2\n", "tests/test_b.py": ""}, False),
+        (READS, {"tests/unit/__init__.py": "", "tests/unit/helpers.py": ""}, False),
+        ("ls tests > listed", {"tests/unit/helpers.py": ""}, True),
         ("ls tests > listed", {"tests/test_b.py": ""}, True),
         ("ls -R . > listed", {"tests/new/test_b.py": ""}, True),
         ("wc -l < tests/test_a.py > lines", {"tests/test_a.py": "\n\n"}, True),
