@@ -81,7 +81,7 @@ class Checker:
         async def trial_of(order: Order) -> Trial:
             key = Key(tree, order)
             turn, earlier = self._join(key, is_needed=is_needed), self._known.get(key)
-            turn.seals |= may_land and order in checks.verifying(self._root)
+            turn.seals |= checks.may_seal(self._root, order, commit, may_land=may_land)
             async with turn.lock:
                 if known := self._known.get(key):
                     self._remember(key, known)  # What is asked for is the last to be forgotten.

@@ -30,6 +30,12 @@ def verifying(root: Root) -> list[Order]:
     return [Order(root.policy.verify, root.policy.runner)] if root.policy.verify else []
 
 
+def may_seal(root: Root, order: Order, commit: str, *, may_land: bool) -> bool:
+    """Only `verify` fills the build caches, also where a plan has made a row of it."""
+    is_verify = order.command == (root.policy.verify or root.approval.policy.verify)
+    return is_verify and not order.hosted and (may_land or commit == root.tip)
+
+
 def could_not_run(trial: Trial, changed: Collection[str]) -> bool:
     """Whether the machine failed, not the work: no spawn, or a program that was missing anyway."""
     run = trial.failures[-1]
