@@ -7,9 +7,13 @@ from agentflowd.places import Home
 from agentflowd.ports import Site
 
 
+def path(home: Home, site: Site) -> Path:
+    return home.root_state(site.key) / "hosts"
+
+
 def read(home: Home, site: Site) -> tuple[str, ...]:
     """With those that the root has learnt elsewhere."""
-    here = durable.read(home.root_state(site.key) / "hosts").decode().split()
+    here = durable.readpath(home, site).decode().split()
     return tuple(dict.fromkeys((*site.hosts, *here)))
 
 
@@ -17,5 +21,5 @@ def add(home: Home, site: Site, reached: Iterable[str]) -> None:
     """At once, since a `setup` that has passed does not run again to tell a later daemon."""
     if new := sorted(set(reached).difference(read(home, site))):
         home.root_state(site.key).mkdir(parents=True, exist_ok=True)
-        with open(home.root_state(site.key) / "hosts", "a") as file:
+        with open(path(home, site), "a") as file:
             file.write("".join(f"\n{host}" for host in new))

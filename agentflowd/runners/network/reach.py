@@ -74,6 +74,7 @@ def rules(
         direct=settings.direct,
         overruling=settings.overruling,
         unremarked=list(TELEMETRY) if route else [],
+        learnt=str(learnt.path(home, site)),
     )._asdict()
 
 

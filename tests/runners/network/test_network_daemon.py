@@ -54,8 +54,9 @@ def test_workers_reach_what_verify_did_and_a_revision_is_learnt_too(
     project = own_project
     with Internet(service, authority) as proxy:
         project.daemon.env["http_proxy"] = proxy.url
-        # The very first worker starts before `verify` has ended.
-        first = task("early"), task("a", f"{GET} a.example.test > a.txt", needs=["early"])
+        # The first worker starts before `verify` has ended.
+        fetch = f"until {GET} a.example.test > a.txt && grep -q hello a.txt; do sleep 0.1; done"
+        first = [task("a", fetch)]
         assert project.run(*first, verify=f"{GET} a.example.test")["state"] == "GOAL_COMPLETE"
         project.daemon.restart()
         second = task("b", f"{GET} a.example.test b.example.test > b.txt")

@@ -1,6 +1,7 @@
 """Which hosts a run may reach, and by which way."""
 
 import re
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import NamedTuple
@@ -40,13 +41,14 @@ class Rules(NamedTuple):
     direct: list[str]  # The owner's NO_PROXY.
     overruling: list[str]  # Variables and keys of git, for tools that are set to use the owner's.
     unremarked: list[str]  # Patterns whose denial is of no interest.
+    learnt: str = ""  # A file of more hosts. `verify` may add to it after a worker has started.
 
     def allows(self, target: Target, address: str | None = None) -> bool:
         """`address` is one that the host resolves to. A pattern never leads to this machine."""
         patterns = [pattern for pattern, port in self.hosts if port in (None, target.port)]
         if target.host in LOOPBACK:
             return "localhost" in patterns or target.port in (*self.ports, *self.ports_in_use)
-        if target.host in patterns:
+        if target.host in patterns or self._has_learnt(target):
             return True
         literal = _address(address or target.host)
         if literal and (literal.is_link_local or str(literal) in _METADATA):
@@ -54,6 +56,11 @@ class Rules(NamedTuple):
         if literal and (literal.is_loopback or literal.is_unspecified):
             return self.learns and str(literal) not in LOOPBACK
         return self.learns or any(fnmatchcase(target.host, pattern) for pattern in patterns)
+
+    def _has_learnt(self, target: Target) -> bool:
+        with suppress(OSError), open(self.learnt) as file:
+            return str(target) in file.read().split()
+        return False
 
     def proxy_for(self, scheme: str, target: Target) -> str | None:
         literal = _address(target.host)
