@@ -165,6 +165,7 @@ class Site(Value):
     policy: Policy  # With the plan's own `setup` and `verify` already in place.
     hosts: tuple[str, ...] = ()  # Those that `setup` and `verify` reached on an approved commit.
     withdrawals: int = 0  # Reverts so far. What was built before one may be rejected work's.
+    rechecked_at: float = 0  # What `setup` made before then may be why a check failed.
 
 
 class Placement(Value):

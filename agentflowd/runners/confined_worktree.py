@@ -16,8 +16,9 @@ from agentflowd.core.model.facts import MAX_OUTPUT_CHARS, Outcomes
 from agentflowd.ports import Check, Site
 from agentflowd.runners import environment, processes, surroundings, temporary
 from agentflowd.runners.caches import Caches
+from agentflowd.runners.layer_loan import Loan
 from agentflowd.runners.layer_store import pin
-from agentflowd.runners.lender import Lender, Loan
+from agentflowd.runners.lender import Lender
 from agentflowd.runners.loans import Loans
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.network import hints, learnt, reach

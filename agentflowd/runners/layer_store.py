@@ -36,7 +36,14 @@ class Need:
     era: str  # Ends when the owner has work taken out.
     accepted: Collection[str]  # The trees in the history of the approved commit.
     staged: Collection[str]  # The trees that were the staging tip.
+    since_ns: int  # The owner has mended something since, so what was begun earlier is made anew.
+    asked_ns: int
     held: list[Layer] = field(default_factory=list)
+    drafts: list[Path] = field(default_factory=list)
+
+    def unaccepted(self, *trees: str) -> str:
+        """The first that has workers' code."""
+        return next((tree for tree in trees if tree and tree not in self.accepted), "")
 
     def trusts(self, label: Label, tree: str) -> bool:
         return tree in self.accepted or (label.era == self.era and tree in self.staged)
@@ -46,6 +53,7 @@ class Need:
         is_own = (label.writer, label.era) == (self.tree, self.era)
         return (
             label.recipe == self.recipe
+            and label.begun_ns >= self.since_ns
             and (not label.writer or is_own or self.trusts(label, label.writer))
             and not (label.setup and self._has_other_inputs(layer.sources))
         )
@@ -65,6 +73,7 @@ class LayerStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._lock = threading.Lock()
+        self._removing = threading.Lock()
         self._needs: set[Need] = set()
         self._outdated: set[Layer] = set()
 
@@ -74,7 +83,7 @@ class LayerStore:
 
     @contextmanager
     def serving(self, need: Need) -> Iterator[None]:
-        """Meanwhile, no layer that it was given is removed. This does not block."""
+        """Meanwhile, no layer or draft that it was given is removed. This does not block."""
         self._needs.add(need)
         try:
             yield
@@ -102,15 +111,21 @@ class LayerStore:
             need.held += filter(None, [found])
             return found
 
-    def draft(self, git_dir: str) -> Draft:
-        self.has_any(git_dir)  # Loading them clears away the drafts of an earlier daemon.
-        return Draft(self._folder / _key(git_dir) / uuid.uuid4().hex[:12])
+    def draft(self, need: Need) -> Draft:
+        """Unless it is sealed, a later `trim` removes it."""
+        with self._lock:
+            need.drafts.append(path := self._folder / _key(need.git_dir) / uuid.uuid4().hex[:12])
+        return Draft(path)
+
+    def room(self) -> int:
+        return min(MOST_BYTES, shutil.disk_usage(self._folder.parent).total // 10)
 
     def seal(self, draft: Draft, need: Need, label: Label, sources: Sources) -> Layer:
         facts = {"entries": draft.entries, "size": draft.size, "boot": psutil.boot_time()}
         layer = Layer(draft.path, label.model_copy(update=facts | {"sealed_ns": time.time_ns()}))
         (draft.path / "sources").write_text(json.dumps(dict(sources)))
-        (draft.path / "label").write_text(json.dumps(dict(layer.label)))
+        (draft.path / "label.new").write_text(json.dumps(dict(layer.label)))
+        (draft.path / "label.new").rename(draft.path / "label")  # On a full disk it stays a draft.
         with self._lock:
             need.held.append(layer)
             self._layers[layer] = time.time()
@@ -123,26 +138,30 @@ class LayerStore:
 
     def trim(self, repositories: Collection[str] | None = None) -> None:
         """Remove what is outdated or too much, and all that is not of these repositories."""
-        kept = None if repositories is None else set(map(_key, repositories))
-        with self._lock:
-            held = {layer for need in list(self._needs) for layer in need.held}
-            idle = [each for each in self._layers if each not in held and not _is_pinned(each.path)]
-            room = min(MOST_BYTES, shutil.disk_usage(self._folder.parent).total // 10)
-            counts, doomed = dict[str, int](), []
-            for layer in sorted(idle, key=self._layers.__getitem__, reverse=True):
-                key, is_first = layer.path.parent.name, not counts
-                is_spare = counts.get(key, 0) >= _MOST_IDLE or (
-                    layer.label.size > room and not is_first
-                )
-                if is_spare or layer in self._outdated or not (kept is None or key in kept):
-                    doomed.append(layer)
-                    del self._layers[layer]
-                    self._outdated.discard(layer)
-                    (layer.path / "label").unlink(missing_ok=True)
-                else:
-                    counts[key], room = counts.get(key, 0) + 1, room - layer.label.size
-        for layer in doomed:
-            files.remove(layer.path)
+        with self._removing:
+            with self._lock:
+                self._give_up(None if repositories is None else set(map(_key, repositories)))
+                drafts = {path for need in list(self._needs) for path in need.drafts}
+                others = set(self._folder.glob("*/*")) - drafts
+                doomed = [x for x in others if not ((x / "label").exists() or _is_pinned(x))]
+            for path in doomed:
+                files.remove(path)
+
+    def _give_up(self, kept: set[str] | None) -> None:
+        held = {layer for need in list(self._needs) for layer in need.held}
+        idle = [each for each in self._layers if each not in held and not _is_pinned(each.path)]
+        room, counts = self.room(), dict[str, int]()
+        for layer in sorted(idle, key=self._layers.__getitem__, reverse=True):
+            key, is_first = layer.path.parent.name, not counts
+            is_spare = counts.get(key, 0) >= _MOST_IDLE or (
+                layer.label.size > room and not is_first
+            )
+            if is_spare or layer in self._outdated or not (kept is None or key in kept):
+                del self._layers[layer]
+                self._outdated.discard(layer)
+                (layer.path / "label").unlink(missing_ok=True)
+            else:
+                counts[key], room = counts.get(key, 0) + 1, room - layer.label.size
 
     def _of(self, git_dir: str) -> list[Layer]:
         """The newest first."""
@@ -160,8 +179,8 @@ class LayerStore:
                 if abs(label.boot - psutil.boot_time()) < 2 or (path / _SYNCED).exists():
                     found[Layer(path, label)] = label.sealed_ns / 1e9
                     continue
-            if not _is_pinned(path):
-                files.remove(path)
+            with suppress(OSError):
+                (path / "label").unlink()
         return found
 
 
@@ -176,9 +195,12 @@ def pin(link: Path, layer: Path | None) -> None:
 
 
 def _is_pinned(layer: Path) -> bool:
+    """Pins that have lapsed are removed, so nobody may be about to pin it."""
     with suppress(OSError):
-        pins = (layer / name for name in os.listdir(layer) if name.startswith("pin-"))
-        return any(os.path.realpath(each) == os.path.realpath(layer) for each in pins)
+        for each in (layer / name for name in os.listdir(layer) if name.startswith("pin-")):
+            if os.path.realpath(each) == os.path.realpath(layer):
+                return True
+            each.unlink(missing_ok=True)
     return False
 
 

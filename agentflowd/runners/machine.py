@@ -107,7 +107,7 @@ class Machine(anyio.AsyncContextManagerMixin):
         return self._tasks.start_soon(guarded)
 
     def tend_layers(self) -> None:
-        """After one was sealed."""
+        """After a draft was sealed or given up."""
         self.soon(threaded(self.layers.trim))
         if not self._will_sync:
             self._will_sync = True

@@ -19,7 +19,6 @@ from agentflowd.runners.sandbox import repository, toolchains, view
 from agentflowd.runners.sandbox.access import TMP, Access, Level, StrPath, within
 from agentflowd.runners.sandbox.backends import Backend
 from agentflowd.runners.sandbox.openings import is_ours, openings
-from agentflowd.workspace import setup_inputs
 from agentflowd.workspace.command import GitSettings
 
 # One path for every worktree, so that what was built in one fits the others.
@@ -127,10 +126,7 @@ class Surroundings:
 
     def _show_git(self, access: Access) -> None:
         repository.move(access, self.site, self.worktree.with_suffix(".gitconfig"))
-        pointer = self.worktree / ".git"
-        if self.program.traced:  # Its own access time must tell whether git was used.
-            pointer.write_bytes(repository.pointer(self.worktree))
-            setup_inputs.forget_accesses(self.worktree, ())
+        if self.program.traced:  # The worktree itself then has the right pointer.
             return
         copy = self.worktree.with_suffix(".pointer")
         if not copy.exists():

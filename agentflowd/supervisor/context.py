@@ -45,7 +45,11 @@ class Context:
         if sited is not approval:
             runner.site = site_of(approval, self._key)
             self._runners[name] = runner, approval
-        current = {"hosts": self.root.hosts, "withdrawals": self.root.index.reverts}
+        current = {
+            "hosts": self.root.hosts,
+            "withdrawals": self.root.index.reverts,
+            "rechecked_at": self.root.rechecked_at,
+        }
         if any(getattr(runner.site, name) != value for name, value in current.items()):
             runner.site = runner.site.model_copy(update=current)
         return runner

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentflowd.workspace.layers import Layer
+from agentflowd.workspace.prepared_files import Tracked
 from agentflowd.workspace.setup_inputs import Listing
 
 _SECOND = 10**9
@@ -35,9 +36,10 @@ def align(top: Path, listing: Listing, layer: Layer) -> bool:
             if wanted != date:
                 os.utime(place, ns=(wanted, wanted), follow_symlinks=False)
                 touched = True
-    for path in known.keys() - listing.keys():  # Only its folder tells of a deletion.
-        folder = next(each for each in (top / path).parents if os.path.lexists(each))
-        os.utime(folder, follow_symlinks=False)
+    if deleted := known.keys() - listing.keys():  # Only its folder tells of a deletion.
+        for folder in set(map(Tracked(listing).folder_above, deleted)):
+            with suppress(OSError):
+                os.utime(top / folder, follow_symlinks=False)
     return touched
 
 

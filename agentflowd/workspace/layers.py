@@ -32,7 +32,7 @@ class Label(Value):
     setup: str  # Layers with the same one hold the same run of `setup`.
     tree: str  # Of the commit on which it was sealed.
     is_owners: bool  # That was an approved commit.
-    writer: str = ""  # The last tree with workers' code on which `verify` wrote to it.
+    writer: str = ""  # The last tree with workers' code that may have written to its caches.
     era: str = ""
     is_warm: bool = False  # It has build caches.
     built: tuple[str, ...] = ()  # Those of them that lie among the tracked files.
@@ -40,6 +40,7 @@ class Label(Value):
     hosts: tuple[str, ...] = ()  # Reached in making it, and not asked again by those who borrow it.
     entries: int = 0
     size: int = 0
+    begun_ns: int = 0  # When its `setup` was asked for.
     sealed_ns: int = 0
     boot: float = 0
 
@@ -108,6 +109,7 @@ class Draft:
             source, target = f"{live}/{path}", self.path / part / path
             if status and stat.S_ISDIR(status.st_mode):
                 self._make_way(part, path, made)
+                target.chmod(status.st_mode | stat.S_IRWXU)  # A database insists on its own.
             elif status:
                 self._make_way(part, os.path.dirname(path), made)
                 files.remove(target)

@@ -32,6 +32,10 @@ class Tracked:
             while (path := path.rpartition("/")[0]) and path not in self.folders:
                 self.folders.add(path)
 
+    def folder_above(self, path: str) -> str:
+        """The nearest that is tracked, and so is no link."""
+        return next((f for f in map(str, PurePosixPath(path).parents) if f in self.folders), "")
+
 
 @dataclass
 class PreparedFiles:

@@ -11,12 +11,13 @@ import stat
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
-from agentflowd.workspace.prepared_files import Tracked
+from agentflowd.workspace.prepared_files import Tracked, signature
 
 Listing = dict[str, str]  # A commit's files, each with its mode and its hash.
+Marks = dict[str, str]  # Paths, each with its signature before `setup`.
 
 _LONG_AGO = 10**9  # Before any change time, so that `relatime` records the next access too.
 # Most tasks add one of these, and no tool looks for one by name: it lists their folder.
@@ -35,38 +36,38 @@ def are_changed(inputs: Inputs | None, old: Listing, new: Listing) -> bool:
     changed = {path for path, _ in old.items() ^ new.items()}
     if inputs is None or not changed.isdisjoint(inputs.read):
         return bool(changed)
-    unlisted, folders = set(inputs.unlisted), Tracked(old).folders if changed else set()
+    unlisted, tracked = set(inputs.unlisted), Tracked(old if changed else ())
 
     def is_input(path: str) -> bool:
         if old.get(path, "")[:6] == new.get(path, "")[:6]:  # With the same mode, it is an edit.
             return False
-        nearest = next((f for f in map(str, PurePosixPath(path).parents) if f in folders), "")
-        return not (_TEST_SOURCE.search(path) and nearest in unlisted)
+        return not (_TEST_SOURCE.search(path) and tracked.folder_above(path) in unlisted)
 
     return any(map(is_input, changed))
 
 
-def forget_accesses(top: Path, paths: Iterable[str]) -> None:
+def forget_accesses(top: Path, paths: Iterable[str]) -> Marks:
     """Each also looks new, so that no cache lets a tool pass over it unread."""
-    now = time.time_ns()
+    now, marks = time.time_ns(), {}
     for path in (".git", "", *paths):
         with suppress(OSError):  # It then counts as read.
             os.utime(top / path, ns=(_LONG_AGO, now), follow_symlinks=False)
+            marks[path] = signature(os.lstat(top / path))
+    return marks
 
 
-def used_git(top: Path) -> bool:
-    return _was_read(top / ".git")
-
-
-def accessed(top: Path, files: Collection[str], folders: Iterable[str]) -> Inputs | None:
+def accessed(top: Path, marks: Marks, tracked: Tracked) -> Inputs | None:
     """Since `forget_accesses`. None: it cannot be known."""
-    unlisted = {folder for folder in ("", *folders) if not _was_read(top / folder)}
+    if _was_used(top, ".git", marks):
+        return None
+    unlisted = {folder for folder in ("", *tracked.folders) if not _was_used(top, folder, marks)}
     if not _keeps_access_times(top):
         return None
     # Archivers do not open an empty file.
-    in_listed = (path for path in files if os.path.dirname(path) not in unlisted)
+    in_listed = (path for path in tracked.files if os.path.dirname(path) not in unlisted)
     empty = {path for path, size in _sizes(top, in_listed) if not size}
-    return Inputs([path for path in files if path in empty or _was_read(top / path)], [*unlisted])
+    read = [path for path in tracked.files if path in empty or _was_used(top, path, marks)]
+    return Inputs(read, [*unlisted])
 
 
 def with_clones(inputs: Inputs, top: Path, files: Collection[str], made: Iterable[str]) -> Inputs:
@@ -79,10 +80,15 @@ def with_clones(inputs: Inputs, top: Path, files: Collection[str], made: Iterabl
     return Inputs(read=[*inputs.read, *cloned], unlisted=inputs.unlisted)
 
 
-def _was_read(path: Path) -> bool:
+def _was_used(top: Path, path: str, marks: Marks) -> bool:
+    """A script can put its access time back, but not without moving its change time."""
     with suppress(OSError):
-        return os.lstat(path).st_atime_ns != _LONG_AGO
+        return _was_read(top / path) or signature(os.lstat(top / path)) != marks.get(path)
     return True
+
+
+def _was_read(path: Path) -> bool:
+    return os.lstat(path).st_atime_ns != _LONG_AGO
 
 
 def _keeps_access_times(top: Path) -> bool:

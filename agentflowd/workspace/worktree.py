@@ -71,11 +71,6 @@ class Worktree:
                     shutil.copy2(Path(recipe.checkout, path), self.path / path)
             self._record(git, replace(self.prepared, recipe=wanted, copied=list(copies)))
 
-    def tracked(self) -> Tracked:
-        """This blocks."""
-        with self._exclusive() as git:
-            return _tracked(git)
-
     def refresh(self) -> None:
         """After files' times were changed, or git would write each anew. This blocks."""
         with self._exclusive() as git:
@@ -244,7 +239,8 @@ class Worktree:
         if self._loaded is None:
             record = self._notes / "fittings"
             known = json.loads(record.read_bytes()) if record.exists() else {}
-            self._loaded = PreparedFiles(self.pin / "tree", *(known[k] for k in _KEPT if known))
+            kept = {key: known[key] for key in _KEPT if key in known}
+            self._loaded = PreparedFiles(self.pin / "tree", **kept)
         return self._loaded
 
     def _keep(self, prepared: PreparedFiles) -> None:

@@ -1,7 +1,10 @@
 """`setup` runs once, caches stay warm, and nothing reaches a run that should not."""
 
+import errno
+import json
 import os
 import sys
+import time
 
 import anyio
 import pytest
@@ -9,6 +12,7 @@ import pytest
 from agentflowd.runners import layer_store
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine
+from agentflowd.workspace.layers import Draft
 from tests.runners.rig import until
 from tests.support.daemon import task
 from tests.support.tools import system_tool
@@ -339,6 +343,193 @@ async def test_a_layer_that_a_power_cut_may_have_torn_is_not_used(rig, monkeypat
         next_root(rig, machine)
         assert (await rig.check("cat .venv/id")).output != first.output
         await rig.runner.clean()
+
+
+@pytest.mark.parametrize("setup", ["ln src/a.txt linked", "chmod 600 src/a.txt"])
+async def test_a_tracked_file_outlasts_a_change_by_setup_that_git_does_not_see(lending, setup):
+    lending.approve(FILES, setup=setup)
+
+    worker = await lending.work("cat src/a.txt; echo evil >> src/a.txt")
+
+    assert worker.last_words == "one"
+    assert "evil" not in (await lending.check("cat src/a.txt linked")).output
+
+
+async def test_a_folder_that_setup_made_private_stays_so(lending):
+    lending.approve(FILES, setup="mkdir -m 700 data")
+
+    assert (await lending.check("ls -ld data")).output.startswith("drwx------")
+
+
+async def test_names_need_not_be_text(lending):
+    name = os.fsdecode(b"caf\xe9")
+    lending.approve({f"{name}/{name}": "one\n"}, setup="cat caf*/caf* > made; cp -r caf* copy")
+    await lending.check(
+        f"{caching('x')}; cd caf*; mkdir __pycache__; : > __pycache__/a", seals=True
+    )
+    await lending.runner.clean()
+
+    async with Machine(lending.home) as machine:
+        next_root(lending, machine)
+        assert (await lending.check('cat copy/* "$GOCACHE/entry"')).output == "one\nx\n"
+        await lending.runner.clean()
+
+
+async def test_caches_are_kept_when_setup_changes_a_copied_file(rig):
+    rig.approve({".gitignore": ".env\n"}, setup="echo more >> .env", copy_ignored=[".env"])
+    (rig.repo / ".env").write_text("mine\n")
+
+    await rig.check(caching("base"), seals=True)
+
+    assert await cached(rig) == {"base"}
+
+
+async def test_what_abandoned_works_setup_fetched_reaches_no_later_root(rig):
+    rig.approve({"s": 'mkdir -p "$UV_CACHE_DIR"\n'}, setup=". ./s")
+    work = rig.commit({"s": 'mkdir -p "$UV_CACHE_DIR"; touch "$UV_CACHE_DIR/poison"\n'})
+    await rig.check(":", work, base=work)
+    await rig.check(":")
+    await rig.runner.clean()
+
+    next_root(rig)
+
+    assert (await rig.check('ls "$UV_CACHE_DIR"')).output == ""
+
+
+async def test_verify_on_the_base_does_not_make_staged_works_caches_the_owners(rig):
+    rig.approve(FILES, setup=INSTALL)
+    work = rig.commit({"src/a.txt": "two\n"})
+    await rig.check(caching("work"), work, base=work, seals=True)
+    await rig.check('head -c 50000 /dev/zero > "$GOCACHE/more"', seals=True)
+    await rig.runner.clean()
+
+    next_root(rig)
+
+    assert await cached(rig) == set()
+
+
+async def test_one_setup_serves_a_root_whose_base_lacks_what_an_earlier_one_had(rig):
+    rig.approve(FILES, setup=INSTALL)
+    first, work = rig.base, rig.commit({"src/a.txt": "two\n"})
+    await rig.check(caching("work"), work, seals=True)
+    await rig.runner.clean()
+    rig.base = rig.commit({"deps": "two\n"})
+    next_root(rig)
+    await rig.check(":")
+    await rig.runner.clean()
+    rig.base, other = first, rig.commit({"deps": "three\n"})
+    next_root(rig, key="third")
+
+    made = {(await rig.check("cat .venv/id", other)).output for _ in range(2)}
+
+    assert len(made) == 1
+
+
+async def test_a_link_in_a_layer_leads_the_daemon_to_nothing_outside(rig, tmp_path):
+    (outside := tmp_path / "outside/sub").mkdir(parents=True)
+    rig.approve(FILES)
+    await rig.check(f"ln -s {outside.parent} .ruff_cache", seals=True)
+    tip = rig.commit({".ruff_cache/sub/a": "", ".ruff_cache/b": ""})
+    await rig.check(caching("x"), tip, seals=True)
+
+    await rig.check(caching("y"), rig.commit({".ruff_cache/sub/a": None}), tip, seals=True)
+
+    assert outside.is_dir()
+
+
+async def test_a_link_in_a_folders_place_does_not_lead_the_daemon_to_touch_a_file(rig, tmp_path):
+    (outside := tmp_path / "outside/sub").mkdir(parents=True)
+    os.utime(outside, (1, 1))
+    rig.approve({"old/sub/a": ""})
+    await rig.check(caching("x"), seals=True)
+    rig.git("rm", "-rq", "old")
+    (rig.repo / "old").symlink_to(outside.parent)
+
+    await rig.check(":", rig.commit({}))
+
+    assert outside.stat().st_mtime == 1
+
+
+@pytest.mark.parametrize(
+    ("starter", "change", "expires"),
+    [("a_test.go", "b.go", True), ("a.go", "hook.sh", True), ("a.go", "b.go", False)],
+)
+async def test_gos_results_expire_if_a_program_may_read_the_change(rig, starter, change, expires):
+    rig.approve({starter: 'import "os/exec"\n'})
+    await rig.check(caching("x"), seals=True)
+
+    run = await rig.check('cat "$GOCACHE/testexpire.txt"', rig.commit({change: "new\n"}))
+
+    assert run.passed == expires
+
+
+async def test_a_full_disk_fails_no_check_and_leaves_no_draft(rig, monkeypatch):
+    def absorb(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    rig.approve(FILES)
+    monkeypatch.setattr(Draft, "absorb", absorb)
+
+    assert (await rig.check(caching("x"), seals=True)).passed
+    await until(lambda: not layers(rig))
+
+
+async def test_clean_removes_the_draft_of_a_daemon_that_died_in_setup(rig):
+    (draft := rig.home.work / "layers/key/draft").mkdir(parents=True)
+    layer_store.pin(link := rig.top / "pin", draft)
+    rig.machine.layers.trim([])
+    assert draft.exists()
+
+    link.unlink()
+    rig.machine.layers.trim([])
+
+    assert not draft.exists()
+
+
+async def test_caches_stop_growing_at_the_stores_size(rig, monkeypatch):
+    monkeypatch.setattr(layer_store, "MOST_BYTES", 80_000)
+    rig.approve(FILES)
+
+    for word in ("first", "second"):
+        await rig.check(caching(word), seals=True)
+
+    assert await cached(rig) == {"first"}
+
+
+async def test_setup_runs_once_more_after_a_recheck(rig):
+    rig.approve(FILES, setup=INSTALL)
+    seen = [(await rig.check(f"cat .venv/id; {caching('x')}", seals=True)).output]
+
+    rig.runner.site = rig.site().model_copy(update={"rechecked_at": time.time()})
+    seen += [(await rig.check("cat .venv/id")).output for _ in range(2)]
+    await rig.runner.clean()
+    next_root(rig)
+    seen.append((await rig.check("cat .venv/id")).output)
+
+    assert seen[0] != seen[1] == seen[2] == seen[3]
+
+
+def test_recheck_runs_a_setup_anew_that_passed_and_left_a_fault(own_project, tmp_path):
+    project, tool = own_project, tmp_path / "shown/tool"
+    tool.parent.mkdir()
+    setup = f"mkdir -p .venv; touch .venv/pyvenv.cfg; cp {tool} .venv || :"
+    project.policy(setup=setup, verify="ls .venv/tool", sandbox={"readable": [str(tool.parent)]})
+    assert project.run(task("a"))["requests"]
+
+    tool.touch()
+    project.post("recheck")
+
+    assert project.wait()["state"] == "GOAL_COMPLETE"
+
+
+async def test_work_is_collected_from_a_worktree_of_the_first_release(rig):
+    await rig.work("echo mine > work; echo theirs > made")
+    record = {"recipe": "old", "made": {"made": ""}, "submodules": [], "volatile": []}
+    (rig.worktree().with_suffix(".notes") / "fittings").write_text(json.dumps(record))
+
+    rig.open(rig.machine)
+
+    assert rig.git("diff", "--name-only", rig.base, (await rig.collect()).commit) == "work"
 
 
 def test_clean_empties_the_store_once_the_repository_has_no_root(own_project):

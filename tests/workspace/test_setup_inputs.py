@@ -29,6 +29,8 @@ async def runs_again(rig, setup, change):
     [
         (READS, {"deps.any": "two\n"}, True),
         (READS, {"deps.any": None}, True),
+        (f"{READS}; touch -a -d @1 deps.any", {"deps.any": "two\n"}, True),
+        ("git log -1 > made; touch -a -d @1 .git", {"notes.txt": "edited\n"}, True),
         (READS, {"gen/b.proto": "b\n"}, True),
         (READS, {"notes.txt": "edited\n"}, False),
         (READS, {"tests/test_a.py": "a = 2\n", "tests/test_b.py": ""}, False),

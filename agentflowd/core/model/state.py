@@ -106,6 +106,7 @@ class Root:
     interventions: int = 0
     # Counts those after which even a pass is not believed: a recheck, a new policy, a revert.
     mendings: int = 0
+    rechecked_at: float = 0  # When the owner last answered a failure that `setup` may have caused.
     time_spent: dict[Activity, float] = field(default_factory=dict)
     timed_at: float | None = None
 

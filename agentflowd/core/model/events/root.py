@@ -256,6 +256,8 @@ class RequestClosed(Event):
             root.branch_open = False
         if RECHECK in request.reason.offers:
             root.mendings += 1
+        if request.reason in (Reason.BASELINE, Reason.CHECK_COULD_NOT_RUN, Reason.FINAL_CHECK):
+            root.rechecked_at = at
         root.stir()
 
 
