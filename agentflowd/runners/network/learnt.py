@@ -1,6 +1,7 @@
 """The hosts that the owner's own code has reached on this machine, for one root."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from agentflowd import durable
 from agentflowd.places import Home
@@ -13,7 +14,7 @@ def path(home: Home, site: Site) -> Path:
 
 def read(home: Home, site: Site) -> tuple[str, ...]:
     """With those that the root has learnt elsewhere."""
-    here = durable.readpath(home, site).decode().split()
+    here = durable.read(path(home, site)).decode().split()
     return tuple(dict.fromkeys((*site.hosts, *here)))
 
 
