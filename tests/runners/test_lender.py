@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 import sys
 import time
 
@@ -12,9 +13,9 @@ import pytest
 from agentflowd.runners import layer_store
 from agentflowd.runners.local import LocalRunner
 from agentflowd.runners.machine import Machine
-from agentflowd.workspace.layers import Draft
 from tests.runners.rig import until
-from tests.support.daemon import task
+from tests.runners.users import start_as_ordinary_user
+from tests.support.daemon import Project, task
 from tests.support.tools import system_tool
 
 pytestmark = pytest.mark.anyio
@@ -381,7 +382,7 @@ async def test_caches_are_kept_when_setup_changes_a_copied_file(rig):
 
     await rig.check(caching("base"), seals=True)
 
-    assert await cached(rig) == {"base"}
+    assert (await rig.check(CACHED)).output == "base\nbase\n"
 
 
 async def test_what_abandoned_works_setup_fetched_reaches_no_later_root(rig):
@@ -464,11 +465,11 @@ async def test_gos_results_expire_if_a_program_may_read_the_change(rig, starter,
 
 
 async def test_a_full_disk_fails_no_check_and_leaves_no_draft(rig, monkeypatch):
-    def absorb(*_):
+    def seal(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     rig.approve(FILES)
-    monkeypatch.setattr(Draft, "absorb", absorb)
+    monkeypatch.setattr(layer_store.LayerStore, "seal", seal)
 
     assert (await rig.check(caching("x"), seals=True)).passed
     await until(lambda: not layers(rig))
@@ -484,6 +485,15 @@ async def test_clean_removes_the_draft_of_a_daemon_that_died_in_setup(rig):
     rig.machine.layers.trim([])
 
     assert not draft.exists()
+
+
+async def test_layers_that_were_removed_by_hand_are_made_again(lending):
+    lending.approve(FILES, setup=INSTALL)
+    await lending.check(caching("x"), seals=True)
+
+    shutil.rmtree(lending.home.work / "layers")
+
+    assert "safe\nbuilt" in (await lending.check(LOOK)).output
 
 
 async def test_caches_stop_growing_at_the_stores_size(rig, monkeypatch):
@@ -520,6 +530,20 @@ def test_recheck_runs_a_setup_anew_that_passed_and_left_a_fault(own_project, tmp
     project.post("recheck")
 
     assert project.wait()["state"] == "GOAL_COMPLETE"
+
+
+def test_an_ordinary_user_lends_and_cleans_read_only_folders(own_project):
+    project = Project(own_project.daemon, own_project.daemon.folder)  # Where that user can go.
+    fetch = 'in="$GOMODCACHE/{0}"; mkdir -p $in/sub; echo x > $in/sub/a; chmod -R a-w $in'.format
+    verify = f'cat "$GOMODCACHE/first/sub/a" && {{ {fetch("$(date +%N)")}; chmod 0 $in; }}'
+    project.policy(setup=fetch("first"), verify=verify)
+    start_as_ordinary_user(project.daemon)
+
+    assert project.run(task("a"))["state"] == "GOAL_COMPLETE"
+    project.post("land")
+    project.post("clean")
+
+    assert not list(project.daemon.home.glob("work/layers/*/*"))
 
 
 async def test_work_is_collected_from_a_worktree_of_the_first_release(rig):
