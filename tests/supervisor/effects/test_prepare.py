@@ -7,7 +7,8 @@ def test_a_process_that_enters_the_worktree_during_setup_blocks_the_launch(proje
     signals = project.signals
     in_a_workers = f"{WORKTREE} > {signals}/.in; mv {signals}/.in {signals}/in"
     wait = f"until [ -e {signals}/go ]; do sleep 0.02; done"
-    project.policy(setup=f"case $({WORKTREE}) in */workers/*) {in_a_workers}; {wait};; esac")
+    setup = f"case $({WORKTREE}) in */workers/*) {in_a_workers}; {wait};; esac"
+    project.policy(setup=setup, sandbox={"mode": "off"})  # Then each worktree has its own `setup`.
     project.start(task("a"))
     worktree = project.signalled("in").strip()
 
