@@ -112,6 +112,11 @@ class Checker:
         )
         return trial.tests or Outcomes()
 
+    def tests_so_far(self, order: Order) -> list[Outcomes]:
+        """On each tree of which a result is kept."""
+        trials = (known.trial for key, known in self._known.items() if key.order == order)
+        return [trial.tests for trial in trials if trial.tests]
+
     async def run(self, commit: str, base: str, order: Order) -> CommandRun:
         """One run, of which nothing is kept."""
         check = Check(commit=commit, base=base, command=order.command, hosted=order.hosted)

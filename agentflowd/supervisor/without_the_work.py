@@ -60,6 +60,9 @@ async def lost_tests(
     known = await each(tests_on, orders)
     if not (lost := fails_without.lost_tests(known, trials)):
         return lost
+    so_far = [tests for order in orders for tests in context.checker.tests_so_far(order)]
+    if fails_without.are_steady(lost, so_far):
+        return lost
     pairs = zip(orders, known, strict=True)
     suspect = [order for order, tests in pairs if fails_without.lost_tests([tests], trials)]
     again = await each(partial(tests_on, afresh=True), suspect)

@@ -12,7 +12,7 @@ import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -105,23 +105,27 @@ class Draft:
     ) -> None:
         """Move in what a run wrote. An installed file that `like` has too is kept only once."""
         made, twins = set[str](), set[str]()
+        top, old = f"{self.path}/{part}", like and f"{like.path}/{part}"
+        is_direct = cache(lambda folder: os.path.realpath(folder) == folder)
         for path, status in written:
-            source, target = f"{live}/{path}", self.path / part / path
+            source, target = f"{live}/{path}", f"{top}/{path}"
             if status and stat.S_ISDIR(status.st_mode):
                 self._make_way(part, path, made)
-                target.chmod(status.st_mode | stat.S_IRWXU)  # A database insists on its own.
+                os.chmod(target, status.st_mode | stat.S_IRWXU)  # A database insists on its own.
             elif status:
                 self._make_way(part, os.path.dirname(path), made)
-                files.remove(target)
+                if os.path.lexists(target):
+                    files.remove(Path(target))
                 if stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IRUSR:
                     os.chmod(source, status.st_mode | stat.S_IRUSR)
-                if like and _is_twin(like.path / part, live, path, status):
-                    os.link(like.path / part / path, target)
+                twin = f"{old}/{path}" if old and _INSTALLED.search(path) else ""
+                if twin and is_direct(os.path.dirname(twin)) and _is_same(twin, source, status):
+                    os.link(twin, target)
                     twins.add(path)
                 else:
                     os.rename(source, target)
             elif files.is_direct(self.path / part, path):
-                files.remove(target)
+                files.remove(Path(target))
             if status:
                 self._count(status)
         for folder in {os.path.dirname(path) for path in twins if path.endswith(".py")}:
@@ -155,12 +159,9 @@ class Draft:
             made.add(folder)
 
 
-def _is_twin(old: Path, new: Path, path: str, status: os.stat_result) -> bool:
-    if not (_INSTALLED.search(path) and stat.S_ISREG(status.st_mode)):
-        return False
+def _is_same(old: str, new: str, status: os.stat_result) -> bool:
     with suppress(OSError):
-        twin = (old / path).lstat()
+        twin = os.lstat(old)
         is_alike = (twin.st_mode, twin.st_size) == (status.st_mode, status.st_size)
-        is_ours = is_alike and os.path.realpath(old / path) == str(old / path)
-        return is_ours and filecmp.cmp(old / path, new / path, shallow=False)
+        return is_alike and stat.S_ISREG(twin.st_mode) and filecmp.cmp(old, new, shallow=False)
     return False

@@ -3,7 +3,7 @@
 "Without the work" is the base plus only the work's changes to tests.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from agentflowd.core.common.text import abridged
 from agentflowd.core.model import CommandRun
@@ -48,6 +48,11 @@ def lost_tests(on_base: Iterable[Outcomes], trials: Iterable[Trial]) -> set[str]
     unheeded = before.passed & now.failed - before.failed
     gone = before.ran - now.ran - with_cases
     return {*gone, *(f"{name} (it fails, yet the command passes)" for name in unheeded)}
+
+
+def are_steady(names: Iterable[str], runs: Sequence[Outcomes]) -> bool:
+    """Each ran twice, so it is no test whose name differs from run to run."""
+    return all(sum(name in run.passed for run in runs) > 1 for name in names)
 
 
 def keeps_every_test(before: Outcomes, trial: Trial) -> bool:

@@ -125,6 +125,30 @@ def test_a_file_that_does_not_load_on_the_base_hides_no_test(project, change):
     assert lost in status["requests"][0]["message"] if lost else status["proof"] == {"proven": 1}
 
 
+@pytest.mark.parametrize("is_dropped", [True, False], ids=["dropped", "named anew in each run"])
+def test_the_base_runs_again_only_for_a_test_that_was_seen_once(project, tmp_path, is_dropped):
+    (log := tmp_path / "log").mkdir()
+    test = OLD if is_dropped else "vars()[f'test_{__import__(\"uuid\").uuid4()}'] = lambda _: None"
+    project.repo.commit({"calc.py": CALC, "test_calc.py": suite("add", test)})
+    project.policy(sandbox={"writable": [str(log)]})
+    check = f"cat calc.py test_calc.py | cksum >> {log}/runs; python3 -m unittest"
+    first = {"calc.py": MUL, "test_calc.py": suite("add, mul", test, NEW)}
+    rest, divides = [test][is_dropped:], "def test_div(_): assert div(6, 3) == 2"
+    second = {
+        "calc.py": MUL + "def div(a, b): return a / b\n",
+        "test_calc.py": suite("add, mul, div", *rest, NEW, divides),
+    }
+
+    project.run(
+        task("a", put(first), check=check, writes=[*first]),
+        task("b", put(second), check=check, writes=[*second], needs=["a"]),
+    )
+
+    assert project.reasons() == ["tests-changed"] * is_dropped
+    runs = (log / "runs").read_text().splitlines()
+    assert (len(runs) == len(set(runs))) == is_dropped
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize("language", [languages.cargo], indirect=True)
 @pytest.mark.parametrize(("call", "reviews"), [("super::six()", 0), ("2 * 3", 1)])
