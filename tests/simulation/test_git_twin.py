@@ -65,6 +65,5 @@ async def test_the_twin_replays_as_git_does(tmp_path):
         assert [heads.index(head) for head in heads] == [0, 1, 1, 3, 4]
     for ours, theirs in zip(by_git, by_twin, strict=True):
         assert {p: repo.show(ours, p) + "\n" for p in repo.paths(ours)} == twin.files(theirs)
-    assert await real.same_patch(tips[0], repo.commit(steps[0], on=forks[0])) == {
-        repo.git("rev-parse", f"{tips[0]}~3")
-    }
+    reworded = repo.commit(steps[0], "Reworded", on=forks[0])
+    assert await real.same_patch(tips[0], reworded) == {repo.git("rev-parse", f"{tips[0]}~3")}

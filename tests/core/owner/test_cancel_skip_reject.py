@@ -194,7 +194,7 @@ def test_only_landed_work_of_a_live_root_can_be_rejected(drive):
 
 def test_a_sync_starts_no_plan_and_reopens_no_landed_root(drive):
     waiting, landed = drive(task("a"), start=False), finished(drive, task("a"))
-    landed.do(ready_to_land.deliver, landed.root.tip, "main")
+    landed.do(ready_to_land.deliver, landed.root.tip, "main", landed.root.tip, (), None)
 
     waiting.do(syncs_and_reverts.sync, "main", waiting.someone_commits())
 
