@@ -10,7 +10,7 @@ from agentflowd.core.traversal import Rule
 from agentflowd.supervisor import replaying
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.graph import fence
-from agentflowd.supervisor.effects.syncs_and_reverts import regenerated
+from agentflowd.supervisor.effects.lock_files import regenerated
 from agentflowd.supervisor.without_the_work import lost_tests
 
 

@@ -2,10 +2,11 @@
 
 from agentflowd.core.model import Task, Work, effects
 from agentflowd.core.model.facts import Merge
-from agentflowd.core.staging import merge_queue, syncs_and_reverts
+from agentflowd.core.staging import syncs_and_reverts
 from agentflowd.core.traversal import Rule
-from agentflowd.ports import Check, Git
+from agentflowd.ports import Git
 from agentflowd.supervisor.context import Context
+from agentflowd.supervisor.effects.lock_files import regenerated
 
 
 async def draft(context: Context, effect: effects.Draft) -> Rule:
@@ -25,20 +26,3 @@ async def mechanical(git: Git, task: Task, tip: str) -> Merge:
         return await git.revert(tip, task.chore.source, task.spec.label)
     source = task.chore.source
     return await git.combine(tip, source, task.spec.label, [tip, source], task.chore.fork)
-
-
-async def regenerated(context: Context, merge: Merge, tip: str) -> Merge:
-    """Settle a conflict in shared files alone with the policy's command, if that works."""
-    command = context.root.policy.regenerate
-    if not (command and merge.conflicts and merge_queue.only_shared(context.root, merge.conflicts)):
-        return merge
-    clean = await context.git.restore(merge.commit, tip, merge.conflicts)
-    check = Check(commit=clean, base=tip, command=command)
-    commit = await context.checker.regenerate(check, context.root.policy.shared)
-    if not isinstance(commit, str):
-        return merge
-    # A file that the command left as the tip has it, such as a manifest, has lost the task's edit.
-    rebuilt = {change.path for change in await context.git.changes(clean, commit)}
-    if not rebuilt.issuperset(merge.conflicts):
-        return merge
-    return Merge(commit=commit, tree=await context.git.tree(commit))

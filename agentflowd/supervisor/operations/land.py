@@ -21,7 +21,7 @@ from agentflowd.core.staging import commit_messages, ready_to_land, syncs_and_re
 from agentflowd.core.staging.ready_to_land import Divergence
 from agentflowd.supervisor import replaying
 from agentflowd.supervisor.context import Context
-from agentflowd.supervisor.effects.syncs_and_reverts import regenerated
+from agentflowd.supervisor.effects.lock_files import regenerated
 from agentflowd.supervisor.operations import sync
 from agentflowd.supervisor.operations.resolution_diffs import Resolution, resolution
 from agentflowd.supervisor.root import Supervisor
