@@ -401,7 +401,8 @@ def test_landing_on_a_moved_target_says_to_wait_for_ci(hosted, github):
     github.ci = lambda commit: running(commit) if github.runs else green(commit)
     hosted.run(task("a"), gate(), acceptance=[DEPLOYS])
     hosted.repo.commit({"later.txt": "later"})
-    assert "CI has yet to pass" in hosted.post("land", refused="not-proven")["message"]
+    outcome = hosted.post("land")
+    assert outcome["commit"] is None and "CI has yet to pass" in outcome["message"]
 
 
 @pytest.mark.thorough

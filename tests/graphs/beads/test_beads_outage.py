@@ -59,12 +59,9 @@ async def test_launches_stay_bounded_status_answers_and_work_resumes(
     own_beads.add("c", "--priority=4")
     async with real_world(Home(project.daemon.home)) as world, open_roots(world) as roots:
         clock = world.clock = LeapingClock()
-        found = await operations.read(roots, str(project.repo.path), own_beads.root, bd.path, None)
-        source = found.reading.source.model_dump_json()
-        proposal = await approve.propose(
-            roots, found.checkout, found.plan, found.policy, bd.path, source
-        )
-        supervisor = await approve.approve(roots, proposal, "owner")
+        folder = str(project.repo.path)
+        async with operations.proposed(roots, folder, own_beads.root, bd.path, None) as proposal:
+            supervisor = await approve.approve(roots, proposal, "owner")
         await supervisor.command(phases.start)
         await eventually((project.signals / "began").exists)
 
