@@ -142,6 +142,14 @@ class Checker:
             self._line.hurry(turn.claim, turn.rank)
         return turn
 
+    def _place(self, order: Order, turn: _Turn) -> int:
+        """The queue's `verify` lets waiting rows by: their tasks can then share its next run."""
+        verify = self._root.policy.verify
+        if order.command != verify or turn.rank != foresight.FIRST:
+            return turn.rank
+        rows = (other for key, other in self._turns.items() if key.order.command != verify)
+        return max((x.rank for x in rows if x.claim and x.is_needed), default=turn.rank)
+
     async def _run_in_turn(
         self, key: Key, turn: _Turn, commit: str, base: str, *, first: bool
     ) -> CommandRun:
@@ -154,7 +162,7 @@ class Checker:
             gains = not seals and self._verify_is_slow and tree in self._sealing
             return gains or not turn.is_needed
 
-        turn.claim = Claim(turn.rank, can_wait)
+        turn.claim = Claim(self._place(order, turn), can_wait)
         if seals:
             self._sealing.add(tree)
         try:

@@ -114,6 +114,13 @@ def test_work_that_fails_in_a_shared_run_goes_back_alone_and_unreviewed():
     assert (night.root.phase, night.root.reviews_spent) == (Phase.GOAL_COMPLETE, 3)
 
 
+def test_the_queue_does_not_starve_the_rows_that_would_fill_its_next_batch():
+    night = Night(*map(task, "abcdefgh"), verify="verify", max_workers=8, max_checks=1).tell()
+
+    assert night.root.phase is Phase.GOAL_COMPLETE
+    assert night.commands()["verify"] <= 5
+
+
 def test_the_longest_remaining_path_gets_the_first_slot():
     tasks = task("a"), task("b"), task("c"), task("d", needs=["c"])
     night = Night(*tasks, max_checks=1).tell()
