@@ -19,9 +19,9 @@ from agentflowd.runners.caches import Caches
 from agentflowd.runners.layer_loan import Loan
 from agentflowd.runners.layer_store import pin
 from agentflowd.runners.lender import Lender
-from agentflowd.runners.loans import Loans
 from agentflowd.runners.machine import Machine
 from agentflowd.runners.network import hints, learnt, reach
+from agentflowd.runners.owners_environment import Loans
 from agentflowd.runners.sandbox import denials
 from agentflowd.runners.sandbox.backends import Backend
 from agentflowd.runners.surroundings import Program, Surroundings

@@ -22,8 +22,8 @@ from agentflowd.runners.confined_worktree import ConfinedPool, ConfinedWorktree
 from agentflowd.runners.launches import LaunchFolders
 from agentflowd.runners.lender import Lender
 from agentflowd.runners.machine import Machine, Seat
-from agentflowd.runners.runs import RunFolder
 from agentflowd.runners.sandbox.backends import Backend, Off
+from agentflowd.runners.start_or_adopt import RunFolder
 from agentflowd.runners.surroundings import Program
 from agentflowd.runners.wrapper import space
 from agentflowd.runners.wrapper.order import ExitRecord, WrapperOrder

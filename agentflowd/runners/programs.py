@@ -11,7 +11,7 @@ from pathlib import Path
 
 from agentflowd.core.common import Refusal
 from agentflowd.ports import Site
-from agentflowd.runners import loans
+from agentflowd.runners import owners_environment
 from agentflowd.runners.sandbox.access import within
 from agentflowd.workspace.command import fields, threaded
 from agentflowd.workspace.git import Repository
@@ -32,7 +32,7 @@ _RUN_MODULE = "import runpy; runpy.run_module({!r}, run_name='__main__', alter_s
 def folders(site: Site) -> list[str]:
     """Where a route's program is looked for. The checkout's folders, which in a run mean the
     worktree's, come last unless they are lent. A relative entry would mean only that."""
-    lent = tuple(f"{site.checkout}/{path}/" for path in loans.environments(site))
+    lent = tuple(f"{site.checkout}/{path}/" for path in owners_environment.environments(site))
     entries = filter(os.path.isabs, site.path.split(os.pathsep))
     return sorted(entries, key=lambda f: within(f, site.checkout) and not f.startswith(lent))
 

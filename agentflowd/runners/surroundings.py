@@ -11,7 +11,7 @@ from pathlib import Path
 from agentflowd.core.model import Route
 from agentflowd.places import Home
 from agentflowd.ports import Site
-from agentflowd.runners import caches, environment, loans, programs, settings
+from agentflowd.runners import caches, environment, owners_environment, programs, settings
 from agentflowd.runners.caches import Caches
 from agentflowd.runners.network import reach
 from agentflowd.runners.network.mirrors_and_proxy import without_proxy
@@ -60,14 +60,14 @@ class Surroundings:
     caches: Caches
     tmp: Path
 
-    def prepare(self, lender: loans.Loans) -> tuple[list[str], dict[str, str], Access]:
+    def prepare(self, lender: owners_environment.Loans) -> tuple[list[str], dict[str, str], Access]:
         """The command line, the variables and the files."""
         access = self.access()
         self._lay_under(access)
         self.caches.furnish(self._home_links(access), self._settings)
         if self._moves:
             self._show_git(access)
-            loans.copy_build_folders(access, self.site, self.tmp)
+            owners_environment.copy_build_folders(access, self.site, self.tmp)
         else:
             repository.show(access, self.site)
             lender.link_siblings(self.site)
@@ -78,7 +78,7 @@ class Surroundings:
             lender.make_room(self._environments)
         lender.lend(access, self.site, self._lent(), self.tmp if self._moves else None)
         argv = self._show_own_files(access)
-        if not self._moves and loans.ENVIRONMENT.search(argv[0]):
+        if not self._moves and owners_environment.ENVIRONMENT.search(argv[0]):
             argv[0] = argv[0].replace(f"{self.site.checkout}/", f"{self.worktree}/", 1)
         return argv, self._variables(), access
 
@@ -137,7 +137,9 @@ class Surroundings:
         """A route may name a file that only the checkout has. No work can take its place."""
         argv, top = list(self.program.argv), self.site.checkout
         for path in self._named:
-            if path.startswith(f"{top}/") and not loans.ENVIRONMENT.search(path.removeprefix(top)):
+            if path.startswith(f"{top}/") and not owners_environment.ENVIRONMENT.search(
+                path.removeprefix(top)
+            ):
                 place = MOVED_FILES + path.removeprefix(top) if self._moves else path
                 if any(path in word for word in argv):
                     access.place("read", path, place)
@@ -171,7 +173,7 @@ class Surroundings:
         if not program.edits:
             given["PATH"] = os.pathsep.join(programs.folders(site))
         if not self._moves and not view.holds_the_home(self.home, site):
-            given = loans.moved(given, site, self.worktree)
+            given = owners_environment.moved(given, site, self.worktree)
         env = self.caches.use(self._caches_seen_as) | environment.for_git(site, tmp) | given
         if self.sandbox.name != "off":
             own = environment.for_home(self.private_home, tmp, self._seen_as)
@@ -184,7 +186,7 @@ class Surroundings:
 
     @cached_property
     def _environments(self) -> list[str]:
-        return loans.environments(
+        return owners_environment.environments(
             self.site, "" if self.program.words else " ".join(self.program.argv)
         )
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from agentflowd.core.chat import rotation, usage
 from agentflowd.core.chat.codeburn import Candidate, Joined
-from agentflowd.core.chat.fresh_chat import FreshChatSummary
+from agentflowd.core.chat.rotation_packet import FreshChatSummary
 from agentflowd.core.common import counted, one_line
 from agentflowd.core.model import Phase, Root
 from agentflowd.core.model.facts import Usage

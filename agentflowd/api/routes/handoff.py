@@ -2,7 +2,7 @@
 
 from agentflowd.api.replies import Chosen, router
 from agentflowd.core.launch import handoff_size
-from agentflowd.supervisor.effects.prepare import rehearse
+from agentflowd.supervisor.operations.handoff import dry_run
 from agentflowd.views.base import NOT_PROVEN
 from agentflowd.views.handoff import DryRun
 
@@ -11,7 +11,7 @@ from agentflowd.views.handoff import DryRun
 async def preflight(
     chosen: Chosen, task: str, package_exception: str | None = None, decision_ref: str | None = None
 ) -> DryRun:
-    found = await rehearse(chosen.context, task)
+    found = await dry_run(chosen.context, task)
     status = handoff_size.status(found.package, package_exception, decision_ref)
     blockers = found.blockers + handoff_size.faults(found.package, package_exception)
     return DryRun(

@@ -4,7 +4,7 @@ from anyio import to_thread
 from pydantic import Field
 
 from agentflowd.api.replies import AllRoots, Body, Chosen, Repo, RootId, router
-from agentflowd.core.chat import codeburn, fresh_chat, rotation, usage
+from agentflowd.core.chat import codeburn, rotation, rotation_packet, usage
 from agentflowd.core.model.chat_records import UsageRecord
 from agentflowd.core.model.field_types import Count
 from agentflowd.providers import KnownProvider
@@ -31,7 +31,7 @@ async def rotate(chosen: Chosen, body: Rotate) -> PacketView:
     await chosen.command(
         lambda root: rotation.rotate(root, body.rotate_after_tasks, body.rotate_after_phases)
     )
-    return PacketView(**dict(fresh_chat.packet(chosen.root)))
+    return PacketView(**dict(rotation_packet.packet(chosen.root)))
 
 
 @router.changes("/usage/record")

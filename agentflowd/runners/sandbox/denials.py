@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from agentflowd.places import Home
 from agentflowd.ports import Site
-from agentflowd.runners.loans import ENVIRONMENT
+from agentflowd.runners.owners_environment import ENVIRONMENT
 from agentflowd.runners.sandbox.access import TMP, Access, within
 from agentflowd.runners.sandbox.openings import is_ours, is_sealed
 from agentflowd.runners.sandbox.view import owner_home

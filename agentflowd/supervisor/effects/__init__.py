@@ -15,7 +15,7 @@ from agentflowd.supervisor.effects import (
     merge_queue,
     prepare,
     syncs_and_reverts,
-    waits,
+    waits_and_notices,
     workers,
 )
 
@@ -40,9 +40,9 @@ PERFORMERS: dict[type[effects.Effect], Callable[[Context, Any], Awaitable[Rule]]
     effects.RecordInGraph: graph.record,
     effects.Survey: graph.survey,
     effects.KeepClaims: graph.keep_claims,
-    effects.Wake: waits.wake,
-    effects.AwaitLogin: waits.await_login,
-    effects.Notify: waits.notify,
+    effects.Wake: waits_and_notices.wake,
+    effects.AwaitLogin: waits_and_notices.await_login,
+    effects.Notify: waits_and_notices.notify,
     PushGate: gates.push,
     WatchGate: gates.watch,
     AwaitRerun: gates.watch,

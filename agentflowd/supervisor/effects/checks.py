@@ -19,7 +19,7 @@ from agentflowd.ports import Unavailable
 from agentflowd.supervisor.concurrently import Call, each
 from agentflowd.supervisor.context import Context
 from agentflowd.supervisor.effects.branch import current_tip
-from agentflowd.supervisor.rehearsal import rehearsed
+from agentflowd.supervisor.verify_merged import rehearsed
 from agentflowd.supervisor.without_the_work import beside, lost_tests, passes_without, unseen_losses
 
 

@@ -60,18 +60,6 @@ async def prepare_launch(context: Context, effect: effects.Prepare) -> Rule:
     return lambda root: preflight.authorise(root, launch, seen)
 
 
-async def rehearse(context: Context, name: str) -> preflight.LaunchVerdict:
-    """The dry run of a launch: the same preflight, with no claim, worktree or process."""
-    root, task = context.root, context.root.task(name)
-    launch = preflight.rehearsal(root, task)
-    seen = await look_around(context, launch)
-    routes = {launch.route: root.policy.routes[launch.route]}
-    faults = await context.runner_of(launch).blockers(routes, task.spec.tools)
-    return preflight.examine(
-        root, launch, seen.model_copy(update={"faults": (*seen.faults, *faults)})
-    )
-
-
 async def look_around(context: Context, launch: Launch) -> Gathered:
     task = context.root.tasks[launch.task]
     base = task.kept.base if launch.axis else context.root.tip

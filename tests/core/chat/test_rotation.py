@@ -1,11 +1,11 @@
 import json
 
-from agentflowd.core.chat import fresh_chat, rotation
+from agentflowd.core.chat import rotation, rotation_packet
 from tests.simulation.by_hand import row, task
 
 
 def packet_of(run):
-    return json.loads(fresh_chat.packet(run.root).model_dump_json(by_alias=True))
+    return json.loads(rotation_packet.packet(run.root).model_dump_json(by_alias=True))
 
 
 def test_work_without_edits_is_progress_in_its_own_class(drive):
