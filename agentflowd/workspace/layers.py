@@ -23,7 +23,8 @@ from agentflowd.workspace.setup_inputs import Inputs, Listing
 Part = Literal["tree", "caches"]
 
 # No build compares the times of these with those of its sources.
-_INSTALLED = re.compile(r"(^|/)(node_modules|site-packages)/[^.]")
+_INSTALLED = re.compile(r"(^|/)(node_modules|site-packages|\.?venv/bin)/[^.]")
+_LARGE = 1 << 16
 
 
 class Label(Value):
@@ -77,6 +78,7 @@ class Draft:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.entries = self.size = 0
+        self._large: dict[int, str] = {}  # Installed files by size: each is a download's copy.
         for part in ("tree", "caches"):
             (path / part).mkdir(parents=True)
 
@@ -103,7 +105,7 @@ class Draft:
     def absorb(
         self, part: Part, live: Path, written: Iterable[Written], like: Layer | None = None
     ) -> None:
-        """Move in what a run wrote. An installed file that `like` has too is kept only once."""
+        """Move in what a run wrote. An installed file that `like` or a cache has is kept once."""
         made, twins = set[str](), set[str]()
         top, old = f"{self.path}/{part}", like and f"{like.path}/{part}"
         is_direct = cache(lambda folder: os.path.realpath(folder) == folder)
@@ -118,7 +120,11 @@ class Draft:
                     files.remove(Path(target))
                 if stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IRUSR:
                     os.chmod(source, status.st_mode | stat.S_IRUSR)
-                twin = f"{old}/{path}" if old and _INSTALLED.search(path) else ""
+                twin = self._large.get(status.st_size) if part == "caches" else None
+                if part == "tree" and _INSTALLED.search(path):
+                    twin = f"{old}/{path}" if old else None
+                    if status.st_size >= _LARGE:
+                        self._large[status.st_size] = target
                 if twin and is_direct(os.path.dirname(twin)) and _is_same(twin, source, status):
                     os.link(twin, target)
                     twins.add(path)
@@ -128,9 +134,9 @@ class Draft:
                 files.remove(Path(target))
             if status:
                 self._count(status)
-        for folder in {os.path.dirname(path) for path in twins if path.endswith(".py")}:
-            assert like
-            self._take_bytecode(like, part, folder, twins, made)
+        if like:
+            for folder in {os.path.dirname(path) for path in twins if path.endswith(".py")}:
+                self._take_bytecode(like, part, folder, twins, made)
 
     def _take_bytecode(
         self, like: Layer, part: Part, folder: str, twins: set[str], made: set[str]

@@ -28,14 +28,15 @@ _WORK = """{title}
 
 <work>
 set -e
-signal "$TASK.began" < /dev/null
+now() {{ bash -c 'echo "Clock $EPOCHREALTIME"'; }}
+now
 sleep {think}
 paths() {{ git diff --name-only --no-renames -z "$@" {before} {after}; }}
 paths | xargs -0 rm -rf --
 export GIT_INDEX_FILE="$TMPDIR/replay-index"
 git read-tree {after}
 paths --diff-filter=d | git checkout-index -f -z --stdin
-signal "$TASK.ended" < /dev/null
+now
 </work>"""
 
 
@@ -117,7 +118,8 @@ def _second_do(project, plain, step):
     took = project.timed("do", "--yes", "--check", check, *writes, "--", project.prompt(step))
     if not (yield from _outcome(project, step)):
         return
-    began, ended = ((project.signals / f"task.{end}").stat().st_mtime for end in ("began", "ended"))
+    log = project.client("logs", "task").stdout
+    began, ended = map(float, re.findall(r"Clock (\d+\.\d+)", log))
     yield Figure("A second `do`, until its worker starts", began - asked, "s", limit(1))
     warm = step.verify_seconds + checking
     yield Figure(
@@ -156,7 +158,6 @@ class Replayed(TimedProject):
     def __init__(self, daemon, options):
         self.daemon, self.options, self.folder = daemon, options, daemon.scratch()
         self.signals, self.plan_file = self.folder / "signals", self.folder / "plan.toml"
-        self.signals.mkdir()
         self._roots_seen = set()
         self.repo = self._clone("repo")
         revisions = ("--first-parent", "--reverse", f"-{options.commits + 1}", options.rev, "--")
@@ -165,7 +166,7 @@ class Replayed(TimedProject):
         write(self.repo.path, {".git/info/exclude": ".agentflow/\n"})
         # `init` leaves the routes to the user's own policy, so what it writes needs no edit.
         routes = dict.fromkeys(("coding", "review"), self.scripted_route)
-        own = toml({"routes": routes, "sandbox": {"writable": [self.signals]}})
+        own = toml({"routes": routes})  # With a folder opened, each root would run `setup` anew.
         git_user = "[user]\nname = Owner\nemail = owner@example.com\n"
         write(daemon.env["HOME"], {".config/agentflow/policy.toml": own, ".gitconfig": git_user})
         self.timed("init")

@@ -153,6 +153,19 @@ async def test_two_setups_share_the_packages_that_are_alike_with_their_bytecode(
     )
 
 
+async def test_a_large_program_is_stored_once_and_a_run_changes_only_its_own_copy(lending):
+    download, program = '"$UV_CACHE_DIR/tool"', ".venv/bin/tool"
+    fetch = f'mkdir -p "$UV_CACHE_DIR" .venv/bin; [ -e {download} ] || seq 99999 > {download}'
+    lending.approve(FILES, setup=f"cat deps; {fetch}; cp {download} {program}")
+    await lending.check(f"echo spoilt > {download}")
+
+    run = await lending.check(f"seq 99999 | cmp - {program}", lending.commit({"deps": "two\n"}))
+
+    stored = list(lending.home.work.glob("layers/*/*/[tc]*/**/tool"))
+    assert run.passed and len(stored) == 4
+    assert len({path.stat().st_ino for path in stored}) == 1
+
+
 async def test_a_setup_that_a_worker_changed_seeds_no_other(lending):
     lending.approve({"s": 'mkdir -p "$UV_CACHE_DIR"\n'}, setup=". ./s")
     await lending.check(":")
