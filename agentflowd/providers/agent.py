@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agentflowd.core.model import Route
 from agentflowd.core.model.facts import MAX_RESULT_BYTES, Trouble
-from agentflowd.core.model.routes import RouteRules
+from agentflowd.core.model.route_rules import RouteRules
 from agentflowd.ports import Job
 from agentflowd.providers.base import Folders, Invocation, Observed, Provider
 from agentflowd.providers.output import Event, Reading, parse

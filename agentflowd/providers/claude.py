@@ -11,7 +11,7 @@ from typing import Any
 
 from agentflowd.core.model import Route
 from agentflowd.core.model.facts import TroubleKind, Usage
-from agentflowd.core.model.routes import RouteRules, served_matches
+from agentflowd.core.model.route_rules import RouteRules, served_matches
 from agentflowd.ports import Job
 from agentflowd.providers.agent import Agent, cleared, read_left, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agentflowd.core.model import Route
 from agentflowd.core.model.facts import TroubleKind, Usage
-from agentflowd.core.model.routes import RouteRules
+from agentflowd.core.model.route_rules import RouteRules
 from agentflowd.ports import Job
 from agentflowd.providers.agent import Agent, cleared, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers

@@ -13,7 +13,7 @@ from agentflowd import durable
 from agentflowd.core.common import digest
 from agentflowd.core.model import Route
 from agentflowd.core.model.facts import TroubleKind, Usage
-from agentflowd.core.model.routes import RouteRules
+from agentflowd.core.model.route_rules import RouteRules
 from agentflowd.ports import Job, Unavailable
 from agentflowd.providers.agent import Agent, cleared, read_left, secret_names
 from agentflowd.providers.base import Folders, Invocation, Markers, Observed

@@ -93,7 +93,7 @@ def without_credentials(url: str) -> str:
 def source(name: str) -> str:
     """Where the owner keeps the file that has this place in a home."""
     for variable, usual in VARIABLES.items():
-        if (moved := os.environ.get(variable)) and within(name, usual):
+        if within(name, usual) and (moved := os.environ.get(variable)):
             return moved + name.removeprefix(usual)
     return os.path.join(os.path.expanduser("~"), name)
 

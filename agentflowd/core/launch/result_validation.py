@@ -12,7 +12,7 @@ from agentflowd.core.common import Refusal, one_line
 from agentflowd.core.common.text import SECRET
 from agentflowd.core.model import Launch, Root, Task
 from agentflowd.core.model.facts import MAX_RESULT_BYTES, WorkerOutput
-from agentflowd.core.model.routes import served_matches
+from agentflowd.core.model.route_rules import served_matches
 from agentflowd.core.model.worker_result import SCHEMA, Result
 from agentflowd.core.proof import evidence, rows
 

@@ -11,7 +11,7 @@ from typing import get_args
 from agentflowd.core.ci import gates
 from agentflowd.core.model import Plan, Policy, Row, TaskSpec, task_graph
 from agentflowd.core.model.field_types import Role
-from agentflowd.core.model.routes import RouteRules, route_faults, sandbox_faults
+from agentflowd.core.model.route_rules import RouteRules, route_faults, sandbox_faults
 from agentflowd.core.plans.toml_reading import ODD_SPACES
 from agentflowd.core.proof import rows
 

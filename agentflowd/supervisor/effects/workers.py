@@ -71,15 +71,16 @@ async def examine(git: Git, task: Task, work: Work) -> Diff:
         meant = {*attempt.conflicts, *(change.path for change in touched)}
         meant -= {change.path for change in await git.changes(work.base, work.commit)}
         work = work.model_copy(update={"left_as_before": tuple(sorted(meant))})
-    changes, markers = await both(
-        partial(git.changes, before, work.commit), partial(git.markers, work.base, work.commit)
+    diffs = partial(git.changes, before, work.commit), partial(git.markers, work.base, work.commit)
+    (changes, markers), in_submodules = await both(
+        partial(both, *diffs), partial(_written_in_submodules, git, work)
     )
     return Diff(
         work=work.model_copy(update={"paths": tuple(change.path for change in changes)}),
         changes=tuple(changes),
         markers=tuple(markers),
         rewired=tuple(await rewired(git, before, work.commit, changes)),
-        in_submodules=await _written_in_submodules(git, work),
+        in_submodules=in_submodules,
         leaving_links=await _leaving_links(git, before, work.commit, changes),
     )
 

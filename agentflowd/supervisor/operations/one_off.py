@@ -10,7 +10,7 @@ import anyio
 from agentflowd.core.common import Refusal, one_line
 from agentflowd.core.model import CommandRun, Policy, Route
 from agentflowd.core.model.facts import Exit
-from agentflowd.core.model.routes import served_matches
+from agentflowd.core.model.route_rules import served_matches
 from agentflowd.places import root_key
 from agentflowd.ports import Job, Placement, Runner, Site
 from agentflowd.supervisor.real_world import RealWorld

@@ -1,7 +1,7 @@
 import pytest
 
 from agentflowd.core.model import Policy, Route
-from agentflowd.core.model.routes import route_faults, served_matches
+from agentflowd.core.model.route_rules import route_faults, served_matches
 from agentflowd.core.plans.validation import policy_faults
 from agentflowd.providers import RULES
 from tests.simulation import by_hand

@@ -3,7 +3,7 @@
 import pytest
 
 from agentflowd.core.model import Route
-from agentflowd.core.model.routes import route_faults
+from agentflowd.core.model.route_rules import route_faults
 from agentflowd.providers import RULES
 from tests.support.daemon import task
 

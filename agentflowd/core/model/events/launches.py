@@ -7,7 +7,7 @@ from agentflowd.core.model.events import Event
 from agentflowd.core.model.facts import Exit, Usage
 from agentflowd.core.model.field_types import Axis, Role
 from agentflowd.core.model.records import Grant, Hold
-from agentflowd.core.model.routes import served_matches
+from agentflowd.core.model.route_rules import served_matches
 from agentflowd.core.model.state import Root
 from agentflowd.core.model.task_state import Launch, LaunchOutcome
 
