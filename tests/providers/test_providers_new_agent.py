@@ -9,7 +9,7 @@ from tests.support.repos import write
 
 TOP = Path(__file__).parents[2]
 PARROT = """
-from agentflowd.core.model.routes import RouteRules
+from agentflowd.core.model.route_rules import RouteRules
 from agentflowd.providers.agent import Agent
 from agentflowd.providers.base import Invocation
 
