@@ -23,7 +23,8 @@ THREADS = re.compile(r"(?<=' )\(\d+\)(?= panicked)")
 
 
 def steady(output):
-    return THREADS.sub("", TIMES.sub("", output))
+    # Jest names a time only if it is over 0 ms.
+    return THREADS.sub("", TIMES.sub("", output)).replace(" ()\n", "\n")
 
 
 @dataclass
