@@ -15,12 +15,13 @@ import structlog
 from agentflowd import durable
 from agentflowd.core.common import Refusal
 from agentflowd.places import Home
-from agentflowd.ports import Unavailable
+from agentflowd.ports import DiskFull, Unavailable
 from agentflowd.runners.layer_store import LayerStore
 from agentflowd.runners.sandbox.backends import Backend, Off
 from agentflowd.runners.sandbox.probe import probe
 from agentflowd.runners.spawner import Spawner
 from agentflowd.runners.wrapper.order import ExitRecord, WrapperOrder
+from agentflowd.runners.wrapper.space import NO_SPACE
 from agentflowd.workspace.command import threaded
 
 _WRITTEN_BACK_SECONDS = 60  # By then the system has written the files, and a sync costs little.
@@ -134,7 +135,7 @@ class Machine(anyio.AsyncContextManagerMixin):
         """Run something that dies with the daemon, and with a cancelled caller."""
         record = await self.spawner.run(order)
         if record and record.ending == "lost" and record.output:
-            raise Unavailable(record.output)
+            raise (DiskFull if record.output == NO_SPACE else Unavailable)(record.output)
         if record is None or record.ending in ("lost", "stopped"):
             raise Unavailable("The command's wrapper was killed before the command ended.")
         return record
