@@ -71,16 +71,15 @@ async def examine(git: Git, task: Task, work: Work) -> Diff:
         meant = {*attempt.conflicts, *(change.path for change in touched)}
         meant -= {change.path for change in await git.changes(work.base, work.commit)}
         work = work.model_copy(update={"left_as_before": tuple(sorted(meant))})
-    diffs = partial(git.changes, before, work.commit), partial(git.markers, work.base, work.commit)
-    (changes, markers), in_submodules = await both(
-        partial(both, *diffs), partial(_written_in_submodules, git, work)
+    changes, markers = await both(
+        partial(git.changes, before, work.commit), partial(git.markers, work.base, work.commit)
     )
     return Diff(
         work=work.model_copy(update={"paths": tuple(change.path for change in changes)}),
         changes=tuple(changes),
         markers=tuple(markers),
         rewired=tuple(await rewired(git, before, work.commit, changes)),
-        in_submodules=in_submodules,
+        in_submodules=await _written_in_submodules(git, work),
         leaving_links=await _leaving_links(git, before, work.commit, changes),
     )
 
