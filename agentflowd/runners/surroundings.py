@@ -60,7 +60,7 @@ class Surroundings:
     caches: Caches
     tmp: Path
 
-    def prepare(self, lender: owners_environment.Loans) -> tuple[list[str], dict[str, str], Access]:
+    def prepare(self, loans: owners_environment.Loans) -> tuple[list[str], dict[str, str], Access]:
         """The command line, the variables and the files."""
         access = self.access()
         self._lay_under(access)
@@ -70,13 +70,13 @@ class Surroundings:
             owners_environment.copy_build_folders(access, self.site, self.tmp)
         else:
             repository.show(access, self.site)
-            lender.link_siblings(self.site)
+            loans.link_siblings(self.site)
             # Landlock cannot keep one file of a writable folder from being written.
             if self.sandbox.name != "landlock" and not self.program.traced:
                 access.grant("read", self.worktree / ".git")
         if not self.program.edits:
-            lender.make_room(self._environments)
-        lender.lend(access, self.site, self._lent(), self.tmp if self._moves else None)
+            loans.make_room(self._environments)
+        loans.lend(access, self.site, self._lent(), self.tmp if self._moves else None)
         argv = self._show_own_files(access)
         if not self._moves and owners_environment.ENVIRONMENT.search(argv[0]):
             argv[0] = argv[0].replace(f"{self.site.checkout}/", f"{self.worktree}/", 1)

@@ -107,7 +107,7 @@ class Draft:
     ) -> None:
         """Move in what a run wrote. An installed file that `like` or a cache has is kept once."""
         made, twins = set[str](), set[str]()
-        top, old = f"{self.path}/{part}", like and f"{like.path}/{part}"
+        top, old = f"{self.path}/{part}", f"{like.path}/{part}" if like else None
         is_direct = cache(lambda folder: os.path.realpath(folder) == folder)
         for path, status in written:
             source, target = f"{live}/{path}", f"{top}/{path}"
@@ -116,20 +116,10 @@ class Draft:
                 os.chmod(target, status.st_mode | stat.S_IRWXU)  # A database insists on its own.
             elif status:
                 self._make_way(part, os.path.dirname(path), made)
-                if os.path.lexists(target):
-                    files.remove(Path(target))
-                if stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IRUSR:
-                    os.chmod(source, status.st_mode | stat.S_IRUSR)
-                twin = self._large.get(status.st_size) if part == "caches" else None
-                if part == "tree" and _INSTALLED.search(path):
-                    twin = f"{old}/{path}" if old else None
-                    if status.st_size >= _LARGE:
-                        self._large[status.st_size] = target
-                if twin and is_direct(os.path.dirname(twin)) and _is_same(twin, source, status):
-                    os.link(twin, target)
+                twin = self._twin(part, path, status.st_size, old)
+                is_safe = twin and is_direct(os.path.dirname(twin))
+                if _move(source, target, status, twin if is_safe else None):
                     twins.add(path)
-                else:
-                    os.rename(source, target)
             elif files.is_direct(self.path / part, path):
                 files.remove(Path(target))
             if status:
@@ -137,6 +127,16 @@ class Draft:
         if like:
             for folder in {os.path.dirname(path) for path in twins if path.endswith(".py")}:
                 self._take_bytecode(like, part, folder, twins, made)
+
+    def _twin(self, part: Part, path: str, size: int, old: str | None) -> str | None:
+        """A file that may have the same content: a download's copy, or the older layer's."""
+        if part == "caches":
+            return self._large.get(size)
+        if not _INSTALLED.search(path):
+            return None
+        if size >= _LARGE:
+            self._large[size] = f"{self.path}/{part}/{path}"
+        return old and f"{old}/{path}"
 
     def _take_bytecode(
         self, like: Layer, part: Part, folder: str, twins: set[str], made: set[str]
@@ -163,6 +163,19 @@ class Draft:
                 files.remove(place)
                 place.mkdir()
             made.add(folder)
+
+
+def _move(source: str, target: str, status: os.stat_result, twin: str | None) -> bool:
+    """Whether the twin was the same, and was linked instead."""
+    if os.path.lexists(target):
+        files.remove(Path(target))
+    if stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IRUSR:
+        os.chmod(source, status.st_mode | stat.S_IRUSR)
+    if twin and _is_same(twin, source, status):
+        os.link(twin, target)
+        return True
+    os.rename(source, target)
+    return False
 
 
 def _is_same(old: str, new: str, status: os.stat_result) -> bool:
